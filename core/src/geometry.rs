@@ -108,6 +108,12 @@ pub(crate) fn cell_of(point: Point, size: f32) -> Cell {
     [x, y]
 }
 
+#[inline]
+pub(crate) fn in_one_cell(a: Point, b: Point, size: f32) -> bool {
+    let [a, b]: [u64; 2] = bytemuck::cast(kernels::cells_of([a[0], a[1], b[0], b[1]], size));
+    a == b
+}
+
 /// A cell as one number, which hashes several times faster than an array.
 #[inline]
 pub(crate) fn name(cell: Cell) -> u64 {

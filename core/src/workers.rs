@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 use bytemuck::{Pod, Zeroable};
 use crossbeam_queue::ArrayQueue;
-use purview_soa::BitSet;
+use purview_soa::{BitSet, prefetch_whole};
 use rayon::prelude::*;
 
 use crate::geometry::{Point, cell_of};
@@ -50,7 +50,7 @@ pub(crate) struct Marks {
     pub entering: BitSet,
     /// Chunks whose run cannot be copied whole.
     pub irregular: BitSet,
-    /// Those of them where some entities are still waiting.
+    /// Those of them where some entities are still waiting, or have entered without crossing into it.
     pub backlogged: BitSet,
 }
 
@@ -89,6 +89,8 @@ impl Workers {
             let mut scratch = self.0.pop().unwrap_or_default();
             items.first().inspect(|first| load(first));
             while let Some(item) = items.split_off_first_mut() {
+                // `load` follows an item's pointers, so the item must be there by then.
+                items.get(1).inspect(|&later| prefetch_whole(later));
                 items.first().inspect(|next| load(next));
                 scratch.arena.reset();
                 job(item, &mut scratch, number, output);

@@ -33,32 +33,25 @@ impl BitSet {
 
     /// Adds indices that are all below `bound`.
     #[inline]
-    pub fn insert_all(&mut self, indices: impl Iterator<Item = u32>, bound: usize) {
-        if bound / 64 >= self.words.len() {
-            self.grow(bound / 64);
+    pub fn insert_all(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) {
+        if indices.len() <= bound / 64 {
+            return indices.for_each(|index| self.insert(index));
         }
-        let (words, used) = (&mut self.words[..], &mut self.used[..]);
-        for index in indices.map(|index| index as usize) {
-            words[index / 64] |= 1 << (index % 64);
-            used[index / 4096] |= 1 << (index / 64 % 64);
+        // So many are taken to use every word.
+        let last = bound / 64;
+        if last >= self.words.len() {
+            self.grow(last);
         }
+        self.used[..last / 64].fill(u64::MAX);
+        self.used[last / 64] |= u64::MAX >> (63 - last % 64);
+        let words = &mut self.words[..];
+        indices.for_each(|index| words[index as usize / 64] |= 1 << (index % 64));
     }
 
     #[cold]
     fn grow(&mut self, word: usize) {
         self.words.resize(word + 1, 0);
         self.used.resize(word / 64 + 1, 0);
-    }
-
-    /// Adds every index of another set.
-    pub fn extend(&mut self, other: &Self) {
-        if other.words.len() > self.words.len() {
-            self.grow(other.words.len() - 1);
-        }
-        for (group, &used) in other.used.iter().enumerate() {
-            self.used[group] |= used;
-            ones(used).map(|bit| group * 64 + bit).for_each(|word| self.words[word] |= other.words[word]);
-        }
     }
 
     /// Takes `index` out, and tells whether it was there.
@@ -78,8 +71,20 @@ impl BitSet {
 
     /// The bits of the 64 indices from `64 × word` on.
     #[inline]
-    pub(crate) fn word(&self, word: u32) -> u64 {
+    pub fn word(&self, word: u32) -> u64 {
         self.words.get(word as usize).copied().unwrap_or(0)
+    }
+
+    /// Keeps only what is also in a set given [word](Self::word) by word.
+    #[inline]
+    pub fn keep_within(&mut self, other: impl Fn(u32) -> u64) {
+        for (group, used) in self.used.iter_mut().enumerate() {
+            for bit in ones(*used) {
+                let word = &mut self.words[group * 64 + bit];
+                *word &= other((group * 64 + bit) as u32);
+                *used &= !(u64::from(*word == 0) << bit);
+            }
+        }
     }
 
     /// Empties the set.
@@ -92,15 +97,16 @@ impl BitSet {
 
     /// Adds the indices to the end of `list`, in order.
     pub fn list(&self, list: &mut Vec<u32>) {
+        self.list_within(|_| u64::MAX, list);
+    }
+
+    /// Like [`list`](Self::list), for those that are also in a set given [word](Self::word) by word.
+    #[inline]
+    pub fn list_within(&self, other: impl Fn(u32) -> u64, list: &mut Vec<u32>) {
         for (group, &used) in self.used.iter().enumerate() {
-            for word in ones(used).map(|bit| group * 64 + bit) {
-                let mut bits = self.words[word];
-                // A counted loop reserves once, and its end is predicted better.
-                list.extend((0..bits.count_ones()).map(|_| {
-                    let bit = bits.trailing_zeros();
-                    bits &= bits - 1;
-                    word as u32 * 64 + bit
-                }));
+            for word in ones(used).map(|bit| (group * 64 + bit) as u32) {
+                ones(self.words[word as usize] & other(word))
+                    .for_each(|bit| list.push(word * 64 + bit as u32));
             }
         }
     }
@@ -127,13 +133,19 @@ mod tests {
                     plain.insert(index);
                 }
             }
-            bits.insert_all([0, bound - 1].into_iter(), bound as usize);
-            plain.extend([0, bound - 1]);
-            let (mut copy, mut listed) = (BitSet::default(), Vec::new());
-            copy.extend(&bits);
+            let bulk = Vec::from_iter((0..bound / 50).map(|_| rng.below(bound)).chain([0, bound - 1]));
+            bits.insert_all(bulk.iter().copied(), bound as usize);
+            plain.extend(bulk);
+            let (mut all, mut even) = (Vec::new(), Vec::new());
+            bits.list(&mut all);
+            bits.list_within(|_| u64::MAX / 3, &mut even);
+            let mut kept = Vec::new();
+            bits.keep_within(|_| u64::MAX / 3);
+            bits.list(&mut kept);
+            assert_eq!(kept, even);
             bits.clear();
-            copy.list(&mut listed);
-            assert_eq!(listed, Vec::from_iter(plain.iter().copied()));
+            assert_eq!(all, Vec::from_iter(plain.iter().copied()));
+            assert_eq!(even, Vec::from_iter(plain.iter().copied().filter(|index| index % 2 == 0)));
         }
     }
 }

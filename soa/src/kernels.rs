@@ -2,7 +2,7 @@
 //!
 //! No operation is fused or approximate, so a kernel agrees with its twin in [`scalar`](crate::scalar) on every target.
 
-use wide::{f32x4, f32x8, i32x4, i32x8, u32x8};
+use wide::{f32x4, f32x8, f64x2, i32x4, i32x8, i64x2, u32x8};
 
 /// How many tests a kernel makes at once.
 pub const LANES: usize = 8;
@@ -25,17 +25,68 @@ pub const MAX_CELL: f32 = (1 << 30) as f32;
 /// The cells from `[min x, min y]` to `[max x, max y]`, both included.
 pub type Rect = [i32; 4];
 
+/// The least [`Rect`] that has some cells, in a form that is quick to compare.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds(i32x4);
+
+impl Bounds {
+    /// Those of no cell, which are within any others.
+    pub const NONE: Self = Self(i32x4::from_array([i32::MAX; 4]));
+
+    /// Those of a rectangle. Flipping the bits of its far corner makes wider mean less in every lane.
+    #[inline]
+    pub fn of([min_x, min_y, max_x, max_y]: Rect) -> Self {
+        Self(i32x4::from_array([min_x, min_y, !max_x, !max_y]))
+    }
+
+    /// These with one more cell.
+    #[inline]
+    pub fn with(self, [x, y]: [i32; 2]) -> Self {
+        Self(self.0.min(Self::of([x, y, x, y]).0))
+    }
+
+    /// What these have in common with others.
+    #[inline]
+    pub fn common(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
+    }
+
+    /// Whether every cell of these is in the others.
+    #[inline]
+    pub fn are_within(self, other: Self) -> bool {
+        self.0.simd_lt(other.0).none()
+    }
+}
+
 /// The cells of side `size` that a square overlaps.
 #[inline]
 pub fn square(centre: [f32; 2], half: f32, size: f32) -> Rect {
     let corners = f32x4::from_array([centre[0], centre[1], centre[0], centre[1]])
         + f32x4::from_array([-half, -half, half, half]);
-    let cells =
-        (corners / f32x4::splat(size)).fast_max(f32x4::splat(-MAX_CELL)).fast_min(f32x4::splat(MAX_CELL));
+    cells_of(corners.to_array(), size)
+}
+
+/// The cell of side `size` that each coordinate is in.
+#[inline]
+pub fn cells_of(coordinates: [f32; 4], size: f32) -> [i32; 4] {
+    let cells = (f32x4::from_array(coordinates) / f32x4::splat(size))
+        .fast_max(f32x4::splat(-MAX_CELL))
+        .fast_min(f32x4::splat(MAX_CELL));
     // Truncation rounds up below zero, and a true lane is -1.
     let truncated = cells.fast_trunc_int();
     let too_high: i32x4 = bytemuck::cast(cells.simd_lt(f32x4::from_i32x4(truncated)));
     (truncated + too_high).to_array()
+}
+
+/// How many times `step` each value is, to the nearest, with halves going up. That must fit an `i32`.
+#[inline]
+pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
+    // From 2⁵² on an `f64` has no fraction, so the sum holds the nearest integer in its low bits.
+    let shift = f64x2::splat((3u64 << 51) as f64);
+    let raised = f64x2::from_array(values.map(f64::from)) / f64x2::splat(step.into()) + f64x2::splat(0.5);
+    let nearest = raised + shift;
+    let [nearest, too_high]: [i64x2; 2] = bytemuck::cast([nearest, (nearest - shift).simd_gt(raised)]);
+    (nearest + too_high).to_array().map(|bits| bits as i32)
 }
 
 /// Which cells are in `rect`.

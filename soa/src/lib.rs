@@ -31,11 +31,30 @@ pub use words::Words;
 /// Asks the processor to start loading `value`, so that the cache misses of a batch overlap.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    safe_arch::prefetch_t0(value);
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    prefetch_at(std::ptr::from_ref(value).cast());
 }
+
+/// [`prefetch`] for every line of a large value.
+#[inline(always)]
+pub fn prefetch_whole<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<i8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_at(start.wrapping_add(offset)));
+}
+
+/// Safe code can name only a value's fields, not its lines. Loading all of a watcher ahead takes a fifth off its time.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+#[inline(always)]
+#[expect(unsafe_code)]
+fn prefetch_at(address: *const i8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: The instruction needs SSE, which this target has. It is a hint that reads nothing and cannot fault, whatever
+    // the address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse")))]
+#[inline(always)]
+fn prefetch_at(_: *const i8) {}
 
 /// [`prefetch`] for the start of a slice. The processor follows a long one unasked.
 #[inline(always)]

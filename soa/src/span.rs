@@ -44,6 +44,19 @@ impl<V: Copy + Default> Span<V> {
         crate::prefetch_slice(&self.values);
     }
 
+    /// Keeps the keys for which `keep` holds. It may change their values.
+    pub fn retain(&mut self, mut keep: impl FnMut(u32, &mut V) -> bool) {
+        let mut kept = 0;
+        for at in 0..self.keys.len() {
+            let (key, mut value) = (self.keys[at], self.values[at]);
+            let keeps = keep(key, &mut value);
+            (self.keys[kept], self.values[kept]) = (key, value);
+            kept += usize::from(keeps);
+        }
+        self.keys.truncate(kept);
+        self.values.truncate(kept);
+    }
+
     /// Takes out the keys in `removed`, which must be there, then puts in `added`, which must not.
     ///
     /// Each key that stays is moved at most twice, however large the batch.

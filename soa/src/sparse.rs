@@ -6,6 +6,8 @@
 use bytemuck::{Pod, Zeroable};
 use wide::u32x8;
 
+use crate::ones;
+
 /// The value of a [`SparseMap`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Packed {
@@ -31,12 +33,16 @@ struct Bucket {
 }
 
 impl Bucket {
-    /// The slot whose head holds `tag`.
-    #[inline]
-    fn find(&self, tag: u32) -> Option<usize> {
+    /// A bit for each slot whose head holds `tag`. The two after them mean nothing.
+    #[inline(always)]
+    fn matching(&self, tag: u32) -> u32 {
         let [heads, _]: &[u32x8; 2] = bytemuck::cast_ref(self);
-        let hits = (*heads >> 8u32).simd_eq(u32x8::splat(tag)).to_bitmask();
-        Some(hits.trailing_zeros() as usize).filter(|&slot| slot < SLOTS)
+        (*heads >> 8u32).simd_eq(u32x8::splat(tag)).to_bitmask()
+    }
+
+    #[inline(always)]
+    fn find(&self, tag: u32) -> Option<usize> {
+        Some(self.matching(tag).trailing_zeros() as usize).filter(|&slot| slot < SLOTS)
     }
 
     #[inline]
@@ -86,34 +92,45 @@ impl SparseMap {
         if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
     }
 
-    #[inline]
+    /// The bucket and the slot of a key.
+    #[inline(always)]
     fn find(&self, key: u32) -> Option<(usize, usize)> {
-        let mut at = self.home(key);
-        for _ in 0..self.buckets.len() {
-            let bucket = &self.buckets[at];
-            match bucket.find(key + 1) {
+        let at = self.home(key);
+        let bucket = self.buckets.get(at)?;
+        match bucket.find(key + 1) {
+            Some(slot) => Some((at, slot)),
+            None if bucket.passed == 0 => None,
+            None => self.find_after(at, key),
+        }
+    }
+
+    #[inline(never)]
+    fn find_after(&self, mut at: usize, key: u32) -> Option<(usize, usize)> {
+        for _ in 1..self.buckets.len() {
+            at = self.after(at);
+            match self.buckets[at].find(key + 1) {
                 Some(slot) => return Some((at, slot)),
-                None if bucket.passed == 0 => break,
-                None => at = self.after(at),
+                None if self.buckets[at].passed == 0 => break,
+                None => {}
             }
         }
         None
     }
 
-    /// Starts loading the lines in which `key` is likely to be.
+    /// Starts loading the line in which `key` is likely to be.
     #[inline]
     pub fn prefetch(&self, key: u32) {
-        self.buckets[self.home(key)..].iter().take(2).for_each(crate::prefetch);
+        self.buckets.get(self.home(key)).inspect(|&bucket| crate::prefetch(bucket));
     }
 
     /// The value of `key`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: u32) -> Option<Packed> {
         self.find(key).map(|(at, slot)| self.buckets[at].read(slot))
     }
 
     /// Sets the value of `key`.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: u32, value: Packed) {
         match self.find(key) {
             Some((at, slot)) => self.buckets[at].write(slot, key, value),
@@ -133,7 +150,7 @@ impl SparseMap {
         self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, key: u32, value: Packed) {
         let mut at = self.home(key);
         loop {
@@ -150,9 +167,12 @@ impl SparseMap {
     fn grow(&mut self) {
         let now = self.buckets.len();
         let size = if now < 2048 { (now * 2).max(2) } else { now + now / 4 };
-        let old =
-            Self { buckets: std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]), len: 0 };
-        old.iter().for_each(|(key, value)| self.place(key, value));
+        let old = std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]);
+        for bucket in &old {
+            for slot in ones(!bucket.matching(0) & ((1 << SLOTS) - 1)) {
+                self.place((bucket.heads[slot] >> 8) - 1, bucket.read(slot));
+            }
+        }
     }
 
     /// Takes `key` out, and gives the value that it had.

@@ -13,6 +13,13 @@ impl Words {
         self.0.prefetch();
     }
 
+    /// Whether `index` is a member.
+    #[inline]
+    pub fn contains(&self, index: u32) -> bool {
+        let word = self.0.keys().binary_search(&(index / 64));
+        word.is_ok_and(|at| self.0.values()[at] >> (index % 64) & 1 != 0)
+    }
+
     /// Makes each of the sorted `indices` a member or not. `removed` and `added` are scratch space, at least as long.
     pub fn edit(
         &mut self,
@@ -38,46 +45,41 @@ impl Words {
         self.0.rebuild(&mut removed[..emptied], &mut added[..filled]);
     }
 
-    /// Visits in order the members that are in `set` and not in `except`, and calls `load` on each some time before. `list` has
-    /// the members of `set` in order, and is walked instead if it is much the shorter.
+    /// Keeps only the members that are in `set`.
+    pub fn keep_within(&mut self, set: &BitSet) {
+        self.0.retain(|word, bits| {
+            *bits &= set.word(word);
+            *bits != 0
+        });
+    }
+
+    /// Visits the members in order, and calls `load` on most some time before.
     #[inline]
-    pub fn common(
-        &self,
-        set: &BitSet,
-        list: &[u32],
-        except: &BitSet,
-        load: impl Fn(u32),
-        mut visit: impl FnMut(u32),
-    ) {
-        const BLOCK: usize = 128;
-        let (words, bits) = (self.0.keys(), self.0.values());
-        if list.len() * 16 < words.len() {
-            let has = |index: u32| {
-                words.binary_search(&(index / 64)).is_ok_and(|at| bits[at] >> (index % 64) & 1 != 0)
-            };
-            return list
-                .iter()
-                .copied()
-                .filter(|&index| has(index) && !except.contains(index))
-                .for_each(visit);
-        }
-        for (words, bits) in words.chunks(BLOCK).zip(bits.chunks(BLOCK)) {
-            // Most words have nothing in common, and which cannot be predicted, so they are sifted without a branch.
-            let (mut places, mut count) = ([0; BLOCK], 0);
-            for (place, (&word, &bits)) in words.iter().zip(bits).enumerate() {
-                places[count % BLOCK] = place as u8;
-                count += usize::from(bits & set.word(word) != 0);
-            }
-            let found =
-                || places[..count].iter().map(|&place| (words[usize::from(place)], bits[usize::from(place)]));
-            found().for_each(|(word, bits)| load(word * 64 + (bits & set.word(word)).trailing_zeros()));
-            for (word, bits) in found() {
-                ones(bits & set.word(word) & !except.word(word))
-                    .for_each(|bit| visit(word * 64 + bit as u32));
+    pub fn for_each(&self, load: impl Fn(u32), mut visit: impl FnMut(u32)) {
+        for (words, bits) in self.0.keys().chunks(BLOCK).zip(self.0.values().chunks(BLOCK)) {
+            words.iter().zip(bits).for_each(|(word, bits)| load(word * 64 + bits.trailing_zeros()));
+            for (word, &bits) in words.iter().zip(bits) {
+                ones(bits).for_each(|bit| visit(word * 64 + bit as u32));
             }
         }
     }
+
+    /// Visits in order the members that are in `set`. `list` has the members of `set` in order, and is walked instead if it is
+    /// much the shorter.
+    #[inline]
+    pub fn common(&self, set: &BitSet, list: &[u32], mut visit: impl FnMut(u32)) {
+        let (words, bits) = (self.0.keys(), self.0.values());
+        if list.len() * 16 < words.len() {
+            return list.iter().copied().filter(|&index| self.contains(index)).for_each(visit);
+        }
+        for (&word, &bits) in words.iter().zip(bits) {
+            ones(bits & set.word(word)).for_each(|bit| visit(word * 64 + bit as u32));
+        }
+    }
 }
+
+/// How many words' worth of loads are started together.
+const BLOCK: usize = 128;
 
 #[cfg(test)]
 mod tests {
@@ -91,8 +93,7 @@ mod tests {
         let (mut rng, mut words, mut plain) = (Rng(3), Words::default(), BTreeSet::new());
         for round in 0..60 {
             let mut sample = |count: u32| BTreeSet::from_iter((0..count).map(|_| rng.below(20_000)));
-            let (edits, mut recent, except) =
-                (sample(300), sample(if round % 2 == 0 { 3 } else { 5_000 }), sample(9_000));
+            let (edits, mut recent) = (sample(300), sample(if round % 2 == 0 { 3 } else { 5_000 }));
             let edits = Vec::from_iter(
                 edits.into_iter().chain(plain.iter().copied().step_by(3)).collect::<BTreeSet<_>>(),
             );
@@ -103,17 +104,19 @@ mod tests {
             });
             recent.extend(plain.iter().take(3));
 
-            let [set, left_out] = [&recent, &except].map(|indices| {
-                let mut set = BitSet::default();
-                indices.iter().for_each(|&index| set.insert(index));
-                set
-            });
-            let mut found = Vec::new();
-            words.common(&set, &Vec::from_iter(recent.iter().copied()), &left_out, drop, |index| {
-                found.push(index)
-            });
+            let (mut set, mut found) = (BitSet::default(), Vec::new());
+            recent.iter().for_each(|&index| set.insert(index));
+            words.common(&set, &Vec::from_iter(recent.iter().copied()), |index| found.push(index));
 
-            assert_eq!(found, Vec::from_iter(&(&plain & &recent) - &except));
+            assert_eq!(found, Vec::from_iter(&plain & &recent));
+            if round % 10 == 9 {
+                words.keep_within(&set);
+                plain = &plain & &recent;
+            }
+            found.clear();
+            words.for_each(drop, |index| found.push(index));
+            assert_eq!(found, Vec::from_iter(plain.iter().copied()));
+            assert!(found.iter().all(|&index| words.contains(index)));
             assert!(!words.0.values().contains(&0));
         }
     }

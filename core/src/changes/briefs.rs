@@ -46,7 +46,7 @@ impl Briefs {
     #[inline(never)]
     pub(super) fn make(&mut self, encoder: &Encoder<'_>, index: u32, standing: &Standing) {
         let brief = &mut self.briefs[index as usize];
-        *brief = Brief { changed: encoder.published[index as usize].changed(), ..Brief::default() };
+        *brief = Brief { changed: encoder.published(index).changed(), ..Brief::default() };
         if standing.is_plain() && standing.is_top_level() && !standing.is(is::CLAIMED) {
             self.entry.clear();
             encoder.entry(&mut self.entry, index, None, Access::PUBLIC);

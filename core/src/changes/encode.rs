@@ -1,6 +1,6 @@
 //! Encodes one entity for one session: its entry, or what has changed of it since some tick.
 
-use super::Published;
+use super::published::{Published, Register};
 use crate::ids::{NONE, Stamp};
 use crate::wire::write::{self, Record, Sort};
 use crate::wire::{Step, Transform};
@@ -34,16 +34,27 @@ impl Access {
 #[derive(Clone, Copy)]
 pub(crate) struct Encoder<'a> {
     pub world: &'a World,
-    pub published: &'a [Published],
+    pub register: &'a Register,
     pub schema: &'a Schema,
     pub step: Step,
 }
 
 impl Encoder<'_> {
+    #[inline(always)]
+    pub fn published(&self, index: u32) -> Published {
+        self.register.get(index, self.world, self.step)
+    }
+
+    /// Starts loading what an update reads.
+    #[inline]
+    pub fn prefetch_update(&self, index: u32) {
+        self.register.prefetch(index, self.world);
+    }
+
     /// Starts loading what an entry reads.
     #[inline]
     pub fn prefetch(&self, index: u32) {
-        purview_soa::prefetch(&self.published[index as usize]);
+        self.prefetch_update(index);
         purview_soa::prefetch(&self.world.kinds[index as usize]);
         self.world.slots.prefetch(index);
         purview_soa::prefetch(&self.world.components[index as usize]);
@@ -55,7 +66,7 @@ impl Encoder<'_> {
         if let Some(baseline) = baseline {
             return self.changes(out, Sort::Returning, index, baseline, access);
         }
-        let Published { parent, transform, .. } = self.published[index as usize];
+        let Published { parent, transform, .. } = self.published(index);
         let record = Record {
             sort: Sort::Whole {
                 generation: self.world.entity(index).generation(),
@@ -76,7 +87,7 @@ impl Encoder<'_> {
     /// What has changed after `baseline`, if anything. The parent and the transform count as public.
     #[inline]
     pub fn update(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) {
-        let (published, public) = (&self.published[index as usize], access.is_public());
+        let (published, public) = (self.published(index), access.is_public());
         if (public && published.reparented > baseline) || self.written(index, baseline, access) > baseline {
             self.changes(out, Sort::Update, index, baseline, access);
         } else if public && published.moved > baseline {
@@ -88,7 +99,7 @@ impl Encoder<'_> {
     /// show, even in the choice of an encoding.
     #[inline]
     pub fn written(&self, index: u32, baseline: Stamp, access: Access) -> Stamp {
-        if self.published[index as usize].written <= baseline {
+        if self.register.rows[index as usize].written <= baseline {
             return 0;
         }
         let readable = self.world.components[index as usize]
@@ -98,7 +109,7 @@ impl Encoder<'_> {
     }
 
     fn changes(&self, out: &mut Vec<u8>, sort: Sort, index: u32, baseline: Stamp, access: Access) {
-        let (published, public) = (&self.published[index as usize], access.is_public());
+        let (published, public) = (self.published(index), access.is_public());
         let parent = (public && published.reparented > baseline).then_some(published.parent);
         let transform = (public && published.moved > baseline).then_some(published.transform);
         let mut tail = Record { sort, index, parent, transform }.write(out, self.step);

@@ -3,70 +3,47 @@
 mod briefs;
 mod encode;
 mod moves;
+mod published;
+mod recent;
 mod runs;
 
-use purview_soa::{BitSet, pipelined, prefetch};
+use purview_soa::{AHEAD, prefetch};
 
 pub(crate) use encode::{Access, Encoder};
+pub(crate) use published::Published;
+pub(crate) use recent::Recent;
 pub(crate) use runs::{Runs, View};
 
 use self::briefs::{Brief, Briefs};
 use self::moves::Moves;
+use self::published::{Register, transform_of};
+use self::recent::Walker;
+use self::runs::Seat;
 use crate::chunks::Chunks;
 use crate::ids::Stamp;
-use crate::wire::{Step, Transform};
-use crate::world::{Placement, World, Writes};
+use crate::wire::Step;
+use crate::world::{World, Writes};
 use crate::{Config, Schema};
 
 /// The most ticks of changes that are kept encoded. A session whose acks are later than this encodes its own.
 pub(crate) const HISTORY: Stamp = 32;
 
-/// An entity as of the last tick, with the stamp of the last change to each part.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
-pub(crate) struct Published {
-    pub transform: Transform,
-    pub parent: u32,
-    pub moved: Stamp,
-    pub reparented: Stamp,
-    /// Of any component.
-    pub written: Stamp,
-}
-
-impl Published {
-    /// Catches up with the entity, and tells when it last changed. A move too small to show after rounding is no change.
-    #[inline]
-    fn refresh(&mut self, placement: Placement, parent: u32, step: Step, now: Stamp) -> Stamp {
-        let transform =
-            Transform { position: step.encode(placement.position), rotation: placement.rotation.to_bits() };
-        if std::mem::replace(&mut self.transform, transform) != transform {
-            self.moved = now;
-        }
-        if std::mem::replace(&mut self.parent, parent) != parent {
-            self.reparented = now;
-        }
-        self.changed()
-    }
-    #[inline]
-    pub fn changed(&self) -> Stamp {
-        self.moved.max(self.reparented).max(self.written)
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
-    /// By entity.
-    pub published: Vec<Published>,
+    pub register: Register,
     /// Every change after this stamp is in `recent` and, for plain entities, in `runs`. It is always before this tick.
     pub horizon: Stamp,
-    /// The entities changed after the horizon, as a sorted list and as a set.
-    pub recent: Vec<u32>,
-    pub recent_set: BitSet,
+    /// The entities changed after the horizon.
+    pub recent: Recent,
     pub runs: Runs,
     pub moves: Moves,
     pub briefs: Briefs,
     /// How many entities changed in this tick.
     pub count: usize,
+    /// Those that are recent no longer.
+    rested: Vec<u32>,
+    /// Those that are known not to be walkers.
+    eventful: Vec<u32>,
 }
 
 impl Changes {
@@ -80,74 +57,144 @@ impl Changes {
         writes: &Writes<Vec<u32>>,
         oldest_ack: Stamp,
     ) {
-        self.published.resize(world.rows(), Published::default());
-        self.horizon = self.horizon.max(oldest_ack.min(world.now - 1));
-        self.briefs.resize(world.rows());
-        self.list_candidates(world, chunks, writes);
         let step = Step(config.position_step);
-        self.runs.begin(step.origins(config.chunk_size));
+        self.horizon = self.horizon.max(oldest_ack.min(world.now - 1));
+        self.register.rows.resize(world.rows(), Published::default());
+        self.briefs.resize(world.rows());
+        self.runs.begin(step, config.chunk_size, chunks.sites.len());
 
-        let Self { published, recent, recent_set, runs, moves, briefs, horizon, .. } = self;
-        let (rows, horizon, now) = (world.rows(), *horizon, world.now);
-        // Slices of one length need one bounds check between them.
-        let (published, placements, standings) =
-            (&mut published[..rows], &world.placements[..rows], &chunks.standings[..rows]);
-        let load = |(published, moves): &(&mut [Published], &mut Moves), index: u32| {
-            moves.prefetch(index);
-            prefetch(&placements[index as usize]);
-            prefetch(&standings[index as usize]);
-            prefetch(&published[index as usize]);
-        };
-        let (mut count, mut any_at_rest) = (0, false);
-        pipelined(&mut (published, moves), recent, load, |(published, moves), index| {
-            let standing = &standings[index as usize];
-            let changed =
-                published[index as usize].refresh(placements[index as usize], standing.parent, step, now);
-            count += usize::from(changed == now);
-            let (state, encoder) =
-                (&published[index as usize], || Encoder { world, published, schema, step });
-            if changed <= horizon {
-                any_at_rest |= recent_set.remove(index);
-                briefs.make(&encoder(), index, standing);
-            } else if !standing.is_plain() {
-                moves.encode(index, state, step, now);
-            } else if !runs.stage_step(index, state, standing, horizon) {
-                runs.stage(&encoder(), index, standing, horizon);
-            }
-        });
-        self.count = count;
-        if any_at_rest {
-            recent.retain(|&index| recent_set.contains(index));
+        self.note_writes(world, chunks, writes, step);
+        self.count = chunks.stirred.spawned.len() + self.recent.list.len();
+        self.encode_recent(world, chunks, schema, step);
+        self.runs.assemble();
+
+        let encoder = Encoder { world, register: &self.register, schema, step };
+        self.recent.remove(&self.rested);
+        self.rested.drain(..).for_each(|index| self.briefs.make(&encoder, index, chunks.standing(index)));
+    }
+
+    /// Makes recent all that was written or stands otherwise than it did, and leaves walking only what has done no more than move.
+    fn note_writes(&mut self, world: &World, chunks: &Chunks, writes: &Writes<Vec<u32>>, step: Step) {
+        let (Register { rows, walking }, stirred) = (&mut self.register, &chunks.stirred);
+        writes.written.iter().for_each(|&index| rows[index as usize].written = world.now);
+        for index in stirred.spawned.iter().map(|&index| index as usize) {
+            let (transform, parent) =
+                (transform_of(&world.placements[index], step), chunks.standings[index].parent);
+            rows[index] = Published { transform, parent, ..Published::default() };
         }
-        self.runs.assemble(chunks);
+        self.recent.add([&world.moved, &world.dirty.written, &stirred.touched]);
+        self.recent.remove(world.slots.removed());
+        walking.keep_within(|word| {
+            world.moved.word(word)
+                & !(world.dirty.written.word(word) | stirred.touched.word(word) | stirred.crossed.word(word))
+        });
+    }
+
+    fn encode_recent(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
+        let mut eventful = std::mem::take(&mut self.eventful);
+        self.recent.set.list_within(|word| !self.register.walking.word(word), &mut eventful);
+        let mut loads = eventful.iter().map(|&index| {
+            prefetch(chunks.standing(index));
+            prefetch(&world.placements[index as usize]);
+            index
+        });
+        let mut at = 0;
+        for ahead in std::iter::once(AHEAD).chain(std::iter::repeat(1)) {
+            loads.by_ref().take(ahead).for_each(|index| prefetch(&self.register.rows[index as usize]));
+            at = self.walk(at, world, step);
+            if at == self.recent.list.len() {
+                break;
+            }
+            self.encode(at, world, chunks, schema, step);
+            at += 1;
+        }
+        eventful.clear();
+        self.eventful = eventful;
+    }
+
+    /// Encodes the moves of the walkers from a place in the recent list on, and gives the place of the first that is not one.
+    #[inline(never)]
+    fn walk(&mut self, from: usize, world: &World, step: Step) -> usize {
+        let (Recent { list, walkers, .. }, placements) = (&mut self.recent, &world.placements[..]);
+        for (at, (&index, walker)) in (from..).zip(list[from..].iter().zip(&mut walkers[from..])) {
+            if let Some(&later) = list.get(at + AHEAD) {
+                prefetch(&placements[later as usize]);
+                self.moves.prefetch(later);
+            }
+            let transform = transform_of(&placements[index as usize], step);
+            let Some(walker) =
+                walker.as_mut().filter(|walker| walker.transform != transform && self.register.walks(index))
+            else {
+                return at;
+            };
+            walker.transform = transform;
+            if walker.seat.plain {
+                self.runs.add_stride(index, transform, walker.seat, world.now);
+            } else {
+                self.moves.encode(
+                    index,
+                    &Published { transform, moved: world.now, ..Published::default() },
+                    step,
+                    world.now,
+                );
+            }
+        }
+        list.len()
+    }
+
+    /// Brings any recent entity up to date, and encodes it or lists it as rested.
+    #[inline]
+    fn encode(&mut self, at: usize, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
+        let Self { register, recent, runs, horizon, .. } = self;
+        let (index, now) = (recent.list[at], world.now);
+        let (standing, row) = (chunks.standing(index), &mut register.rows[index as usize]);
+        if let Some(Walker { transform, .. }) = recent.walkers[at] {
+            (row.transform, row.moved) = (transform, now - 1);
+        }
+        row.refresh(transform_of(&world.placements[index as usize], step), standing.parent, now);
+        let (row, seat) = (*row, Seat::of(standing));
+        self.count -= usize::from(row.changed() != now);
+
+        let strides = row.moved == now && !chunks.stirred.crossed.contains(index);
+        let walks = strides && row.reparented.max(row.written) <= *horizon;
+        recent.walkers[at] = walks.then_some(Walker { transform: row.transform, seat });
+        if walks {
+            register.walking.insert(index);
+        } else {
+            register.walking.remove(index);
+        }
+
+        if row.changed() <= *horizon {
+            self.rested.push(index);
+        } else if !seat.plain {
+            self.moves.encode(index, &row, step, now);
+        } else {
+            runs.open(standing);
+            if strides {
+                runs.add_stride(index, row.transform, seat, now);
+            }
+            if !walks {
+                runs.stage(&Encoder { world, register, schema, step }, index, seat, *horizon, !strides);
+            }
+        }
     }
 
     /// The brief of an entity that has one, which makes it plain and top-level, with no owner or team.
     #[inline]
     pub fn brief(&self, index: u32) -> Option<&Brief> {
-        if self.recent_set.contains(index) { None } else { self.briefs.get(index) }
-    }
-
-    /// Lists the entities that were recent, have been written, or stand otherwise than they did.
-    fn list_candidates(&mut self, world: &World, chunks: &Chunks, writes: &Writes<Vec<u32>>) {
-        writes.written.iter().for_each(|&index| self.published[index as usize].written = world.now);
-        [&world.dirty.moved, &world.dirty.written].into_iter().for_each(|set| self.recent_set.extend(set));
-        chunks.stirred.all.iter().for_each(|&index| self.recent_set.insert(index));
-        world.slots.removed().iter().for_each(|&index| _ = self.recent_set.remove(index));
-        self.recent.clear();
-        self.recent_set.list(&mut self.recent);
+        if self.recent.contains(index) { None } else { self.briefs.get(index) }
     }
 
     /// Drops all history, for a new era.
     pub fn forget_history(&mut self) {
         self.horizon = 0;
         self.moves = Moves::default();
-        for published in &mut self.published {
-            *published = Published {
-                transform: published.transform,
-                parent: published.parent,
-                ..Published::default()
-            };
+        for (&index, walker) in self.recent.list.iter().zip(&mut self.recent.walkers) {
+            walker.take().inspect(|walker| self.register.rows[index as usize].transform = walker.transform);
+        }
+        self.register.walking.clear();
+        for row in &mut self.register.rows {
+            *row = Published { transform: row.transform, parent: row.parent, ..Published::default() };
         }
     }
 }

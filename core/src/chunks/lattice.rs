@@ -95,8 +95,8 @@ impl Lattice {
     /// Visits the chunks in `rect`, and tells whether that was in [`frame_order`].
     #[inline(always)]
     pub fn visit(&self, rect: Rect, among: Among, mut visit: impl FnMut(u32, Cell)) -> bool {
-        let mut pages = SmallVec::new();
-        let in_order = self.pages_in(rect, among, &mut pages);
+        let mut pages = SmallVec::<[_; 16]>::new();
+        let in_order = self.pages_in(rect, among, |at, cells| pages.push((at, cells)));
         for &(at, cells) in &pages {
             let (page, x, y) = (&self.pages[at], self.x[at] << 3, self.y[at] << 3);
             for bit in ones(cells) {
@@ -106,20 +106,24 @@ impl Lattice {
         in_order
     }
 
-    /// Lists the pages that `rect` overlaps, each with its cells that are in it.
-    fn pages_in(&self, rect: Rect, among: Among, found: &mut SmallVec<[(usize, u64); 16]>) -> bool {
+    /// Whether there is any chunk in `rect`.
+    #[inline]
+    pub fn has_any(&self, rect: Rect, among: Among) -> bool {
+        let mut any = 0;
+        self.pages_in(rect, among, |_, cells| any |= cells);
+        any != 0
+    }
+
+    /// Finds the pages that `rect` overlaps, each with its cells that are in it.
+    #[inline(never)]
+    fn pages_in(&self, rect: Rect, among: Among, mut found: impl FnMut(usize, u64)) -> bool {
         let mut open = |at: usize, x: i32, y: i32| {
             let (x, y) = (x << 3, y << 3);
             let (left, right) = (rect[0].max(x) - x, x + 7 - rect[2].min(x + 7));
             let (low, high) = (rect[1].max(y) - y, y + 7 - rect[3].min(y + 7));
             let columns = (0xff >> right & 0xff << left) * 0x0101_0101_0101_0101;
-            found.push((
-                at,
-                self.pages[at].cells[among as usize]
-                    & columns
-                    & u64::MAX >> (8 * high)
-                    & u64::MAX << (8 * low),
-            ));
+            let rows = u64::MAX >> (8 * high) & u64::MAX << (8 * low);
+            found(at, self.pages[at].cells[among as usize] & columns & rows);
         };
         let pages = [rect[0] >> 3, rect[1] >> 3, rect[2] >> 3, rect[3] >> 3];
         let area = i64::from(pages[2] - pages[0] + 1) * i64::from(pages[3] - pages[1] + 1);

@@ -10,7 +10,7 @@ mod standing;
 mod update;
 
 use ahash::AHashMap;
-use purview_soa::kernels::{LANES, Rect, load, masks_passed, select};
+use purview_soa::kernels::{Bounds, LANES, Rect, load, masks_passed, select};
 use purview_soa::{BitSet, Grouped, Span};
 
 pub(crate) use beacons::Beacons;
@@ -46,11 +46,15 @@ pub(crate) struct Stir {
 pub(crate) struct Stirred {
     /// Members and guests, by chunk.
     pub in_chunks: Grouped<Stir>,
+    /// By chunk, the least rectangle that has both cells of each of those, which usually spares a look at them.
+    pub bounds: Vec<Bounds>,
     /// Beacons and what is under them, by the nearest beacon before and after.
     pub by_beacon: Grouped<u32>,
     /// The chunks whose blips were dealt anew, and the ids that their blocks had.
     pub redealt: BitSet,
     pub former_blips: Grouped<[u32; LANES]>,
+    /// Whether any grid has come, gone, moved or grown.
+    pub grids: bool,
     /// The farthest that any blip moved in its lane.
     pub drift: f32,
     /// Pinned entities and what is under them, and the reach of each before and after.
@@ -60,6 +64,9 @@ pub(crate) struct Stirred {
     /// All whose standing changed by more than a crossing, but for the despawned, as a list and as a set.
     pub all: Vec<u32>,
     pub touched: BitSet,
+    /// Those in another chunk than before.
+    pub crossed: BitSet,
+    pub spawned: Vec<u32>,
     /// Sorted.
     pub despawned: Vec<u32>,
 }

@@ -1,7 +1,7 @@
 //! Brings the chunks up to date with a tick's writes. It visits only what was written and what is under that, each once.
 
-use purview_soa::kernels::Rect;
-use purview_soa::{Grouped, pipelined, prefetch};
+use purview_soa::kernels::{Bounds, Rect};
+use purview_soa::{BitSet, Grouped, pipelined, prefetch};
 
 use super::beacons::Roster;
 use super::{Among, Chunks, GUEST_RANK, Site, Standing, Stir, Stirred, is, key};
@@ -29,6 +29,10 @@ pub(crate) struct Updater {
     causes: Vec<u8>,
     /// By entity: the nearest beacon at or above it.
     nearest_beacons: Vec<u32>,
+    /// The entities whose moves matter even within a cell: anchors, guests, beacons and carriers.
+    tracked: BitSet,
+    /// Those that have moved, and all that may have left their cell.
+    movers: Vec<u32>,
     /// The entities with a cause of their own.
     roots: Vec<u32>,
     edits: Grouped<Edit>,
@@ -50,7 +54,11 @@ impl Updater {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
         };
-        pipelined(chunks, &writes.moved, load, |chunks, index| self.note_move(chunks, world, config, index));
+        let mut movers = std::mem::take(&mut self.movers);
+        world.moved.list_within(|word| world.strayed.word(word) | self.tracked.word(word), &mut movers);
+        pipelined(chunks, &movers, load, |chunks, index| self.note_move(chunks, world, config, index));
+        movers.clear();
+        self.movers = movers;
         chunks.stirred.drift = self.roster.move_blips(&mut chunks.beacons);
         writes.touched.iter().for_each(|&index| self.note(index, cause::TOUCHED));
         writes.repinned.iter().for_each(|&index| self.note(index, cause::REPINNED));
@@ -83,6 +91,7 @@ impl Updater {
 
         let Stirred {
             in_chunks,
+            bounds,
             by_beacon,
             redealt,
             former_blips,
@@ -90,15 +99,18 @@ impl Updater {
             reaches,
             anchors,
             all,
+            spawned,
             despawned,
             ..
         } = &mut chunks.stirred;
+        in_chunks.groups().iter().for_each(|&chunk| bounds[chunk as usize] = Bounds::NONE);
         in_chunks.clear();
         by_beacon.clear();
         redealt.clear();
         former_blips.clear();
-        [pinned, reaches, anchors, all, despawned].into_iter().for_each(Vec::clear);
+        [pinned, reaches, anchors, all, spawned, despawned].into_iter().for_each(Vec::clear);
         chunks.stirred.touched.clear();
+        chunks.stirred.crossed.clear();
         chunks.stirred.despawned.extend(world.slots.removed());
         chunks.stirred.despawned.sort_unstable();
     }
@@ -153,7 +165,9 @@ impl Updater {
                 if new.is_top_level() {
                     new.chunk = self.chunk_at(chunks, new.anchor, new.cell);
                 } else if new.is(is::LOCATED) && new.is(is::BEACON) {
-                    chunks.standings[world.top_level(index) as usize].flags |= is::CARRIER;
+                    let carrier = world.top_level(index);
+                    chunks.standings[carrier as usize].flags |= is::CARRIER;
+                    self.tracked.insert(carrier);
                 }
                 let cover = new.is(is::GUEST).then(|| cover(world, config, world.top_level(index)));
                 self.restand(chunks, index, new, cover, self.causes[index as usize]);
@@ -165,6 +179,14 @@ impl Updater {
 
     fn restand(&mut self, chunks: &mut Chunks, index: u32, new: Standing, cover: Option<Rect>, causes: u8) {
         let old = std::mem::replace(&mut chunks.standings[index as usize], new);
+        if new.is(is::ANCHOR | is::GUEST | is::BEACON) {
+            self.tracked.insert(index);
+        } else {
+            self.tracked.remove(index);
+        }
+        if old.chunk != new.chunk {
+            chunks.stirred.crossed.insert(index);
+        }
         if causes != cause::CROSSED && old.reach | new.reach != 0 {
             if new.reach == 0 {
                 chunks.reached.remove(index);
@@ -214,6 +236,7 @@ impl Updater {
         if new.is(is::LIVE) {
             stirred.all.push(index);
             stirred.touched.insert(index);
+            stirred.spawned.extend((!old.is(is::LIVE)).then_some(index));
         }
         match (old.is(is::ANCHOR), new.is(is::ANCHOR)) {
             (false, false) => return,
@@ -292,7 +315,7 @@ impl Updater {
     }
 
     fn rebuild(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
-        chunks.stirred.in_chunks.sort();
+        chunks.stirred.sort_in_chunks(chunks.sites.len());
         chunks.stirred.by_beacon.sort();
         self.edits.sort();
         chunks.any_listed |= !self.edits.groups().is_empty();
@@ -326,6 +349,7 @@ impl Updater {
             chunks.stirred.redealt.insert(chunk);
         }
         chunks.stirred.former_blips.sort();
+        chunks.stirred.grids = self.grids_changed;
         if self.grids_changed {
             chunks.anchors.rebuild(&mut self.dead_anchors, &mut self.new_anchors);
             self.dead_anchors.clear();
@@ -338,6 +362,17 @@ impl Updater {
 /// The cells that a top-level entity's extent covers.
 fn cover(world: &World, config: &Config, top_level: u32) -> Rect {
     square(world.position(top_level), world.traits[top_level as usize].extent, config.chunk_size)
+}
+
+impl Stirred {
+    fn sort_in_chunks(&mut self, chunks: usize) {
+        self.in_chunks.sort();
+        self.bounds.resize(chunks, Bounds::NONE);
+        for &chunk in self.in_chunks.groups() {
+            let cells = self.in_chunks.get(chunk).iter().flat_map(|stir| [stir.from, stir.to]);
+            self.bounds[chunk as usize] = cells.fold(Bounds::NONE, Bounds::with);
+        }
+    }
 }
 
 impl Chunks {

@@ -6,7 +6,7 @@ use super::Store;
 use super::held::{Node, cost};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
-use crate::wire::{Op, Ops};
+use crate::wire::{Op, Ops, Transform};
 use crate::{Delivery, Entity, Schema, limits};
 
 /// What a frame makes of one slot.
@@ -18,6 +18,8 @@ pub(super) struct Draft {
     pub forgotten: bool,
     /// A parent that the frame names by index. It may come later in the frame, so it is looked up at the end.
     parent: Option<u32>,
+    /// The last that the frame gives.
+    pub transform: Option<Transform>,
 }
 
 /// The slots whose place in the tree a frame speaks of.
@@ -74,7 +76,8 @@ impl Plan {
     }
 
     fn set(&mut self, store: &Store, index: u32, after: Option<Node>) -> &mut Draft {
-        let fresh = || Draft { before: store.node(index), after, forgotten: false, parent: None };
+        let fresh =
+            || Draft { before: store.node(index), after, forgotten: false, parent: None, transform: None };
         let draft = self.drafts.entry(index).or_insert_with(fresh);
         draft.after = after;
         draft
@@ -89,6 +92,9 @@ impl Plan {
                     let draft = self.set(store, index, Some(Node { present: true, ..node }));
                     draft.parent = fields.parent.or(draft.parent);
                 }
+                if let Some(draft) = self.drafts.get_mut(&index) {
+                    draft.transform = fields.transform.or(draft.transform);
+                }
             }
             Op::Whole { entity, kind, fields } => {
                 let reborn = |node: Node| node.id > entity || (node.id == entity && node.kind != kind);
@@ -96,7 +102,8 @@ impl Plan {
                     return Err(Inconsistent("it contradicts what an entity's slot holds"));
                 }
                 let node = Node { id: entity, kind, present: true, parent: None };
-                self.set(store, entity.index(), Some(node)).parent = fields.parent;
+                let draft = self.set(store, entity.index(), Some(node));
+                (draft.parent, draft.transform) = (fields.parent, fields.transform);
             }
             // The frames that brought an entity may all have been lost, so what is not here is passed over.
             Op::Leave(index) => {

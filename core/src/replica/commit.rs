@@ -48,10 +48,17 @@ impl Store {
         }
 
         let mut event_number = 0;
+        // A move may follow an entry. That goes straight to the last transform, so that only a real difference is reported.
         while let Ok(Some(op)) = ops.next() {
             match op {
-                Op::Update { index, fields, .. } => self.fill(index, fields, false, schema, tick, report),
-                Op::Whole { entity, fields, .. } => {
+                Op::Update { index, returning, mut fields } => {
+                    if returning {
+                        fields.transform = plan.drafts[&index].transform;
+                    }
+                    self.fill(index, fields, false, schema, tick, report)
+                }
+                Op::Whole { entity, mut fields, .. } => {
+                    fields.transform = plan.drafts[&entity.index()].transform;
                     self.fill(entity.index(), fields, true, schema, tick, report)
                 }
                 Op::Sequence(number) => event_number = number,

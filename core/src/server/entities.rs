@@ -108,7 +108,7 @@ impl Server {
         let index = self.row(entity, MOVABLE)?;
         in_range("a rotation", rotation, f32::MIN, f32::MAX)?;
         self.world.placements[index as usize].rotation = rotation;
-        self.world.dirty.moved.insert(index);
+        self.world.moved.insert(index);
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl Server {
         let audiences =
             schema.components.iter().fold(Access::PUBLIC.0, |all, spec| all | Access::of(spec.audience).0);
         Ok(Self {
-            world: World::new(config.up),
+            world: World::new(config.up, config.chunk_size),
             chunks: Chunks::default(),
             changes: Changes::default(),
             sentries: Sentries::default(),

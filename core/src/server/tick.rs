@@ -77,12 +77,7 @@ impl Server {
             scene: Scene { world, chunks, config },
             shared: &self.sentries.shared,
             changes,
-            encoder: Encoder {
-                world,
-                published: &changes.published,
-                schema,
-                step: Step(config.position_step),
-            },
+            encoder: Encoder { world, register: &changes.register, schema, step: Step(config.position_step) },
             hooks,
             audiences: *audiences,
             fingerprint: *fingerprint,

@@ -7,7 +7,7 @@ use purview_soa::kernels::Rect;
 use purview_soa::{AHEAD, prefetch};
 
 use super::Context;
-use super::entries::Written;
+use super::entries::Changing;
 use super::ledger::{Fit, Holding};
 use super::presence::Roll;
 use super::queue::Queue;
@@ -243,13 +243,13 @@ impl Roll<'_, '_> {
             {
                 let (start, fit) = (gate.frame.len(), Fit { access: Access::PUBLIC, loose: false });
                 if brief.write(gate.frame, index, held.and_then(|held| held.baseline_for(fit.access))) {
-                    match self.charge(start, held, true, gate) {
+                    match self.charge(start, held, gate) {
                         Some(written) => {
                             debug_assert!(
                                 self.want(index).is_some()
                                     && self.fit(index, scene.chunks.standing(index)) == fit
                             );
-                            self.ledger.enter(index, held, fit, Some(written), &mut self.edits);
+                            self.ledger.enter(index, held, fit, written, &mut self.edits);
                         }
                         None => rest.wait_from(key, held.is_some()),
                     }
@@ -277,7 +277,7 @@ impl Roll<'_, '_> {
         if gate.new == 0 {
             return;
         }
-        if briefly && rank_of(key) < NESTED && !changes.recent_set.contains(index) {
+        if briefly && rank_of(key) < NESTED && !changes.recent.contains(index) {
             changes.briefs.prefetch(index);
         } else {
             prefetch(scene.chunks.standing(index));
@@ -285,15 +285,9 @@ impl Roll<'_, '_> {
         }
     }
 
-    /// Charges for the entry that the frame has from `start` on, or takes it back if it does not fit.
+    /// Charges for the entry that the frame has from `start` on and gives its length, or takes it back if it does not fit.
     #[inline(always)]
-    fn charge(
-        &self,
-        start: usize,
-        held: Option<Holding>,
-        at_rest: bool,
-        gate: &mut Gate<'_>,
-    ) -> Option<Written> {
+    fn charge(&self, start: usize, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<usize> {
         if gate.frame.len() > gate.length && !self.ration.lets_one_overrun(self.ledger) {
             gate.frame.truncate(start);
             gate.enter = 0;
@@ -301,7 +295,7 @@ impl Roll<'_, '_> {
         }
         gate.enter -= 1;
         gate.new -= u32::from(held.is_none());
-        Some(Written { length: gate.frame.len() - start, at_rest })
+        Some(gate.frame.len() - start)
     }
 
     fn try_single(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
@@ -347,8 +341,12 @@ impl Roll<'_, '_> {
             held.and_then(|held| held.baseline_for(fit.access)),
             fit.access,
         );
-        let written = self.charge(start, held, !self.context.changes.recent_set.contains(index), gate);
-        written.inspect(|_| self.enter(waiting, index, held, fit, written)).is_some()
+        let Some(written) = self.charge(start, held, gate) else { return false };
+        self.enter(waiting, index, held, fit, written);
+        if self.context.changes.recent.contains(index) {
+            self.changing.push(Changing { index, entered: self.ledger.now });
+        }
+        true
     }
 
     #[inline(never)]

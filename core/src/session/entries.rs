@@ -1,16 +1,19 @@
 //! The entries in flight. One is encoded when it is admitted, and copied into each later frame unless its entity changes.
+//!
+//! If that has only moved, the old bytes still serve, as long as a stride later in the same frame says where it is now.
 
-use purview_soa::{BitSet, prefetch, prefetch_slice};
+use purview_soa::{BitSet, Words, prefetch_slice};
 
-use crate::changes::{Access, Changes, Encoder};
-use crate::chunks::Chunks;
+use super::Context;
+use crate::changes::Access;
 use crate::ids::Stamp;
+use crate::workers::List;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     /// Its stored bytes are right.
     Stored,
-    /// It is encoded anew for each frame.
+    /// Its entity may have changed since they were, or it has none.
     Changing,
     Superseded,
 }
@@ -27,12 +30,16 @@ struct Entry {
     state: State,
 }
 
-/// An entry that has just been written into the frame.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Written {
-    pub length: usize,
-    /// Whether its entity has not changed of late.
-    pub at_rest: bool,
+impl Entry {
+    /// Whether a stride is all that its stored bytes lack. That rests only on what the session has been allowed to see.
+    #[inline]
+    fn lacks_only_a_stride(&self, context: &Context<'_>) -> bool {
+        let (Self { stamp, index, access, .. }, Context { scene, encoder, .. }) = (*self, context);
+        let published = encoder.published(index);
+        published.moved == scene.world.now
+            && !scene.chunks.stirred.crossed.contains(index)
+            && published.reparented.max(encoder.written(index, stamp, access)) <= stamp
+    }
 }
 
 /// Oldest first.
@@ -54,21 +61,18 @@ impl Entries {
         prefetch_slice(&self.bytes);
     }
 
-    /// Adds an entry. `written` is its length if it is already in the frame, from which it must then be [stored](Self::store).
+    /// Adds an entry. If it is already in the frame it has a `length`, and must be [stored](Self::store) from there.
     #[inline]
-    pub fn push(
-        &mut self,
-        stamp: Stamp,
-        index: u32,
-        baseline: Option<Stamp>,
-        access: Access,
-        written: Option<Written>,
-    ) {
-        let (length, state) = match written {
-            Some(Written { length, at_rest: true }) => (length as u32, State::Stored),
-            other => (other.map_or(0, |written| written.length as u32), State::Changing),
-        };
-        self.list.push(Entry { stamp, index, baseline: baseline.unwrap_or(0), length, access, state });
+    pub fn push(&mut self, stamp: Stamp, index: u32, baseline: Option<Stamp>, access: Access, length: usize) {
+        let state = if length == 0 { State::Changing } else { State::Stored };
+        self.list.push(Entry {
+            stamp,
+            index,
+            baseline: baseline.unwrap_or(0),
+            length: length as u32,
+            access,
+            state,
+        });
     }
 
     /// Keeps the bytes of the entries pushed since the last call.
@@ -88,18 +92,6 @@ impl Entries {
         }
     }
 
-    /// Finds those whose bytes this tick has made wrong, and starts loading their entities.
-    #[inline]
-    pub fn review(&mut self, changes: &Changes, chunks: &Chunks, encoder: &Encoder<'_>) {
-        for entry in &mut self.list {
-            if changes.recent_set.contains(entry.index) && entry.state != State::Superseded {
-                entry.state = State::Changing;
-                encoder.prefetch(entry.index);
-                prefetch(chunks.standing(entry.index));
-            }
-        }
-    }
-
     /// Drops those of these entities from before `now`.
     pub fn supersede(&mut self, entities: &BitSet, now: Stamp) {
         let superseded =
@@ -107,30 +99,47 @@ impl Entries {
         superseded.for_each(|entry| entry.state = State::Superseded);
     }
 
-    /// The entities that may have changed of late.
+    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame is sure to have the strides
+    /// of all but some entities, those are `strideless`.
     #[inline]
-    pub fn changing(&self) -> impl Iterator<Item = u32> + '_ {
-        self.list.iter().filter(|entry| entry.state == State::Changing).map(|entry| entry.index)
-    }
-
-    #[inline]
-    pub fn write(&self, encoder: &Encoder<'_>, frame: &mut Vec<u8>) {
-        let (mut start, mut end) = (0, 0);
-        for entry in &self.list {
-            if entry.state != State::Stored {
-                frame.extend_from_slice(&self.bytes[start..end]);
-                start = end + entry.length as usize;
-                if entry.state == State::Changing {
-                    encoder.entry(
-                        frame,
-                        entry.index,
-                        Some(entry.baseline).filter(|&stamp| stamp != 0),
-                        entry.access,
-                    );
+    pub fn write(
+        &mut self,
+        context: &Context<'_>,
+        strideless: Option<&Words>,
+        changing: &mut List<'_, Changing>,
+        frame: &mut Vec<u8>,
+    ) {
+        let (changes, mut start, mut end) = (context.changes, 0, 0);
+        for entry in &mut self.list {
+            let Entry { stamp, index, baseline, length, access, state } = *entry;
+            end += length as usize;
+            if state == State::Stored && !changes.recent.contains(index) {
+                continue;
+            }
+            if state != State::Superseded {
+                entry.state = State::Changing;
+                let may_trail = length != 0 && strideless.is_some_and(|set| !set.contains(index));
+                if may_trail && changes.register.walks(index) {
+                    continue;
+                }
+                changing.push(Changing { index, entered: stamp });
+                if may_trail && entry.lacks_only_a_stride(context) {
+                    continue;
                 }
             }
-            end += entry.length as usize;
+            frame.extend_from_slice(&self.bytes[start..end - length as usize]);
+            start = end;
+            if state != State::Superseded {
+                context.encoder.entry(frame, index, Some(baseline).filter(|&stamp| stamp != 0), access);
+            }
         }
         frame.extend_from_slice(&self.bytes[start..]);
     }
+}
+
+/// An entity whose entry is in the frame, and that may have changed of late.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Changing {
+    pub index: u32,
+    pub entered: Stamp,
 }

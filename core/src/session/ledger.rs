@@ -2,11 +2,12 @@
 //!
 //! The journal has at most one item for an entity: a later one supersedes the one before. Every frame carries all of it.
 
-use purview_soa::{BitSet, Packed, SparseMap, Words, prefetch_slice};
+use purview_soa::{BitSet, Packed, SparseMap, prefetch_slice};
 
-use super::entries::{Entries, Written};
+use super::entries::Entries;
+use super::loose::Loose;
 use crate::Entity;
-use crate::changes::Access;
+use crate::changes::{Access, Recent};
 use crate::ids::Stamp;
 use crate::workers::List;
 use crate::world::World;
@@ -99,9 +100,7 @@ pub(crate) struct Ledger {
     /// The tick under way or last made, and the last one acknowledged or 0.
     pub now: Stamp,
     pub acked: Stamp,
-    /// The present entities that the runs leave out, and those whose secrets the session may read, which no run has.
-    pub loose: Words,
-    pub confided: Words,
+    pub loose: Loose,
     /// The journal. Each list is oldest first.
     pub entries: Entries,
     pub leaves: Vec<(Stamp, u32)>,
@@ -115,7 +114,8 @@ pub(crate) struct Ledger {
 /// What one tick's edits to a ledger leave to be tidied.
 pub(crate) struct Edits<'a> {
     superseded: &'a mut BitSet,
-    any_superseded: bool,
+    /// The same as a list.
+    obsolete: List<'a, u32>,
     refitted: List<'a, u32>,
     pub entered: usize,
     pub left: usize,
@@ -127,7 +127,7 @@ impl<'a> Edits<'a> {
     pub fn new(superseded: &'a mut BitSet, arena: &'a bumpalo::Bump) -> Self {
         Self {
             superseded,
-            any_superseded: false,
+            obsolete: List::new_in(arena),
             refitted: List::new_in(arena),
             entered: 0,
             left: 0,
@@ -177,7 +177,7 @@ impl Ledger {
         prefetch_slice(&self.leaves);
         prefetch_slice(&self.forgets);
         self.unsure.iter().take(8).for_each(|unsure| self.table.prefetch(unsure.index));
-        self.loose.prefetch();
+        self.loose.recent.prefetch();
     }
 
     /// Drops from the journal what the client has acknowledged.
@@ -206,7 +206,7 @@ impl Ledger {
     fn replace(&mut self, index: u32, old: Option<Holding>, new: Option<Holding>, edits: &mut Edits<'_>) {
         if old.map_or(!self.forgets.is_empty(), |old| old.since() > self.acked) {
             edits.superseded.insert(index);
-            edits.any_superseded = true;
+            edits.obsolete.push(index);
         }
         if old.map_or(0, Holding::own_share) != new.map_or(0, Holding::own_share) {
             edits.refitted.push(index);
@@ -220,14 +220,15 @@ impl Ledger {
         }
     }
 
-    /// Makes an entity present that is `held` as detached or not at all.
+    /// Makes an entity present that is `held` as detached or not at all. `written` is the length of its entry if that is in
+    /// the frame already, and otherwise 0.
     #[inline(always)]
     pub fn enter(
         &mut self,
         index: u32,
         held: Option<Holding>,
         fit: Fit,
-        written: Option<Written>,
+        written: usize,
         edits: &mut Edits<'_>,
     ) {
         let baseline = held.and_then(|held| held.baseline_for(fit.access));
@@ -242,7 +243,7 @@ impl Ledger {
         let resent = fit.access != held.fit().access;
         if resent {
             self.replace(index, Some(held), Some(Holding::new(flags(fit) | RESENT, self.now, None)), edits);
-            self.entries.push(self.now, index, None, fit.access, None);
+            self.entries.push(self.now, index, None, fit.access, 0);
         } else if fit != held.fit() {
             self.table.insert(index, Packed { flags: flags(fit) | held.0.flags & RESENT, ..held.0 });
             edits.refitted.push(index);
@@ -305,41 +306,37 @@ impl Ledger {
         self.oldest.extend(detached[..count].iter().rev());
     }
 
-    /// Drops the entries that this tick has superseded. What enters later in the tick has none.
+    /// Makes it ready for its entries to be written. What enters later in the tick supersedes none.
     #[inline]
-    pub fn prune_entries(&mut self, edits: &Edits<'_>) {
-        if edits.any_superseded {
+    pub fn prepare_entries(&mut self, recent: &Recent, edits: &mut Edits<'_>) {
+        self.refile_loose(recent, edits);
+        if !edits.obsolete.is_empty() {
             self.entries.supersede(edits.superseded, self.now);
         }
     }
 
     /// Ends a tick's edits.
     #[inline]
-    pub fn tidy(&mut self, world: &World, edits: &mut Edits<'_>) {
+    pub fn tidy(&mut self, world: &World, recent: &Recent, edits: &mut Edits<'_>) {
         // In index order, leaves take the fewest bytes and do not show how they were found.
         let earlier = self.leaves.len() - edits.left;
         self.leaves[earlier..].sort_unstable_by_key(|&(_, index)| index);
-        if edits.any_superseded {
+        if !edits.obsolete.is_empty() {
             let stands = |stamp: Stamp, index: u32| stamp == self.now || !edits.superseded.contains(index);
             self.leaves.retain(|&(stamp, index)| stands(stamp, index));
             self.forgets.retain(|&(stamp, entity)| {
                 stands(stamp, entity.index()) || world.entity(entity.index()) != entity
             });
-            edits.superseded.clear();
+            edits.obsolete.iter().for_each(|&index| _ = edits.superseded.remove(index));
         }
-        if !edits.refitted.is_empty() {
-            self.relist_loose(&mut edits.refitted);
-        }
+        self.refile_loose(recent, edits);
     }
 
-    fn relist_loose(&mut self, refitted: &mut List<'_, u32>) {
-        refitted.sort_unstable();
-        refitted.dedup();
-        let arena = refitted.bump();
-        let (removed, added) =
-            (arena.alloc_slice_fill_default(refitted.len()), arena.alloc_slice_fill_default(refitted.len()));
-        let share = |index: u32| self.table.get(index).map_or(0, |packed| Holding(packed).own_share());
-        self.loose.edit(refitted, |index| share(index) & Access::PUBLIC.0 != 0, removed, added);
-        self.confided.edit(refitted, |index| share(index) & Access::SECRETS.0 != 0, removed, added);
+    #[inline]
+    fn refile_loose(&mut self, recent: &Recent, edits: &mut Edits<'_>) {
+        if !edits.refitted.is_empty() {
+            let share = |index: u32| self.table.get(index).map_or(0, |packed| Holding(packed).own_share());
+            self.loose.refile(&mut edits.refitted, recent, share);
+        }
     }
 }

@@ -4,6 +4,7 @@ mod admission;
 mod entries;
 mod ledger;
 mod link;
+mod loose;
 mod outbox;
 mod presence;
 mod queue;
@@ -135,7 +136,8 @@ impl Client {
         let (arena, scene): (&Bump, _) = (arena, context.scene);
         let budget = self.budget.unwrap_or_else(|| scene.config.budget());
         let header = self.begin_frame(link, context, frame);
-        self.ledger.entries.review(context.changes, scene.chunks, &context.encoder);
+
+        self.ledger.loose.follow(&context.changes.recent, arena);
 
         let mut found = Findings::new(arena);
         let afresh = self.outlook.survey(
@@ -151,16 +153,16 @@ impl Client {
             Roll::new(context, outlook, ledger, ration, Edits::new(&mut marks.superseded, arena), arena);
         roll.bury_despawned();
         roll.reconsider(waiting, &mut found, afresh);
-        roll.write_entries(frame);
+        roll.write_entries(budget.frame_bytes != 0, frame);
         roll.admit(waiting, &found.opened, budget, outbox.pending_bytes(), frame);
-        let died_present = roll.finish(stats);
+        let (died_present, changing) = roll.finish(stats);
 
         write::leaves(frame, &ledger.leaves);
         write::despawns(frame, &ledger.despawns);
         write::forgets(frame, &ledger.forgets);
         stats.events = outbox.deliver(context, outlook, ledger, &self.lost_own, &died_present, frame);
         self.lost_own.clear();
-        let updates = Updates::new(context, outlook, ledger, &found.covered, waiting, marks, arena);
+        let updates = Updates::new(context, outlook, ledger, &found.covered, waiting, marks, &changing);
         ration.write(&updates, budget.frame_bytes as usize, frame, staging, stats);
         updates.finish();
 

@@ -111,8 +111,9 @@ impl Listener<'_> {
             || outlook.eyes.iter().all(|eye| eye.place.is_none());
         let placed = outlook.eyes.iter().filter_map(|eye| Some((eye.place?.1, eye.earshot(scene.config))));
         let placed = List::from_iter_in(placed, self.died_present.bump());
-        let near = |start: usize| {
-            placed.iter().fold(0, |lanes, &(point, reach)| lanes | events.near(start, point, reach))
+        let near = |start: usize| match placed[..] {
+            [(point, reach)] => events.near(start, point, reach),
+            _ => placed.iter().fold(0, |lanes, &(point, reach)| lanes | events.near(start, point, reach)),
         };
         select(
             events.list.len(),

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use purview_soa::{pipelined, prefetch};
 
 use super::admission::{Candidate, Waiting};
-use super::entries::Written;
+use super::entries::Changing;
 use super::ledger::{Edits, Fit, Holding, Ledger};
 use super::ration::Ration;
 use super::{Context, SessionStats};
@@ -23,6 +23,7 @@ pub(super) struct Roll<'a, 'b> {
     pub edits: Edits<'a>,
     /// What the session's own viewers want, and is not present.
     pub candidates: List<'b, Candidate>,
+    pub changing: List<'b, Changing>,
     /// Sorted.
     died_present: List<'b, u32>,
 }
@@ -44,6 +45,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             ration,
             edits,
             candidates: List::new_in(arena),
+            changing: List::new_in(arena),
             died_present: List::new_in(arena),
         }
     }
@@ -142,7 +144,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             (Some(_), None) if standing.is(is::ANCHOR) => waiting.witnesses.push((index, NONE)),
             (Some(held), None) => self.leave(index, held),
             (Some(held), Some(_)) => self.stay(waiting, index, held),
-            (None, Some(Want::Forced)) => self.enter(waiting, index, held, self.fit(index, standing), None),
+            (None, Some(Want::Forced)) => self.enter(waiting, index, held, self.fit(index, standing), 0),
             (None, Some(Want::Overridden)) => {
                 waiting.overridden.push(index, standing, held.is_some());
                 // Its run must not be copied while it waits, and only the first viewer's backlog sees to that.
@@ -166,8 +168,9 @@ impl<'a, 'b> Roll<'a, 'b> {
     fn leave(&mut self, index: u32, held: Holding) {
         let (changes, Ledger { acked, now, .. }) = (self.context.changes, &*self.ledger);
         // No ack of a tick at which it was present can cover a move made in this one, which spares what never stops moving.
-        let changing = (changes.recent_set.contains(index) || *acked < changes.horizon) && {
-            let Published { moved, reparented, written, .. } = changes.published[index as usize];
+        let eventful = changes.recent.contains(index) && !changes.register.walks(index);
+        let changing = (eventful || *acked < changes.horizon) && {
+            let Published { moved, reparented, written, .. } = self.context.encoder.published(index);
             (acked + 1..*now).contains(&moved) || reparented.max(written) > *acked
         };
         self.ledger.leave(index, held, self.ration.cancel(index), changing, &mut self.edits);
@@ -180,7 +183,7 @@ impl<'a, 'b> Roll<'a, 'b> {
         index: u32,
         held: Option<Holding>,
         fit: Fit,
-        written: Option<Written>,
+        written: usize,
     ) {
         let scene = self.context.scene;
         debug_assert!(scene.chunks.standing(index).is(is::ANCHOR) || self.want(index).is_some());
@@ -201,7 +204,7 @@ impl<'a, 'b> Roll<'a, 'b> {
         for (above, standing) in chunks.lineage(index).skip(1) {
             match self.ledger.get(above) {
                 Some(held) if held.is_present() => break,
-                held => self.enter(waiting, above, held, self.fit(above, standing), None),
+                held => self.enter(waiting, above, held, self.fit(above, standing), 0),
             }
         }
     }
@@ -229,20 +232,22 @@ impl<'a, 'b> Roll<'a, 'b> {
 
     /// Writes the entries in flight, and those that entered free.
     #[inline]
-    pub fn write_entries(&mut self, frame: &mut Vec<u8>) {
-        self.ledger.prune_entries(&self.edits);
-        self.ledger.entries.write(&self.context.encoder, frame);
+    pub fn write_entries(&mut self, rationed: bool, frame: &mut Vec<u8>) {
+        self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
+        let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
+        let takes_runs = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
+        entries.write(self.context, takes_runs.then_some(&loose.recent), &mut self.changing, frame);
     }
 
-    /// Gives the despawned entities that had been present.
+    /// Gives the despawned entities that had been present, and the changing ones that have entries.
     #[inline]
-    pub fn finish(mut self, stats: &mut SessionStats) -> List<'b, u32> {
+    pub fn finish(mut self, stats: &mut SessionStats) -> (List<'b, u32>, List<'b, Changing>) {
         let scene = self.context.scene;
         self.ledger.forget_beyond(scene.config.detached_cap as usize, scene.world, &mut self.edits);
-        self.ledger.tidy(scene.world, &mut self.edits);
+        self.ledger.tidy(scene.world, &self.context.changes.recent, &mut self.edits);
         (stats.present, stats.detached) = (self.ledger.present, self.ledger.detached());
         (stats.entered, stats.left, stats.forgotten) =
             (self.edits.entered, self.edits.left, self.edits.forgotten);
-        self.died_present
+        (self.died_present, self.changing)
     }
 }

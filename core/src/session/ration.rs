@@ -138,7 +138,7 @@ impl Ration {
             }
             let (access, published) = (
                 outlook.access(context.scene, debt.index, context.audiences),
-                &context.encoder.published[debt.index as usize],
+                context.encoder.published(debt.index),
             );
             let other = published.reparented.max(context.encoder.written(debt.index, debt.baseline, access));
             if other > debt.baseline || published.moved <= ledger.acked {
@@ -180,13 +180,13 @@ impl Ration {
         staging.clear();
         for debt in self.debts.iter().take(256) {
             prefetch(scene.chunks.standing(debt.index));
-            prefetch(&encoder.published[debt.index as usize]);
+            encoder.prefetch_update(debt.index);
             prefetch(&scene.world.importance[debt.index as usize]);
         }
         for (at, debt) in self.debts.iter_mut().enumerate() {
             let (index, start, standing) = (debt.index, staging.len(), scene.chunks.standing(debt.index));
             let (access, published) =
-                (outlook.access(scene, index, context.audiences), &encoder.published[index as usize]);
+                (outlook.access(scene, index, context.audiences), encoder.published(index));
             encoder.update(staging, index, debt.baseline, access);
             if staging.len() == start {
                 debt.baseline = 0;

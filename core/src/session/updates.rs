@@ -1,10 +1,10 @@
 //! Finds what has changed, since the last ack, of the entities whose entries the client has acknowledged.
 
 use bumpalo::Bump;
-use purview_soa::Words;
 
 use super::Context;
 use super::admission::Waiting;
+use super::entries::Changing;
 use super::ledger::Ledger;
 use crate::Mask;
 use crate::changes::{Access, View};
@@ -18,7 +18,7 @@ pub(super) struct Updates<'a> {
     covered: &'a [Covered],
     mask: Mask,
     marks: &'a mut Marks,
-    any_marked: bool,
+    changing: &'a [Changing],
     pub arena: &'a Bump,
 }
 
@@ -31,35 +31,35 @@ impl<'a> Updates<'a> {
         covered: &'a [Covered],
         waiting: &Waiting,
         marks: &'a mut Marks,
-        arena: &'a Bump,
+        changing: &'a List<'a, Changing>,
     ) -> Self {
-        let (chunks, mut any_marked) = (context.scene.chunks, false);
+        let chunks = context.scene.chunks;
         // An entry has the entity's state already. Its ops could also tell what happened before the client might know.
-        for index in ledger.entries.changing() {
+        // A stride cannot tell that of one that was present in the last tick, and costs less to repeat than to leave out.
+        for &Changing { index, entered } in changing {
             marks.entering.insert(index);
             let standing = chunks.standing(index);
             if standing.is_plain() {
                 marks.irregular.insert(standing.chunk);
+                if entered == ledger.now && !chunks.stirred.crossed.contains(index) {
+                    marks.backlogged.insert(standing.chunk);
+                }
             }
-            any_marked = true;
         }
         let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0);
         for chunk in cursors.filter_map(|cursor| chunks.at(cursor.anchor, cursor.cell)) {
             marks.irregular.insert(chunk);
             marks.backlogged.insert(chunk);
-            any_marked = true;
         }
         let mask = outlook.eyes.first().map_or(Mask(0), |eye| eye.mask);
-        Self { context, outlook, ledger, covered, mask, marks, any_marked, arena }
+        Self { context, outlook, ledger, covered, mask, marks, changing, arena: changing.bump() }
     }
 
     #[inline]
     pub fn finish(self) {
-        if self.any_marked {
-            [&mut self.marks.entering, &mut self.marks.irregular, &mut self.marks.backlogged]
-                .into_iter()
-                .for_each(|set| set.clear());
-        }
+        self.changing.iter().for_each(|entry| _ = self.marks.entering.remove(entry.index));
+        self.marks.irregular.clear();
+        self.marks.backlogged.clear();
     }
 
     /// Writes them all.
@@ -75,21 +75,29 @@ impl<'a> Updates<'a> {
                 .into_iter()
                 .for_each(|(index, access)| encoder.update(frame, index, acked, access));
         }
-        for &Covered { chunk, tiers, .. } in self.covered {
+        for &Covered { chunk, tiers } in self.covered {
             let Some(run) = changes.runs.after(chunk, acked) else { continue };
-            let view = View { mask: self.mask, tiers };
+            let view = View { chunk, mask: self.mask, tiers };
             if run.is_within(view) && !self.marks.irregular.contains(chunk) {
                 changes.runs.copy_all(frame, chunk, run, acked);
-            } else {
-                changes.runs.copy_some(frame, chunk, run, acked, view, self.takes(chunk));
+            } else if !run.is_beyond(view) {
+                let strides = self.marks.backlogged.contains(chunk).then_some(|index| self.follows(index));
+                changes.runs.copy_some(
+                    frame,
+                    self.context.scene.chunks,
+                    view,
+                    acked,
+                    strides,
+                    self.takes(chunk),
+                );
             }
         }
-        self.changed_among(&self.ledger.loose, |index| {
+        self.each_loose(|index| {
             if !changes.moves.copy(frame, index, acked, self.ledger.now) {
                 encoder.update(frame, index, acked, Access::PUBLIC);
             }
         });
-        self.changed_among(&self.ledger.confided, |index| {
+        self.each_confided(|index| {
             let access = self.ledger.get(index).map_or(0, |held| held.fit().access.0);
             encoder.update(frame, index, acked, Access(access & Access::SECRETS.0));
         });
@@ -104,47 +112,65 @@ impl<'a> Updates<'a> {
         if acked < changes.horizon {
             return changed.extend(self.all_changed().into_iter().map(|(index, _)| index));
         }
-        for &Covered { chunk, tiers, .. } in self.covered {
+        for &Covered { chunk, tiers } in self.covered {
             let takes = self.takes(chunk);
-            changed.extend(
-                changes
-                    .runs
-                    .entities(chunk, acked, View { mask: self.mask, tiers })
-                    .filter(|&index| takes(index)),
+            changes.runs.entities(
+                self.context.scene.chunks,
+                View { chunk, mask: self.mask, tiers },
+                acked,
+                |index| {
+                    if takes(index) {
+                        changed.push(index);
+                    }
+                },
             );
         }
-        for set in [&self.ledger.loose, &self.ledger.confided] {
-            self.changed_among(set, |index| changed.push(index));
-        }
+        self.each_loose(|index| changed.push(index));
+        self.each_confided(|index| changed.push(index));
     }
 
-    /// Whether an entity's ops in a chunk's run are for this session.
+    /// Whether an entity was present before this tick, and the runs serve it.
+    #[inline]
+    fn follows(&self, index: u32) -> bool {
+        self.ledger
+            .get(index)
+            .is_some_and(|held| held.is_present() && held.since() != self.ledger.now && !held.fit().loose)
+    }
+
+    /// Whether an entity in a chunk's run needs its updates from there.
     #[inline]
     fn takes(&self, chunk: u32) -> impl Fn(u32) -> bool + '_ {
         let backlogged = self.marks.backlogged.contains(chunk);
-        let by_run =
-            |index: u32| self.ledger.get(index).is_some_and(|held| held.is_present() && !held.fit().loose);
-        move |index| !self.marks.entering.contains(index) && (!backlogged || by_run(index))
+        move |index| !self.marks.entering.contains(index) && (!backlogged || self.follows(index))
     }
 
     #[inline]
-    fn changed_among(&self, set: &Words, visit: impl FnMut(u32)) {
-        let changes = self.context.changes;
-        set.common(
-            &changes.recent_set,
-            &changes.recent,
-            &self.marks.entering,
-            |index| changes.moves.prefetch(index),
-            visit,
-        );
+    fn each_loose(&self, visit: impl FnMut(u32)) {
+        let load = |index| self.context.changes.moves.prefetch(index);
+        self.ledger.loose.recent.for_each(load, self.unless_entering(visit));
+    }
+
+    #[inline]
+    fn each_confided(&self, visit: impl FnMut(u32)) {
+        let recent = &self.context.changes.recent;
+        self.ledger.loose.confided.common(&recent.set, &recent.list, self.unless_entering(visit));
+    }
+
+    #[inline]
+    fn unless_entering(&self, mut visit: impl FnMut(u32)) -> impl FnMut(u32) {
+        move |index| {
+            if !self.marks.entering.contains(index) {
+                visit(index);
+            }
+        }
     }
 
     /// The slow way, for a client whose last ack is older than the shared changes.
     #[cold]
     fn all_changed(&self) -> List<'a, (u32, Access)> {
-        let (published, acked) = (&self.context.changes.published, self.ledger.acked);
+        let (encoder, acked) = (&self.context.encoder, self.ledger.acked);
         let settled = self.ledger.iter().filter(|(_, held)| held.is_present() && held.since() <= acked);
-        let changed = settled.filter(|&(index, _)| published[index as usize].changed() > acked);
+        let changed = settled.filter(|&(index, _)| encoder.published(index).changed() > acked);
         let mut changed =
             List::from_iter_in(changed.map(|(index, held)| (index, held.fit().access)), self.arena);
         changed.sort_unstable_by_key(|&(index, _)| index);

@@ -41,7 +41,7 @@ pub(crate) struct Lens {
     /// The greatest of their radii, and of their strengths.
     pub radius: f32,
     pub strength: f32,
-    /// A bit for each sense that walls block.
+    /// A bit for each of its senses that walls block.
     pub blocked: u8,
     /// No chunk or wall farther than this matters.
     pub reach: f32,
@@ -60,6 +60,8 @@ pub(crate) struct Eye {
     pub(super) hits: Vec<Hit>,
     /// While it is on patrol, how much any distance to a blip can have changed since that began. Otherwise infinite.
     pub(super) travel: f32,
+    /// The travel up to which no block of the patrol needs a test.
+    pub(super) due: f32,
     /// The beacons that it senses, with a flag on those that need no margin.
     pub(super) sensed: SparseMap,
     pub viewer: Viewer,
@@ -78,6 +80,7 @@ impl Eye {
             lens,
             hits,
             travel: f32::INFINITY,
+            due: 0.0,
             sensed,
             viewer,
             windows,
@@ -100,7 +103,8 @@ impl Eye {
         let halves = viewer.ranges(config).map(|side| side * 0.5);
         let corner =
             if self.has_squares() { (halves[0] + config.margin) * std::f32::consts::SQRT_2 } else { 0.0 };
-        let blocked = config.walls_block.iter().fold(0, |bits, sense| bits | 1 << sense.index());
+        let is_blocked = |probe: &&Probe| config.walls_block.contains(&Sense::at(probe.sense));
+        let blocked = probes.iter().filter(is_blocked).fold(0, |bits, probe| bits | 1 << probe.sense);
         self.lens = Lens {
             halves,
             probes,
@@ -127,8 +131,12 @@ impl Eye {
     pub fn prefetch(&self, Scene { world, chunks, .. }: Scene<'_>) {
         prefetch(&world.placements[self.entity as usize]);
         world.tree.prefetch(self.entity);
-        prefetch(chunks.standing(self.entity));
-        prefetch_slice(&self.hits);
+        if self.has_squares() {
+            prefetch(chunks.standing(self.entity));
+        }
+        if self.travel + chunks.stirred.drift > self.due {
+            prefetch_slice(&self.hits);
+        }
     }
 
     #[inline]
@@ -157,12 +165,36 @@ impl Eye {
         marks: &mut Marks,
         found: &mut Findings<'_>,
     ) {
-        let Scene { world, chunks, config } = scene;
-        let offset = world.up.swap(self.viewer.offset());
-        self.place = world
-            .true_position(self.entity)
-            .map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));
+        let offset = scene.world.up.swap(self.viewer.offset());
+        let place = scene.world.true_position(self.entity);
+        let place = place.map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));
+        // Whatever else could change its windows ends its patrol.
+        let stands = std::mem::replace(&mut self.place, place) == place
+            && self.travel.is_finite()
+            && !scene.chunks.stirred.grids;
+        let stride = if stands && !self.has_squares() {
+            0.0
+        } else {
+            self.move_windows(scene, number, backlog, found)
+        };
+        if scene.chunks.beacon_count > 0 || !self.hits.is_empty() {
+            self.use_radar(scene, hooks, stride, marks, found);
+        } else {
+            self.travel = f32::INFINITY;
+        }
+    }
 
+    /// Finds the suspects in its squares. Gives the farthest that it has moved in any window, or infinity if they are not the
+    /// same windows.
+    #[inline(never)]
+    fn move_windows(
+        &mut self,
+        scene: Scene<'_>,
+        number: usize,
+        backlog: Rect,
+        found: &mut Findings<'_>,
+    ) -> f32 {
+        let Scene { chunks, config, .. } = scene;
         let mut windows = List::new_in(found.suspects.bump());
         if let Some((map, point)) = self.place {
             let window = |anchor: u32, pose: Pose, centre: Point| {
@@ -183,28 +215,17 @@ impl Eye {
         if self.has_squares() {
             self.compare_squares(scene, &windows, number, backlog, found);
         }
-        let squared_stride = self.take_windows(&windows);
-        if chunks.beacon_count > 0 || !self.hits.is_empty() {
-            self.use_radar(scene, hooks, squared_stride.sqrt(), marks, found);
-        } else {
-            self.travel = f32::INFINITY;
-        }
-    }
-
-    /// Gives the square of the farthest that it has moved in any window, or infinity if they are not the same windows.
-    #[inline]
-    fn take_windows(&mut self, windows: &[Window]) -> f32 {
         if !self.windows.iter().map(|old| old.anchor).eq(windows.iter().map(|new| new.anchor)) {
             self.windows.clear();
-            self.windows.extend_from_slice(windows);
+            self.windows.extend_from_slice(&windows);
             return f32::INFINITY;
         }
         let moves = self
             .windows
             .iter_mut()
-            .zip(windows)
+            .zip(&windows)
             .map(|(old, new)| distance_squared(std::mem::replace(old, *new).centre, new.centre));
-        moves.fold(0.0, f32::max)
+        moves.fold(0.0, f32::max).sqrt()
     }
 
     /// Whether an entity is in view, audiences apart. `pocket` is the parent under which concealment does not count, and `held`

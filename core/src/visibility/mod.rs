@@ -27,7 +27,6 @@ pub(crate) use wants::Want;
 
 use crate::Config;
 use crate::chunks::{Chunks, key};
-use crate::geometry::Cell;
 use crate::workers::List;
 use crate::world::World;
 
@@ -66,9 +65,8 @@ impl Tiers {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Covered {
     pub chunk: u32,
-    pub cell: Cell,
     /// How many of its tiers are.
-    pub tiers: usize,
+    pub tiers: u32,
 }
 
 /// What the triggers found for one observer in one tick.

@@ -21,6 +21,9 @@ impl Hit {
 
     /// Adds the beacons in some lanes, each as its index above a bit that is set if it needs no margin.
     pub(super) fn list(&self, chunks: &Chunks, lanes: u8, blips: &mut List<'_, u32>) {
+        if lanes & self.lanes[1] == 0 {
+            return;
+        }
         let (beacons, block) = (&chunks.beacons[self.chunk as usize], self.block as usize);
         let ids: &[u32; LANES] = match beacons.version == self.version {
             true => &beacons.blocks[block].ids,
@@ -64,23 +67,31 @@ impl Eye {
     ) {
         let (arena, stride) = (found.suspects.bump(), stride + scene.chunks.stirred.drift);
         let blocked = if scene.world.walls.is_empty() { 0 } else { self.lens.blocked };
+        let distance_decides = blocked == 0 && !hooks.filters();
         self.stirred_under_beacons(scene, found);
-        let distance_decides =
-            !hooks.filters() && self.lens.probes.iter().all(|probe| blocked >> probe.sense & 1 == 0);
         let difference = if distance_decides && self.suits_patrol(scene, stride) {
             self.patrol(scene, stride, arena)
         } else {
             self.travel = f32::INFINITY;
-            self.sweep(scene, hooks, blocked, &mut marks.hits, arena);
-            if self.hits == marks.hits {
-                return;
-            }
-            self.take_hits(scene.chunks, &marks.hits, arena)
+            self.sweep(scene, hooks, blocked, distance_decides, &mut marks.hits, arena);
+            (self.hits != marks.hits).then(|| self.take_hits(scene.chunks, &marks.hits, arena))
+        };
+        let Some(difference) = difference.filter(|found| !(found.lost.is_empty() && found.gained.is_empty()))
+        else {
+            return;
         };
         self.take_difference(scene, difference, marks, found);
     }
 
-    fn sweep(&self, scene: Scene<'_>, hooks: &Guarded<'_>, blocked: u8, hits: &mut Vec<Hit>, arena: &Bump) {
+    fn sweep(
+        &self,
+        scene: Scene<'_>,
+        hooks: &Guarded<'_>,
+        blocked: u8,
+        distance_decides: bool,
+        hits: &mut Vec<Hit>,
+        arena: &Bump,
+    ) {
         let margin = scene.config.margin;
         hits.clear();
         let mut blocks = List::with_capacity_in(2 * self.hits.len() + 16, arena);
@@ -89,7 +100,7 @@ impl Eye {
             self.blocks_in_reach(scene, window, Among::WithBeacons, 0.0, &mut blocks);
             match self.lens.probes[..] {
                 // The usual viewer gets a loop of its own, with nothing in it but the kernels.
-                [probe] if margin == 0.0 && blocked >> probe.sense & 1 == 0 && !hooks.filters() => {
+                [probe] if margin == 0.0 && distance_decides => {
                     let (centre, mask) = (window.centre, self.mask.0);
                     test_blocks(&blocks, hits, |block| {
                         [sensed(block, centre, probe, 0.0) & masks_passed(&block.masks, mask); 2]
@@ -98,6 +109,12 @@ impl Eye {
                 _ => test_blocks(&blocks, hits, |block| self.sense(scene, hooks, window, blocked, block)),
             }
         }
+    }
+
+    /// How much farther than its senses reach a chunk may be, and still matter from `extra` nearer.
+    #[inline]
+    pub(super) fn widening(&self, Scene { config, .. }: Scene<'_>, window: &Window, extra: f32) -> f32 {
+        config.margin + extra + slack(window.centre, self.lens.radius + config.margin + config.chunk_size)
     }
 
     /// Lists the blocks on one anchor that have a signal strong enough to matter, or would from `extra` nearer, and starts loading them.
@@ -110,9 +127,9 @@ impl Eye {
         blocks: &mut List<'_, (&'a Blips, Hit)>,
     ) {
         let Some(lattice) = scene.chunks.lattices.get(&window.anchor) else { return };
-        let (centre, size, margin) = (window.centre, scene.config.chunk_size, scene.config.margin);
+        let (centre, size, widening) =
+            (window.centre, scene.config.chunk_size, self.widening(scene, window, extra));
         let (radius, strength, all) = (self.lens.radius, self.lens.strength, &scene.chunks.beacons[..]);
-        let widening = margin + extra + slack(centre, radius + margin + size);
         let from = [centre[0] - size * 0.5, centre[1] - size * 0.5];
         lattice.visit(square(centre, radius + widening, size), among, |chunk, cell| {
             let along = |axis: usize| positive((cell[axis] as f32 * size - from[axis]).abs() - size * 0.5);

@@ -1,6 +1,6 @@
 //! A viewer's squares, and the trigger that compares them with the last tick's.
 
-use purview_soa::kernels::Rect;
+use purview_soa::kernels::{Bounds, Rect};
 
 use super::eye::{Eye, Window};
 use super::{Covered, Findings, Observer, Scene, Tiers};
@@ -119,20 +119,29 @@ impl Comparison<'_> {
             [self.old.enter[TIERS - 1], self.new.enter[TIERS - 1]],
             self.number == 0 && matches!(self.eye.observer, Observer::Session(_)),
         );
+        let calm = if self.backlog == NO_CELLS {
+            Bounds::of(core[0]).common(Bounds::of(core[1]))
+        } else {
+            Bounds::NONE
+        };
+        let (bounds, even) = (&self.scene.chunks.stirred.bounds[..], core[1] == now);
         let in_order = lattice.visit(now, Among::All, |chunk, cell| {
-            if same || contains(&before, cell) {
+            if !bounds[chunk as usize].are_within(calm) && contains(&before, cell) {
                 self.stirs(chunk, &core, found);
             }
             if !same {
                 self.tiers(chunk, cell, found);
             }
             if covers {
-                let tiers = if core[1] == now { TIERS } else { self.new.tiers(cell) };
-                found.covered.push(Covered { chunk, cell, tiers });
+                found
+                    .covered
+                    .push(Covered { chunk, tiers: if even { TIERS } else { self.new.tiers(cell) } as u32 });
             }
         });
         if !in_order {
-            found.covered[first..].sort_unstable_by_key(|covered| frame_order(covered.cell));
+            let sites = &self.scene.chunks.sites;
+            found.covered[first..]
+                .sort_unstable_by_key(|covered| frame_order(sites[covered.chunk as usize].cell));
         }
         if before != now {
             lattice.visit(before, Among::All, |chunk, cell| {
@@ -146,7 +155,7 @@ impl Comparison<'_> {
 
     /// What has come, gone or changed in a chunk that was in view. A crossing well inside the view changes nothing,
     /// unless the entity was still waiting.
-    #[inline]
+    #[inline(never)]
     fn stirs(&self, chunk: u32, [before, now]: &[Rect; 2], found: &mut Findings<'_>) {
         for stir in self.scene.chunks.stirred.in_chunks.get(chunk) {
             if !(contains(before, stir.from) & contains(now, stir.to) & !contains(&self.backlog, stir.from)) {

@@ -2,16 +2,29 @@
 
 use crate::FrameError;
 
-/// A number, seven bits to a byte, and how many bytes that takes. It has no branch on the number's size.
+/// A number, seven bits to a byte, and how many bytes that takes. Only the largest take a branch.
 #[inline(always)]
 pub(super) fn varint(value: u32) -> (u64, usize) {
-    const CONTINUED: [u64; 8] = [0, 0x80, 0x8080, 0x80_8080, 0x8080_8080, 0, 0, 0];
-    // Adding a number's high bits to it again shifts them up by one.
-    let wide = u64::from(value);
-    let spread =
-        wide + (wide & !0x7f) + 2 * (wide & !0x3fff) + 4 * (wide & !0x1f_ffff) + 8 * (wide & !0xfff_ffff);
+    if value >> 28 != 0 {
+        return (u64::from(value >> 28) << 32 | u64::from(spread(value & 0xfff_ffff) | 0x8080_8080), 5);
+    }
+    let (word, length) = index_varint(value);
+    (word.into(), length)
+}
+
+/// [`varint`] for a number of at most 28 bits, which an index is with room to spare.
+#[inline(always)]
+pub(super) fn index_varint(value: u32) -> (u32, usize) {
+    let spread = spread(value);
     let last = (spread | 1).ilog2() as usize / 8;
-    (spread | CONTINUED[last], last + 1)
+    (spread | [0, 0x80, 0x8080, 0x80_8080][last], last + 1)
+}
+
+/// 28 bits, seven to a byte. Adding a number's high bits to it again shifts them up by one.
+#[inline(always)]
+fn spread(value: u32) -> u32 {
+    let halves = value + 3 * (value & !0x3fff);
+    halves + (halves & 0x3f80_3f80)
 }
 
 /// [`varint`] for numbers whose size seldom changes from one call to the next, so that a branch on it is cheaper.
@@ -21,6 +34,19 @@ pub(super) fn steady_varint(value: u32) -> (u64, usize) {
         0x4000..0x20_0000 => (u64::from((value + (value & !0x7f) + 2 * (value & !0x3fff)) | 0x8080), 3),
         _ => varint(value),
     }
+}
+
+/// The well-formed varint that `bytes` start with, and its length.
+#[inline(always)]
+pub(super) fn trusted_varint(bytes: &[u8]) -> (u32, usize) {
+    let mut value = 0;
+    for (at, &byte) in bytes.iter().take(4).enumerate() {
+        value |= u32::from(byte & 0x7f) << (7 * at);
+        if byte < 0x80 {
+            return (value, at + 1);
+        }
+    }
+    (value | u32::from(bytes[4]) << 28, 5)
 }
 
 #[inline(always)]
@@ -184,6 +210,7 @@ mod tests {
             put_varint(&mut signed, zigzag(value as i32));
 
             assert_eq!(fast, plain);
+            assert_eq!(trusted_varint(&plain), (value, plain.len()));
             assert_eq!(steady_varint(value), varint(value));
             assert_eq!(Reader(&fast).varint(), Ok(value));
             assert_eq!(Reader(&signed).signed(), Ok(value as i32));

@@ -11,11 +11,13 @@ pub use ack::Ack;
 pub(crate) use ack::Receipt;
 pub(crate) use bytes::Reader;
 pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial, seal};
-pub(crate) use read::{Fields, Op, Ops};
+pub(crate) use read::{Fields, Op, Ops, first_move};
 pub use weigh::FrameWeight;
 
+use purview_soa::kernels;
+
 use crate::Entity;
-use crate::geometry::{Cell, Point, small_floor};
+use crate::geometry::{Cell, Point};
 
 const VERSION: u8 = 1;
 
@@ -87,8 +89,9 @@ impl Step {
     #[inline]
     pub fn encode(self, point: Point) -> [u32; 3] {
         if self.rounds() {
-            let round = |value: f32| small_floor(f64::from(value) / f64::from(self.0) + 0.5) as u32;
-            [round(point[0]), round(point[1]), if point[2] == 0.0 { 0 } else { round(point[2]) }]
+            let [x, y] = kernels::rounded([point[0], point[1]], self.0);
+            [x, y, if point[2] == 0.0 { 0 } else { kernels::rounded([point[2]; 2], self.0)[0] }]
+                .map(|steps| steps as u32)
         } else {
             point.map(f32::to_bits)
         }

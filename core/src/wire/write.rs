@@ -1,7 +1,6 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs the origin before it.
 
-pub(crate) use super::bytes::put_low_bytes;
-use super::bytes::{Pen, put_long, put_varint, steady_varint, varint, zigzag};
+use super::bytes::{Pen, index_varint, put_long, put_low_bytes, put_varint, steady_varint, varint, zigzag};
 use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Step, Transform, component, control, field, op};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
@@ -71,7 +70,7 @@ impl Record {
             | when(self.transform.is_some(), field::POSITION)
             | when(height != 0, field::HEIGHT)
             | when(rotation != 0, field::ROTATION);
-        let (head, length) = varint(self.index << 2 | op);
+        let (head, length) = steady_varint(self.index << 2 | op);
 
         pen.low_bytes(head, length);
         pen.low_bytes(fields.into(), 1);
@@ -133,7 +132,7 @@ pub(crate) fn body_of(op: &[u8]) -> &[u8] {
 /// A whole entity, from the first `length` bytes of its body.
 #[inline(always)]
 pub(crate) fn whole_from_body<const N: usize>(out: &mut Vec<u8>, index: u32, body: &[u8; N], length: usize) {
-    let (head, head_length) = varint(index << 2 | op::WHOLE);
+    let (head, head_length) = steady_varint(index << 2 | op::WHOLE);
     let end = out.len() + head_length + length;
     put_low_bytes(out, head, head_length);
     out.extend_from_slice(body);
@@ -143,16 +142,18 @@ pub(crate) fn whole_from_body<const N: usize>(out: &mut Vec<u8>, index: u32, bod
 /// The return of an entity that has not changed.
 #[inline(always)]
 pub(crate) fn returning_unchanged(out: &mut Vec<u8>, index: u32) {
-    let (head, length) = varint(index << 2 | op::UPDATE);
+    let (head, length) = steady_varint(index << 2 | op::UPDATE);
     put_low_bytes(out, u64::from(field::RETURNING) << (8 * length) | head, length + 1);
 }
 
-/// Sets the origin of the rounded steps that follow.
+/// The op that sets the origin of the rounded steps that follow, at the start of an array, and its length.
 #[inline]
-pub(crate) fn origin(out: &mut Vec<u8>, [x, y]: [i32; 2]) {
-    head(out, control::ORIGIN, op::CONTROL);
-    put_varint(out, zigzag(x));
-    put_varint(out, zigzag(y));
+pub(crate) fn origin([x, y]: [i32; 2]) -> ([u8; 72], usize) {
+    Pen::apart(|pen| {
+        pen.varint(control::ORIGIN << 2 | op::CONTROL);
+        pen.varint(zigzag(x));
+        pen.varint(zigzag(y));
+    })
 }
 
 /// A rounded step from an origin as the low bytes of a word, and how many those are, if the transform can be one.
@@ -185,7 +186,8 @@ pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([
 fn draw_movement(pen: &mut Pen<'_>, index: u32, transform: Transform, step: Step) {
     match transform {
         Transform { position: [x, y, 0], rotation: 0 } if !step.rounds() => {
-            pen.varint(index << 2 | op::STEP);
+            let (head, length) = steady_varint(index << 2 | op::STEP);
+            pen.low_bytes(head, length);
             pen.low_bytes(u64::from(y) << 32 | u64::from(x), 8);
         }
         _ => _ = Record { transform: Some(transform), ..Record::update(index) }.draw(pen, step),
@@ -193,38 +195,52 @@ fn draw_movement(pen: &mut Pen<'_>, index: u32, transform: Transform, step: Step
 }
 
 #[inline]
-fn list<T>(out: &mut Vec<u8>, control: u32, items: &[T], parts: impl Fn(&T) -> (u32, Option<u32>)) {
+pub(crate) fn leaves<T>(out: &mut Vec<u8>, items: &[(T, u32)]) {
+    if items.is_empty() {
+        return;
+    }
+    head(out, control::LEAVES, op::CONTROL);
+    put_varint(out, items.len() as u32);
+    let (mut end, mut previous) = (out.len(), 0);
+    out.resize(end + 4 * items.len(), 0);
+    let room = &mut out[..];
+    for &(_, index) in items {
+        let (word, length) = index_varint(gap(&mut previous, index));
+        room[end..][..4].copy_from_slice(&word.to_le_bytes());
+        end += length;
+    }
+    out.truncate(end);
+}
+
+#[inline]
+pub(crate) fn despawns<T>(out: &mut Vec<u8>, items: &[(T, Entity)]) {
+    entities(out, control::DESPAWNS, items);
+}
+
+#[inline]
+pub(crate) fn forgets<T>(out: &mut Vec<u8>, items: &[(T, Entity)]) {
+    entities(out, control::FORGETS, items);
+}
+
+#[inline]
+fn entities<T>(out: &mut Vec<u8>, control: u32, items: &[(T, Entity)]) {
     if items.is_empty() {
         return;
     }
     head(out, control, op::CONTROL);
     put_varint(out, items.len() as u32);
     let mut previous = 0;
-    for few in items.chunks(6) {
-        Pen::on(out, |pen| {
-            for (index, generation) in few.iter().map(&parts) {
-                let (word, length) =
-                    varint(zigzag(index.wrapping_sub(std::mem::replace(&mut previous, index)) as i32));
-                pen.low_bytes(word, length);
-                generation.inspect(|&generation| pen.varint(generation));
-            }
-        });
+    for (_, entity) in items {
+        let (word, length) = index_varint(gap(&mut previous, entity.index()));
+        put_low_bytes(out, word.into(), length);
+        put_varint(out, entity.generation());
     }
 }
 
-#[inline]
-pub(crate) fn leaves<T>(out: &mut Vec<u8>, items: &[(T, u32)]) {
-    list(out, control::LEAVES, items, |&(_, index)| (index, None));
-}
-
-#[inline]
-pub(crate) fn despawns<T>(out: &mut Vec<u8>, items: &[(T, Entity)]) {
-    list(out, control::DESPAWNS, items, |(_, entity)| (entity.index(), Some(entity.generation())));
-}
-
-#[inline]
-pub(crate) fn forgets<T>(out: &mut Vec<u8>, items: &[(T, Entity)]) {
-    list(out, control::FORGETS, items, |(_, entity)| (entity.index(), Some(entity.generation())));
+/// How an index in a list differs from the one before, which it then becomes.
+#[inline(always)]
+fn gap(previous: &mut u32, index: u32) -> u32 {
+    zigzag(index.wrapping_sub(std::mem::replace(previous, index)) as i32)
 }
 
 /// Gives the number of the next reliable event.

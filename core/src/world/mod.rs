@@ -1,4 +1,4 @@
-//! What exists: the tables that the game writes. A write sets a dirty bit and derives nothing; the tick does that.
+//! What exists: the tables that the game writes. A write only sets dirty bits, from which the tick derives the rest.
 
 mod components;
 mod events;
@@ -15,7 +15,7 @@ pub(crate) use pins::{Pins, pin};
 pub(crate) use tree::Tree;
 pub(crate) use walls::{Slice, Tiles, Walls};
 
-use crate::geometry::{Point, Pose};
+use crate::geometry::{Point, Pose, in_one_cell};
 use crate::ids::{NONE, Stamp};
 use crate::{Audience, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
 
@@ -44,8 +44,6 @@ pub(crate) struct Traits {
 /// The entities written since the last tick, by what was written: as bitsets between ticks, and as sorted lists during one.
 #[derive(Debug, Default)]
 pub(crate) struct Writes<T> {
-    /// Their position, rotation or parent.
-    pub moved: T,
     /// Their components.
     pub written: T,
     /// Their existence, parent or traits.
@@ -74,9 +72,14 @@ pub(crate) struct World {
     pub walls: Walls,
     pub events: Events,
     pub dirty: Writes<BitSet>,
+    /// The entities whose position or rotation was written since the last tick, and those of them that may have left
+    /// their cell. Most of a tick's writes are moves, so these are never listed whole.
+    pub moved: BitSet,
+    pub strayed: BitSet,
     /// The stamp of the tick under way, or else of the next.
     pub now: Stamp,
     pub up: Up,
+    chunk_size: f32,
 }
 
 /// Sets a row of a column, which may be the one after its last.
@@ -88,7 +91,7 @@ pub(crate) fn put<T>(column: &mut Vec<T>, index: u32, value: T) {
 }
 
 impl World {
-    pub fn new(up: Up) -> Self {
+    pub fn new(up: Up, chunk_size: f32) -> Self {
         Self {
             slots: Slots::new(limits::ENTITIES),
             kinds: Vec::new(),
@@ -103,8 +106,11 @@ impl World {
             walls: Walls::default(),
             events: Events::default(),
             dirty: Writes::default(),
+            moved: BitSet::default(),
+            strayed: BitSet::default(),
             now: 1,
             up,
+            chunk_size,
         }
     }
 
@@ -136,7 +142,6 @@ impl World {
         put(&mut self.importance, key.index, 1.0);
         put(&mut self.components, key.index, Components::default());
         self.tree.insert(key.index, parent);
-        self.dirty.moved.insert(key.index);
         self.dirty.touched.insert(key.index);
         Ok(Entity(key))
     }
@@ -163,19 +168,24 @@ impl World {
             self.dirty.touched.insert(index);
         }
         self.placements[index as usize].position = position;
-        self.dirty.moved.insert(index);
+        self.moved.insert(index);
+        self.strayed.insert(index);
         Ok(())
     }
 
     /// Moves live entities to positions in the game's axes.
     #[inline]
     pub fn place_many<const N: usize>(&mut self, entities: &[Entity], positions: &[[f32; N]]) {
-        let (placements, up) = (&mut self.placements[..], self.up);
+        let (placements, up, size) = (&mut self.placements[..], self.up, self.chunk_size);
         for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
             entities.get(at + AHEAD).inspect(|next| prefetch(&placements[next.index() as usize]));
-            placements[entity.index() as usize].position = up.point(position);
+            let new = up.point(position);
+            let old = std::mem::replace(&mut placements[entity.index() as usize].position, new);
+            if !in_one_cell(old, new, size) {
+                self.strayed.insert(entity.index());
+            }
         }
-        self.dirty.moved.insert_all(entities.iter().map(|entity| entity.index()), placements.len());
+        self.moved.insert_all(entities.iter().map(|entity| entity.index()), placements.len());
     }
 
     pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {
@@ -244,11 +254,11 @@ impl World {
 
     /// Lists the dirty bitsets, for a tick to walk.
     pub fn list_writes(&mut self, lists: &mut Writes<Vec<u32>>) {
-        let Writes { moved, written, touched, repinned, resignalled, reshaped } = &mut self.dirty;
+        let Writes { written, touched, repinned, resignalled, reshaped } = &mut self.dirty;
         lists.reshaped = std::mem::take(reshaped);
         let died = self.slots.removed();
+        died.iter().for_each(|&index| _ = self.moved.remove(index));
         for (set, list) in [
-            (moved, &mut lists.moved),
             (written, &mut lists.written),
             (touched, &mut lists.touched),
             (repinned, &mut lists.repinned),
@@ -262,8 +272,10 @@ impl World {
 
     /// Frees what only the tick just made needed.
     pub fn end_tick(&mut self) {
-        let Writes { moved, written, touched, repinned, resignalled, .. } = &mut self.dirty;
-        [moved, written, touched, repinned, resignalled].into_iter().for_each(BitSet::clear);
+        let Writes { written, touched, repinned, resignalled, .. } = &mut self.dirty;
+        [&mut self.moved, &mut self.strayed, written, touched, repinned, resignalled]
+            .into_iter()
+            .for_each(BitSet::clear);
         self.slots.recycle();
         self.events.clear();
         self.now += 1;
