@@ -137,6 +137,12 @@ pub(crate) fn slack(point: Point, length: f32) -> f32 {
     (point[0].abs() + point[1].abs() + length) * 4e-6
 }
 
+/// A point on the ground, and a reach from there that rules out nothing within `reach` of `point`.
+#[inline]
+pub(crate) fn surroundings(point: Point, reach: f32) -> ([f32; 2], f32) {
+    ([point[0], point[1]], reach + slack(point, reach))
+}
+
 /// The floor of a number whose floor fits an `i32`. Without SSE 4.1, `f64::floor` is a call into the maths library.
 #[inline]
 pub(crate) fn small_floor(value: f64) -> i32 {

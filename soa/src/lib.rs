@@ -8,11 +8,13 @@
 //! | [`Words`] | a sparse set of rows that is quick to intersect with a bitset |
 //! | [`Grouped`] | sorts a tick's items by a small key, in one flat buffer |
 //! | [`SparseMap`] | a few bytes of state for some rows of a table, one cache line to a lookup |
+//! | [`Discs`] | finds the discs near a point, in lanes |
 //! | [`kernels`] | view, mask and radar tests in lanes, with their twins in [`scalar`] |
 //!
 //! The crate is an implementation detail of `purview`, which depends on one exact version of it.
 
 mod bitset;
+mod discs;
 mod grouped;
 pub mod kernels;
 pub mod scalar;
@@ -22,6 +24,7 @@ mod sparse;
 mod words;
 
 pub use bitset::{BitSet, ones};
+pub use discs::Discs;
 pub use grouped::Grouped;
 pub use slots::{Key, Slots};
 pub use span::Span;

@@ -21,6 +21,9 @@ pub struct Packed {
 
 const SLOTS: usize = 6;
 
+/// From this many buckets on, a table grows by a quarter.
+const LARGE: usize = 2048;
+
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Bucket {
@@ -43,6 +46,12 @@ impl Bucket {
     #[inline(always)]
     fn find(&self, tag: u32) -> Option<usize> {
         Some(self.matching(tag).trailing_zeros() as usize).filter(|&slot| slot < SLOTS)
+    }
+
+    #[inline]
+    fn entries(&self) -> impl Iterator<Item = (u32, Packed)> + '_ {
+        let used = ones(!self.matching(0) & ((1 << SLOTS) - 1));
+        used.map(|slot| ((self.heads[slot] >> 8) - 1, self.read(slot)))
     }
 
     #[inline]
@@ -117,10 +126,15 @@ impl SparseMap {
         None
     }
 
-    /// Starts loading the line in which `key` is likely to be.
+    /// Starts loading the lines in which `key` is likely to be.
     #[inline]
     pub fn prefetch(&self, key: u32) {
-        self.buckets.get(self.home(key)).inspect(|&bucket| crate::prefetch(bucket));
+        let home = self.home(key);
+        self.buckets.get(home).inspect(|&bucket| crate::prefetch(bucket));
+        // A large table is always nearly full, so many of its searches go on.
+        if self.buckets.len() > LARGE {
+            crate::prefetch(&self.buckets[self.after(home)]);
+        }
     }
 
     /// The value of `key`.
@@ -146,12 +160,7 @@ impl SparseMap {
         if self.len * 4 >= self.buckets.len() * SLOTS * 3 {
             self.grow();
         }
-        self.place(key, value);
         self.len += 1;
-    }
-
-    #[inline(always)]
-    fn place(&mut self, key: u32, value: Packed) {
         let mut at = self.home(key);
         loop {
             let bucket = &mut self.buckets[at];
@@ -166,11 +175,23 @@ impl SparseMap {
     #[cold]
     fn grow(&mut self) {
         let now = self.buckets.len();
-        let size = if now < 2048 { (now * 2).max(2) } else { now + now / 4 };
+        let size = match now {
+            ..128 => (now * 4).max(2),
+            128..LARGE => now * 2,
+            _ => now + now / 4,
+        };
         let old = std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]);
+        // Searching a bucket that has just been written would stall, so they are counted instead.
+        let mut filled = vec![0u8; size];
         for bucket in &old {
-            for slot in ones(!bucket.matching(0) & ((1 << SLOTS) - 1)) {
-                self.place((bucket.heads[slot] >> 8) - 1, bucket.read(slot));
+            for (key, value) in bucket.entries() {
+                let mut at = self.home(key);
+                while usize::from(filled[at]) >= SLOTS {
+                    self.buckets[at].passed += 1;
+                    at = self.after(at);
+                }
+                self.buckets[at].write(filled[at].into(), key, value);
+                filled[at] += 1;
             }
         }
     }
@@ -192,10 +213,7 @@ impl SparseMap {
 
     /// The entries, in no useful order.
     pub fn iter(&self) -> impl Iterator<Item = (u32, Packed)> + '_ {
-        self.buckets.iter().flat_map(|bucket| {
-            let used = (0..SLOTS).filter(|&slot| bucket.heads[slot] != 0);
-            used.map(|slot| ((bucket.heads[slot] >> 8) - 1, bucket.read(slot)))
-        })
+        self.buckets.iter().flat_map(Bucket::entries)
     }
 }
 

@@ -28,6 +28,8 @@ impl Words {
         removed: &mut [u32],
         added: &mut [(u32, u64)],
     ) {
+        // A search of keys that are out of cache would wait for each in turn.
+        self.0.keys().iter().step_by(16).take(64).for_each(crate::prefetch);
         let (mut emptied, mut filled) = (0, 0);
         for same_word in indices.chunk_by(|a, b| a / 64 == b / 64) {
             let set = |bits: u64, &index: &u32| {

@@ -7,7 +7,7 @@ mod published;
 mod recent;
 mod runs;
 
-use purview_soa::{AHEAD, prefetch};
+use purview_soa::{AHEAD, pipelined, prefetch};
 
 pub(crate) use encode::{Access, Encoder};
 pub(crate) use published::Published;
@@ -20,7 +20,7 @@ use self::published::{Register, transform_of};
 use self::recent::Walker;
 use self::runs::Seat;
 use crate::chunks::Chunks;
-use crate::ids::Stamp;
+use crate::ids::{NONE, Stamp};
 use crate::wire::Step;
 use crate::world::{World, Writes};
 use crate::{Config, Schema};
@@ -93,49 +93,53 @@ impl Changes {
     fn encode_recent(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
         let mut eventful = std::mem::take(&mut self.eventful);
         self.recent.set.list_within(|word| !self.register.walking.word(word), &mut eventful);
-        let mut loads = eventful.iter().map(|&index| {
+        let load = |(changes, _): &(&mut Self, usize), index: u32| {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
-            index
-        });
-        let mut at = 0;
-        for ahead in std::iter::once(AHEAD).chain(std::iter::repeat(1)) {
-            loads.by_ref().take(ahead).for_each(|index| prefetch(&self.register.rows[index as usize]));
-            at = self.walk(at, world, step);
-            if at == self.recent.list.len() {
+            prefetch(&changes.register.rows[index as usize]);
+        };
+        // Strides must be in index order whichever way they are encoded, since the way can depend on secrets.
+        let work = |(changes, at): &mut (&mut Self, usize), until: u32| loop {
+            *at = changes.walk(*at, until, world, step);
+            let Some(&index) = changes.recent.list.get(*at) else { break };
+            changes.encode(*at, world, chunks, schema, step);
+            *at += 1;
+            if index == until {
                 break;
             }
-            self.encode(at, world, chunks, schema, step);
-            at += 1;
-        }
+        };
+        let mut progress = (&mut *self, 0);
+        pipelined(&mut progress, &eventful, load, work);
+        work(&mut progress, NONE);
         eventful.clear();
         self.eventful = eventful;
     }
 
-    /// Encodes the moves of the walkers from a place in the recent list on, and gives the place of the first that is not one.
+    /// Encodes the moves of the walkers from a place in the recent list on. Gives the place of the entity `until`, or of an
+    /// earlier one that turns out not to have moved.
     #[inline(never)]
-    fn walk(&mut self, from: usize, world: &World, step: Step) -> usize {
-        let (Recent { list, walkers, .. }, placements) = (&mut self.recent, &world.placements[..]);
-        for (at, (&index, walker)) in (from..).zip(list[from..].iter().zip(&mut walkers[from..])) {
-            if let Some(&later) = list.get(at + AHEAD) {
-                prefetch(&placements[later as usize]);
-                self.moves.prefetch(later);
-            }
+    fn walk(&mut self, from: usize, until: u32, world: &World, step: Step) -> usize {
+        let (list, walkers) = (&self.recent.list[..], &mut self.recent.walkers[..]);
+        let (placements, now) = (&world.placements[..], world.now);
+        for at in from..list.len().min(walkers.len()) {
+            list.get(at + AHEAD)
+                .and_then(|&later| placements.get(later as usize))
+                .inspect(|&later| prefetch(later));
+            let index = list[at];
+            let Some(walker) = walkers[at].as_mut().filter(|_| index != until) else { return at };
             let transform = transform_of(&placements[index as usize], step);
-            let Some(walker) =
-                walker.as_mut().filter(|walker| walker.transform != transform && self.register.walks(index))
-            else {
+            if std::mem::replace(&mut walker.transform, transform) == transform {
                 return at;
-            };
-            walker.transform = transform;
+            }
             if walker.seat.plain {
-                self.runs.add_stride(index, transform, walker.seat, world.now);
+                self.runs.add_stride(index, transform, walker.seat, now);
             } else {
+                list.get(at + AHEAD).inspect(|&&later| self.moves.prefetch(later));
                 self.moves.encode(
                     index,
-                    &Published { transform, moved: world.now, ..Published::default() },
+                    &Published { transform, moved: now, ..Published::default() },
                     step,
-                    world.now,
+                    now,
                 );
             }
         }

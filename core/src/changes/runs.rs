@@ -99,20 +99,20 @@ impl Run {
 
     /// Widens its bounds for one more op.
     #[inline(always)]
-    fn cover(&mut self, seat: Seat, stamp: Stamp) {
+    fn cover(&mut self, seat: Seat, newest: Stamp) {
         self.layers |= seat.mask.0;
         self.tiers |= 1 << (seat.tier % 8);
-        self.newest = self.newest.max(stamp);
+        self.newest = newest;
     }
 
     /// Adds the first `length` bytes of `op` to the opening. There are at most `N`.
     #[inline(always)]
     fn put<const N: usize>(&mut self, op: &[u8], length: usize) {
         let end = self.strides[1] as usize;
-        if end + N > self.opening.len() {
-            self.grow();
+        match self.opening.get_mut(end..end + N) {
+            Some(room) => room.copy_from_slice(&op[..N]),
+            None => self.grow(&op[..N]),
         }
-        self.opening[end..end + N].copy_from_slice(&op[..N]);
         self.strides[1] = (end + length) as u32;
     }
 
@@ -124,10 +124,12 @@ impl Run {
         self.put::<32>(&op, length);
     }
 
+    /// Makes room for an op, and writes it.
     #[cold]
-    fn grow(&mut self) {
-        let mut larger = vec![0; (2 * self.opening.len()).max(128)];
-        larger[..self.opening.len()].copy_from_slice(&self.opening);
+    fn grow(&mut self, op: &[u8]) {
+        let (mut larger, end) = (vec![0; (2 * self.opening.len()).max(128)], self.strides[1] as usize);
+        larger[..end].copy_from_slice(&self.opening[..end]);
+        larger[end..end + op.len()].copy_from_slice(op);
         self.opening = larger.into();
     }
 
@@ -240,7 +242,8 @@ impl Runs {
         write(&mut self.staged);
         let length = (self.staged.len() - start) as u32;
         self.marks.push(seat.chunk, Mark { key, stamp, mask: seat.mask, length, start });
-        self.runs[seat.chunk as usize].cover(seat, stamp);
+        let run = &mut self.runs[seat.chunk as usize];
+        run.cover(seat, run.newest.max(stamp));
     }
 
     /// Lays out each run's marked ops.

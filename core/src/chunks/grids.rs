@@ -1,25 +1,23 @@
 //! Each map's grids as discs, so that a viewer finds those near it in lanes.
 
 use ahash::AHashMap;
-use purview_soa::kernels::{discs_near, load, select};
+use purview_soa::Discs;
 
 use super::Lattice;
-use crate::geometry::{Point, Pose, slack};
+use crate::geometry::{Point, Pose, slack, surroundings};
 use crate::world::World;
 use crate::{Config, EntityKind};
 
 #[derive(Debug, Default)]
-struct Discs {
-    x: Vec<f32>,
-    y: Vec<f32>,
+struct OnMap {
     /// Each covers its grid's chunks and walls.
-    radius: Vec<f32>,
+    discs: Discs,
     grids: Vec<(u32, Pose)>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Grids {
-    by_map: AHashMap<u32, Discs>,
+    by_map: AHashMap<u32, OnMap>,
 }
 
 impl Grids {
@@ -30,8 +28,8 @@ impl Grids {
         world: &World,
         config: &Config,
     ) {
-        for Discs { x, y, radius, grids } in self.by_map.values_mut() {
-            [x, y, radius].into_iter().for_each(Vec::clear);
+        for OnMap { discs, grids } in self.by_map.values_mut() {
+            discs.clear();
             grids.clear();
         }
         let corner = |[x, y]: [i32; 2], size: f32| (x as f32 * size).hypot(y as f32 * size);
@@ -44,22 +42,17 @@ impl Grids {
                 )
             });
             let (pose, radius) = (world.pose(grid), chunks.max(walls));
-            let discs = self.by_map.entry(world.tree.parent(grid)).or_default();
-            discs.x.push(pose.origin[0]);
-            discs.y.push(pose.origin[1]);
-            discs.radius.push(radius + slack(pose.origin, radius));
-            discs.grids.push((grid, pose));
+            let OnMap { discs, grids } = self.by_map.entry(world.tree.parent(grid)).or_default();
+            discs.push([pose.origin[0], pose.origin[1]], radius + slack(pose.origin, radius));
+            grids.push((grid, pose));
         }
-        self.by_map.retain(|_, discs| !discs.grids.is_empty());
+        self.by_map.retain(|_, on_map| !on_map.grids.is_empty());
     }
 
     /// Visits, in index order, every grid of `map` that may have a chunk or a wall within `reach` of a point.
     #[inline]
     pub fn near(&self, map: u32, point: Point, reach: f32, mut visit: impl FnMut(u32, Pose)) {
-        let Some(Discs { x, y, radius, grids }) = self.by_map.get(&map) else { return };
-        let (centre, reach) = ([point[0], point[1]], reach + slack(point, reach));
-        let kernel =
-            |start| discs_near(&load(x, start), &load(y, start), &load(radius, start), centre, reach);
-        select(grids.len(), kernel, |at| visit(grids[at].0, grids[at].1));
+        let Some(OnMap { discs, grids }) = self.by_map.get(&map) else { return };
+        discs.near(&[surroundings(point, reach)], |at| visit(grids[at].0, grids[at].1));
     }
 }

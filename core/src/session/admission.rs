@@ -122,6 +122,7 @@ impl Roll<'_, '_> {
         reserved: usize,
         frame: &mut Vec<u8>,
     ) {
+        self.candidates.reserve(waiting.cursors.len() + opened.len());
         for Cursor { eye, anchor, cell, from, returning } in waiting.cursors.drain(..) {
             self.candidate(eye, anchor, cell, Form::Cursor { returning }, from);
         }
@@ -140,6 +141,7 @@ impl Roll<'_, '_> {
         }
         let length = self.ration.room_for_entries(budget.frame_bytes as usize, self.ledger, reserved);
         let start = frame.len();
+        waiting.cursors.reserve(opened.len());
         let mut gate = Gate { enter: budget.enter, new: budget.new, length, frame };
         self.admit_queue(waiting, Want::Overridden, &mut gate);
 

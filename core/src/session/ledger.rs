@@ -2,7 +2,7 @@
 //!
 //! The journal has at most one item for an entity: a later one supersedes the one before. Every frame carries all of it.
 
-use purview_soa::{BitSet, Packed, SparseMap, prefetch_slice};
+use purview_soa::{AHEAD, BitSet, Packed, SparseMap, prefetch_slice};
 
 use super::entries::Entries;
 use super::loose::Loose;
@@ -280,7 +280,10 @@ impl Ledger {
     /// Forgets the entities that left first, until `cap` are detached.
     #[inline]
     pub fn forget_beyond(&mut self, cap: usize, world: &World, edits: &mut Edits<'_>) {
+        let next = self.oldest.iter().rev().take(self.detached().saturating_sub(cap).min(AHEAD));
+        next.for_each(|&(_, index)| self.table.prefetch(index));
         while self.detached() > cap {
+            self.oldest.iter().nth_back(AHEAD).inspect(|&&(_, later)| self.table.prefetch(later));
             let Some((left, index)) = self.oldest.pop() else {
                 self.find_oldest(self.detached() - cap, edits.refitted.bump());
                 continue;
@@ -296,14 +299,16 @@ impl Ledger {
     /// A list of every detached entity by age would double the ledger's size. One scan for each eighth of them costs little.
     #[cold]
     fn find_oldest(&mut self, needed: usize, arena: &bumpalo::Bump) {
-        let mut detached = List::with_capacity_in(self.detached(), arena);
-        detached.extend(
-            self.iter().filter(|(_, held)| !held.is_present()).map(|(index, held)| (held.since(), index)),
-        );
-        let count = needed.max(detached.len() / 8);
-        detached.select_nth_unstable(count - 1);
-        detached[..count].sort_unstable();
-        self.oldest.extend(detached[..count].iter().rev());
+        let (ages, mut found) = (arena.alloc_slice_fill_copy(self.detached() + 1, 0), 0);
+        self.iter().for_each(|(index, held)| {
+            ages[found] = u64::from(held.since()) << 32 | u64::from(index);
+            found += usize::from(!held.is_present());
+        });
+        let count = needed.max(found / 8);
+        ages[..found].select_nth_unstable(count - 1);
+        ages[..count].sort_unstable();
+        self.oldest.reserve_exact(count);
+        self.oldest.extend(ages[..count].iter().rev().map(|&age| ((age >> 32) as Stamp, age as u32)));
     }
 
     /// Makes it ready for its entries to be written. What enters later in the tick supersedes none.

@@ -24,9 +24,7 @@ impl Loose {
         }
         let mut woken = List::new_in(arena);
         self.all.common(&recent.woken, &recent.woken_list, |index| woken.push(index));
-        if !woken.is_empty() {
-            edit(&mut self.recent, &woken, |index| recent.contains(index));
-        }
+        edit(&mut self.recent, &woken, |index| recent.contains(index));
     }
 
     /// Files some entities anew, and empties their list. `share` gives the [`Access`] bits of what the runs do not carry.
@@ -43,6 +41,9 @@ impl Loose {
 }
 
 fn edit(set: &mut Words, indices: &List<'_, u32>, member: impl Fn(u32) -> bool) {
+    if indices.is_empty() {
+        return;
+    }
     let (arena, room) = (indices.bump(), indices.len());
     set.edit(indices, member, arena.alloc_slice_fill_default(room), arena.alloc_slice_fill_default(room));
 }

@@ -1,9 +1,8 @@
 //! Which events a session gets, and the reliable ones that it has not acknowledged.
 
-use purview_soa::kernels::select;
-
 use super::Context;
 use super::ledger::Ledger;
+use crate::geometry::surroundings;
 use crate::ids::Stamp;
 use crate::visibility::Outlook;
 use crate::wire::write;
@@ -109,21 +108,16 @@ impl Listener<'_> {
             || outlook.own().is_some_and(|own| events.sources.contains(own.entity))
             || outlook.groups.iter().any(|&group| shared.of(group).hears_any)
             || outlook.eyes.iter().all(|eye| eye.place.is_none());
-        let placed = outlook.eyes.iter().filter_map(|eye| Some((eye.place?.1, eye.earshot(scene.config))));
-        let placed = List::from_iter_in(placed, self.died_present.bump());
-        let near = |start: usize| match placed[..] {
-            [(point, reach)] => events.near(start, point, reach),
-            _ => placed.iter().fold(0, |lanes, &(point, reach)| lanes | events.near(start, point, reach)),
-        };
-        select(
-            events.list.len(),
-            |start| if from_anywhere { u8::MAX } else { near(start) },
-            |at| {
-                if self.gets(at) {
-                    visit(at);
-                }
-            },
-        );
+        if from_anywhere {
+            return (0..events.list.len()).filter(|&at| self.gets(at)).for_each(visit);
+        }
+        let placed =
+            outlook.eyes.iter().filter_map(|eye| Some(surroundings(eye.place?.1, eye.earshot(scene.config))));
+        events.discs.near(&List::from_iter_in(placed, self.died_present.bump()), |at| {
+            if self.gets(at) {
+                visit(at);
+            }
+        });
     }
 
     fn gets(&self, at: usize) -> bool {

@@ -46,7 +46,7 @@ impl<'a> Updates<'a> {
                 }
             }
         }
-        let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0);
+        let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0);
         for chunk in cursors.filter_map(|cursor| chunks.at(cursor.anchor, cursor.cell)) {
             marks.irregular.insert(chunk);
             marks.backlogged.insert(chunk);

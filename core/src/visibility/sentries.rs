@@ -4,11 +4,10 @@ use std::collections::hash_map::Entry;
 
 use ahash::AHashMap;
 use purview_soa::BitSet;
-use purview_soa::kernels::select;
 
 use super::{Eye, Findings, Guarded, Observer, Scene};
 use crate::chunks::{is, passing};
-use crate::geometry::NO_CELLS;
+use crate::geometry::{NO_CELLS, surroundings};
 use crate::ids::NONE;
 use crate::workers::{List, Scratch, Workers, locality};
 use crate::{Config, Entity, Group, Viewer};
@@ -95,19 +94,14 @@ impl Sentry {
 
     fn listen(&mut self, scene: Scene<'_>) {
         let (Some((_, point)), events) = (self.eye.place, &scene.world.events) else { return };
-        let reach = self.eye.earshot(scene.config);
-        select(
-            events.list.len(),
-            |start| events.near(start, point, reach),
-            |at| {
-                let event = &events.list[at];
-                if event.must_be_heard()
-                    && event.spot.is_some_and(|spot| self.eye.hears(scene, &spot, event.weight))
-                {
-                    self.heard.push(at as u32);
-                }
-            },
-        );
+        events.discs.near(&[surroundings(point, self.eye.earshot(scene.config))], |at| {
+            let event = &events.list[at];
+            if event.must_be_heard()
+                && event.spot.is_some_and(|spot| self.eye.hears(scene, &spot, event.weight))
+            {
+                self.heard.push(at as u32);
+            }
+        });
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use purview_soa::kernels::{discs_near, load};
-use purview_soa::{BitSet, prefetch};
+use purview_soa::{BitSet, Discs, prefetch};
 
 use super::World;
-use crate::geometry::{Point, slack};
+use crate::geometry::Point;
 use crate::wire::write;
 use crate::{Delivery, Entity, EventKind, Mask, Origin, Schema, Session, Signal, Target, Up};
 
@@ -117,7 +116,7 @@ impl Emitted {
 pub(crate) struct Events {
     pub list: Vec<Emitted>,
     /// Each event's position, and a radius that is infinite if distance does not limit it. Filled by [`World::locate_events`].
-    discs: [Vec<f32>; 3],
+    pub discs: Discs,
     /// The entities that events came from.
     pub sources: BitSet,
     bytes: Vec<u8>,
@@ -149,23 +148,10 @@ impl Events {
         &self.bytes[event.encoded.clone()]
     }
 
-    /// Which of the eight events from `start` on may be within `reach` of a point, or need not be.
-    #[inline(always)]
-    pub fn near(&self, start: usize, point: Point, reach: f32) -> u8 {
-        let [x, y, radius] = &self.discs;
-        discs_near(
-            &load(x, start),
-            &load(y, start),
-            &load(radius, start),
-            [point[0], point[1]],
-            reach + slack(point, reach),
-        )
-    }
-
     pub(super) fn clear(&mut self) {
         self.list.clear();
         self.sources.clear();
-        self.discs.iter_mut().for_each(Vec::clear);
+        self.discs.clear();
         self.bytes.clear();
     }
 }
@@ -195,11 +181,12 @@ impl World {
                 self.events.sources.insert(index);
             }
             let event = &self.events.list[at];
-            let disc = match event.spot {
-                Some(Spot { position: [x, y, _], .. }) if event.must_be_heard() => [x, y, 0.0],
-                _ => [0.0, 0.0, f32::INFINITY],
-            };
-            self.events.discs.iter_mut().zip(disc).for_each(|(column, value)| column.push(value));
+            match event.spot {
+                Some(Spot { position: [x, y, _], .. }) if event.must_be_heard() => {
+                    self.events.discs.push([x, y], 0.0)
+                }
+                _ => self.events.discs.push([0.0; 2], f32::INFINITY),
+            }
         }
     }
 }
