@@ -7,6 +7,7 @@ use super::{Access, Encoder};
 use crate::chunks::{Standing, is};
 use crate::ids::Stamp;
 use crate::wire::write;
+use crate::world::World;
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
@@ -39,8 +40,8 @@ pub(crate) struct Briefs {
 }
 
 impl Briefs {
-    pub(super) fn resize(&mut self, rows: usize) {
-        self.briefs.resize(rows, Brief::default());
+    pub(super) fn extend(&mut self, world: &World) {
+        world.extend(&mut self.briefs, Brief::default());
     }
 
     #[inline(never)]

@@ -82,10 +82,10 @@ impl Updater {
             chunks.lattices.entry(anchor).or_default().set(Among::Redealt, cell, false);
         }
         self.drained.drain(..).for_each(|chunk| chunks.free_if_empty(chunk));
-        chunks.standings.resize(world.rows(), Standing::DEAD);
-        self.causes.resize(world.rows(), 0);
-        self.nearest_beacons.resize(world.rows(), NONE);
-        self.roster.lanes.resize(world.rows(), 0);
+        world.extend(&mut chunks.standings, Standing::DEAD);
+        world.extend(&mut self.causes, 0);
+        world.extend(&mut self.nearest_beacons, NONE);
+        world.extend(&mut self.roster.lanes, 0);
         self.edits.clear();
         self.roster.edits.clear();
 

@@ -149,6 +149,24 @@ mod tests {
     use crate::{Audience, Config, Replica, Schema, Server, Viewer};
 
     #[test]
+    fn a_walker_keeps_its_place_when_stamps_run_out() {
+        let mut server = Server::new(Config::default(), Schema::new()).unwrap();
+        server.world.now = u32::MAX - 5;
+        let map = server.spawn_map().unwrap();
+        let hero = server.spawn(map, [0.0, 1.0]).unwrap();
+        let (session, mut replica) = (server.connect().unwrap(), Replica::new(Schema::new()));
+        server.possess(session, hero, Viewer::default()).unwrap();
+
+        for x in [1.0, 2.0, 3.0, 4.0, 5.0, 5.0, 5.0, 2.0, 3.0] {
+            server.set_position(hero, [x, 1.0]).unwrap();
+            replica.apply(server.tick().next().unwrap().1).unwrap();
+            server.receive(session, &replica.ack()).unwrap();
+            assert_eq!(replica.get(hero).unwrap().position(), [x, 1.0, 0.0]);
+        }
+        assert_eq!(replica.epoch(), 2);
+    }
+
+    #[test]
     fn when_stamps_run_out_every_session_starts_afresh_and_stays_exact() {
         let mut schema = Schema::new();
         let count = schema.component::<u32>("count", Audience::Everyone).unwrap();

@@ -202,7 +202,7 @@ impl Roll<'_, '_> {
         rest: &mut Cursor,
         gate: &mut Gate<'_>,
     ) {
-        let (Context { scene, changes, .. }, eye) = (*self.context, &self.outlook.eyes[cursor.eye]);
+        let (scene, eye) = (self.context.scene, &self.outlook.eyes[cursor.eye]);
         let returning = cursor.returning && self.ledger.detached() > 0;
         if gate.is_shut(returning) {
             return rest.wait_from(cursor.from, returning);
@@ -239,24 +239,11 @@ impl Roll<'_, '_> {
                 rest.wait_from(key, false);
                 continue;
             }
-            if briefly
-                && !held.is_some_and(Holding::is_present)
-                && let Some(brief) = changes.brief(index)
-            {
-                let (start, fit) = (gate.frame.len(), Fit { access: Access::PUBLIC, loose: false });
-                if brief.write(gate.frame, index, held.and_then(|held| held.baseline_for(fit.access))) {
-                    match self.charge(start, held, gate) {
-                        Some(written) => {
-                            debug_assert!(
-                                self.want(index).is_some()
-                                    && self.fit(index, scene.chunks.standing(index)) == fit
-                            );
-                            self.ledger.enter(index, held, fit, written, &mut self.edits);
-                        }
-                        None => rest.wait_from(key, held.is_some()),
-                    }
-                    continue;
+            if briefly && let Some(entered) = self.try_brief(index, held, gate) {
+                if !entered {
+                    rest.wait_from(key, held.is_some());
                 }
+                continue;
             }
             let standing = scene.chunks.standing(index);
             let shown = || {
@@ -270,6 +257,21 @@ impl Roll<'_, '_> {
                 None => rest.wait_from(key, held.is_some()),
             }
         }
+    }
+
+    /// Tells whether an absent member that the first viewer covers has entered by its brief, or gives `None` if it cannot.
+    #[inline(always)]
+    fn try_brief(&mut self, index: u32, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<bool> {
+        let brief = self.context.changes.brief(index).filter(|_| !held.is_some_and(Holding::is_present))?;
+        let (start, fit) = (gate.frame.len(), Fit { access: Access::PUBLIC, loose: false });
+        if !brief.write(gate.frame, index, held.and_then(|held| held.baseline_for(fit.access))) {
+            return None;
+        }
+        debug_assert!(
+            self.want(index).is_some() && self.fit(index, self.context.scene.chunks.standing(index)) == fit
+        );
+        let written = self.charge(start, held, gate);
+        Some(written.map(|written| self.ledger.enter(index, held, fit, written, &mut self.edits)).is_some())
     }
 
     #[inline(always)]

@@ -211,23 +211,22 @@ impl<'a, 'b> Roll<'a, 'b> {
 
     /// An anchor that no pin holds stays while one wanted entity is on it. Checking the last such entity is usually enough.
     fn hear_witnesses(&mut self, waiting: &mut Waiting) {
-        let (Context { scene, shared, .. }, mut at) = (*self.context, 0);
+        let Context { scene, shared, .. } = *self.context;
         waiting.witnesses.sort_unstable();
         waiting.witnesses.dedup_by_key(|&mut (anchor, _)| anchor);
-        while let Some(&(anchor, hint)) = waiting.witnesses.get(at) {
-            let held =
-                self.ledger.get(anchor).filter(|held| held.is_present() && self.want(anchor).is_none());
-            let margin = |index| self.ledger.has_margin(index);
-            let witness = held.and_then(|_| self.outlook.witness(scene, shared, anchor, hint, &margin));
-            match (held, witness) {
-                (Some(held), None) => self.leave(anchor, held),
-                (Some(held), Some(_)) => self.stay(waiting, anchor, held),
-                (None, _) => {}
+        // An anchor that stays can bring in its map, which is then listed for the next tick.
+        let listed = List::from_iter_in(waiting.witnesses.drain(..), self.candidates.bump());
+        for (anchor, hint) in listed {
+            let unpinned = |held: &Holding| held.is_present() && self.want(anchor).is_none();
+            let Some(held) = self.ledger.get(anchor).filter(unpinned) else { continue };
+            match self.outlook.witness(scene, shared, anchor, hint, &|index| self.ledger.has_margin(index)) {
+                Some(witness) => {
+                    self.stay(waiting, anchor, held);
+                    waiting.witnesses.push((anchor, witness));
+                }
+                None => self.leave(anchor, held),
             }
-            waiting.witnesses[at].1 = witness.unwrap_or(anchor);
-            at += 1;
         }
-        waiting.witnesses.retain(|&(anchor, witness)| witness != anchor);
     }
 
     /// Writes the entries in flight, and those that entered free.

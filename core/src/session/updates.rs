@@ -34,8 +34,8 @@ impl<'a> Updates<'a> {
         changing: &'a List<'a, Changing>,
     ) -> Self {
         let chunks = context.scene.chunks;
-        // An entry has the entity's state already. Its ops could also tell what happened before the client might know.
-        // A stride cannot tell that of one that was present in the last tick, and costs less to repeat than to leave out.
+        // An entry has the entity's state already, and its ops could tell what happened before the client might know. Only a
+        // stride made while it was present cannot, and that one is let through.
         for &Changing { index, entered } in changing {
             marks.entering.insert(index);
             let standing = chunks.standing(index);
@@ -46,6 +46,7 @@ impl<'a> Updates<'a> {
                 }
             }
         }
+        // A client that has acknowledged nothing gets no updates, so a crowd that joins is spared the lookups.
         let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0);
         for chunk in cursors.filter_map(|cursor| chunks.at(cursor.anchor, cursor.cell)) {
             marks.irregular.insert(chunk);
@@ -113,17 +114,13 @@ impl<'a> Updates<'a> {
             return changed.extend(self.all_changed().into_iter().map(|(index, _)| index));
         }
         for &Covered { chunk, tiers } in self.covered {
-            let takes = self.takes(chunk);
-            changes.runs.entities(
-                self.context.scene.chunks,
-                View { chunk, mask: self.mask, tiers },
-                acked,
-                |index| {
-                    if takes(index) {
-                        changed.push(index);
-                    }
-                },
-            );
+            let (view, takes) = (View { chunk, mask: self.mask, tiers }, self.takes(chunk));
+            let visit = |index| {
+                if takes(index) {
+                    changed.push(index)
+                }
+            };
+            changes.runs.entities(self.context.scene.chunks, view, acked, visit);
         }
         self.each_loose(|index| changed.push(index));
         self.each_confided(|index| changed.push(index));

@@ -119,6 +119,14 @@ impl World {
         self.kinds.len()
     }
 
+    /// Gives a derived column a row for each slot. It gets spare room when the world's own columns do, or else the first
+    /// spawn after a map has loaded would copy it whole.
+    #[inline]
+    pub fn extend<T: Clone>(&self, column: &mut Vec<T>, fill: T) {
+        column.reserve_exact(self.kinds.capacity() - column.len());
+        column.resize(self.rows(), fill);
+    }
+
     /// The row of a live entity.
     #[inline]
     pub fn index(&self, entity: Entity) -> Result<u32> {
