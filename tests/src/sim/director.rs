@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_PI_2, PI};
 
-use purview::{Audience, Entity, EntityKind, Mask, Session, Target, limits};
+use purview::{Audience, Entity, EntityKind, Mask, Session, Target, Up, limits};
 
 use super::profile::Theme;
 use super::{Dice, Fault, Profile, Run, Step};
@@ -22,13 +22,16 @@ pub(super) struct Director<'a> {
     /// The entity that was last used.
     pub focus: Entity,
     themes: Vec<Theme>,
+    /// How far things stroll in a tick, and a number that decides which do and which way.
+    stroll: Option<(f32, u32)>,
 }
 
 type Outcome = Result<(), Fault>;
 
 pub(super) fn direct(run: &mut Run, profile: &Profile, mut dice: Dice) -> Outcome {
     let themes = profile.themes(&mut dice);
-    let mut director = Director { run, profile, dice, focus: Entity::from_bits(u64::MAX), themes };
+    let mut director =
+        Director { run, profile, dice, focus: Entity::from_bits(u64::MAX), themes, stroll: None };
     director.set_the_scene()?;
     for _ in 0..profile.ticks {
         if director.dice.is_spent() || director.run.is_over() {
@@ -38,6 +41,7 @@ pub(super) fn direct(run: &mut Run, profile: &Profile, mut dice: Dice) -> Outcom
             let theme = director.dice.pick(&director.themes);
             director.play(theme)?;
         }
+        director.stroll()?;
         let seed = director.dice.below(1 << 16) as u16;
         director.step(Step::Tick(seed))?;
     }
@@ -73,6 +77,10 @@ impl Director<'_> {
         match theme {
             Theme::Spawns => self.spawn_or_despawn(),
             Theme::Moves => self.move_something(),
+            Theme::Strolls => {
+                self.stroll = Some((self.dice.pick(&[0.003, 0.02, 0.15, 0.5]), self.dice.below(256) as u32));
+                Ok(())
+            }
             Theme::Parents => self.reparent(),
             Theme::Masks | Theme::Audiences | Theme::Concealment if self.dice.one_in(3) => self.unveil(),
             Theme::Components if self.dice.one_in(8) => self.set_in_bulk(),
@@ -196,6 +204,19 @@ impl Director<'_> {
             }
         };
         self.on_entity(entity, call)
+    }
+
+    /// Moves two plain entities in three along the ground, each the same way as in the last tick.
+    fn stroll(&mut self) -> Outcome {
+        let Some((stride, mood)) = self.stroll else { return Ok(()) };
+        let (model, mut steps) = (&self.run.model, Vec::new());
+        for (&entity, node) in model.nodes.iter().filter(|(_, node)| node.kind == EntityKind::Plain) {
+            let (number, mut position) = (entity.index() + mood, node.position);
+            position[0] += stride * (number as f32).cos();
+            position[if model.config.up == Up::Z { 1 } else { 2 }] += stride * (number as f32).sin();
+            steps.extend((number % 3 != 0).then_some((entity, SetPosition(Position::Full(position)))));
+        }
+        steps.into_iter().try_for_each(|(entity, call)| self.on_entity(entity, call))
     }
 
     fn reparent(&mut self) -> Outcome {

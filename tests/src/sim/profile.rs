@@ -9,6 +9,7 @@ use super::Dice;
 pub(super) enum Theme {
     Spawns,
     Moves,
+    Strolls,
     Parents,
     Tiers,
     Components,
@@ -35,7 +36,7 @@ pub(super) enum Theme {
 
 use Theme::*;
 
-/// The themes of any game. Walls, byte budgets and long delays change a game's character, so a profile must ask.
+/// The themes of any game. Walls, byte budgets, strolls and long delays change a game's character, so a profile must ask.
 const COMMON: &[Theme] = &[
     Spawns,
     Spawns,
@@ -119,6 +120,10 @@ pub const PROFILES: &[Profile] = &[
         ..SMALL
     },
     Profile { name: "all", stress: &[Walls, Bytes, Delays, Signals, Audiences], span: 6.0, ..SMALL },
+    // Most things take a small step in every tick, as in a real game, and the engine has short ways for those.
+    Profile { name: "strolls", stress: &[Strolls, Weather, Audiences], ticks: 100, pace: 3, ..SMALL },
+    Profile { name: "traffic", stress: &[Strolls, Budgets, Bytes, Delays], ticks: 100, pace: 3, ..SMALL },
+    Profile { name: "patrols", stress: &[Strolls, Signals, Watchers], ticks: 100, pace: 1, ..SMALL },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.

@@ -123,3 +123,20 @@ fn an_entity_larger_than_the_budget_still_arrives_and_is_still_updated() -> Outc
     }
     Ok(())
 }
+
+#[test]
+fn a_stream_of_entries_pauses_for_a_large_update_that_fits_a_frame() -> Outcome {
+    let (mut game, player, swarm) = swarm();
+    (0..2_000).for_each(|_| _ = game.put(NEAR));
+    game.ticks(3);
+    let (paint, label) = ([7; FRAME_BYTES * 3 / 4], game.kit.label);
+    game.server.set_bytes(swarm[0], label, &paint)?;
+    for _ in 0..4 {
+        game.tick();
+        assert!(game.client(player).frame.len() <= FRAME_BYTES);
+    }
+
+    assert_eq!(game.replica(player).get(swarm[0]).and_then(|held| held.bytes(label)), Some(&paint[..]));
+    assert!(game.server.stats().entered > 0, "the entries should have gone on");
+    Ok(())
+}

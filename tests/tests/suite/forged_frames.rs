@@ -61,6 +61,10 @@ fn a_frame_past_the_limit_is_refused_before_and_after_decompression() -> Outcome
     huge[..4].copy_from_slice(&[1, 0, 1, 1]);
     reseal(&mut huge);
     assert_past(limits::FRAME_BYTES, &mut replica, &huge);
+    // At the limit it is read, and refused for what it says.
+    huge.pop();
+    reseal(&mut huge);
+    assert!(matches!(replica.apply(&huge), Err(error) if !matches!(error, FrameError::Limit { .. })));
 
     // One literal, then a match that repeats it 255 times for each further byte.
     let block = [&[0x1f, 0, 1, 0][..], &vec![0xff; limits::FRAME_BYTES / 255 + 1], &[0, 0]].concat();

@@ -16,4 +16,5 @@ mod patrol;
 mod secrets;
 mod simulation;
 mod visibility;
+mod walking;
 mod walls;

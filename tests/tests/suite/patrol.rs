@@ -1,5 +1,5 @@
-//! A viewer with a wide radar skips tests whose answers cannot have changed, so long as everything moves slowly. The random games
-//! seldom move that slowly for long. A filter hook turns the shortcut off, so a twin with one that allows all is the oracle here.
+//! A viewer skips radar tests whose answers cannot have changed, so long as everything moves slowly. These worlds are larger than
+//! the model can follow. A filter hook turns the shortcut off, so a twin with one that allows all is the oracle here.
 
 use fastrand::Rng;
 use purview::{Config, Entity, Hooks, Mask, Schema, Sense, Server, Signal, Viewer};
@@ -13,6 +13,9 @@ type Record = (Vec<Vec<u8>>, Vec<Vec<Entity>>, usize);
 fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
     let (rng, mut config) = (&mut Rng::with_seed(seed), Config::default());
     (config.margin, config.compress_above) = ([0.0, 1.5][seed as usize % 2], 0);
+    // In a calm world the grid stands still, and a chunk is wider than a sense.
+    let calm = seed >= 4;
+    config.chunk_size = if calm { 64.0 } else { 8.0 };
     let mut server = Server::new(config, Schema::new())?;
     let map = server.spawn_map()?;
     let grid = server.spawn_grid(map, [20.0, 0.0])?;
@@ -47,7 +50,7 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
             *at = [0, 1, 2].map(|axis| at[axis] + stride[axis]);
             server.set_position(*mob, *at)?;
         }
-        server.set_rotation(grid, tick as f32 * 2e-4)?;
+        server.set_rotation(grid, if calm { 0.0 } else { tick as f32 * 2e-4 })?;
         let some = rng.usize(..mobs.len());
         match rng.u32(..40) {
             0 => mobs[some].1 = point(rng),
@@ -69,8 +72,8 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
 }
 
 #[test]
-fn a_wide_radar_in_a_slow_world_senses_what_testing_everything_would() -> Outcome {
-    for seed in 0..6 {
+fn a_radar_in_a_slow_world_senses_what_testing_everything_would() -> Outcome {
+    for seed in 0..8 {
         let (quick, thorough) = (play(seed, Hooks::new())?, play(seed, Hooks::new().filter(&|_| true))?);
 
         assert!(quick == thorough, "seed {seed}");

@@ -1,0 +1,140 @@
+//! Entities that move in every tick. The engine sends their moves by a short way, which must show nothing more than the long one.
+
+use purview::Change::*;
+use purview::{Entity, Mask};
+
+use crate::game::*;
+
+/// Three entities that walk side by side near a player.
+struct Parade {
+    game: Game,
+    player: Player,
+    walkers: [Entity; 3],
+    steps: u32,
+    frames: Vec<Vec<u8>>,
+}
+
+impl Parade {
+    /// The one in the middle starts with this mask.
+    fn new(position_step: f32, mask: Mask) -> Outcome<Self> {
+        let mut game =
+            Game::with(|config| (config.position_step, config.compress_above) = (position_step, 0));
+        let (player, walkers) = (game.join(HERE), [(); 3].map(|()| game.put(NEAR)));
+        game.server.set_mask(walkers[1], mask)?;
+        game.set_health(walkers[1], 1);
+        game.ticks(2);
+        Ok(Self { game, player, walkers, steps: 0, frames: Vec::new() })
+    }
+
+    fn place(&self, steps: u32) -> [f32; 2] {
+        [1.0 + steps as f32 / 4.0, 2.0]
+    }
+
+    fn step(&mut self, link: Link) -> Outcome {
+        self.steps += 1;
+        let place = self.place(self.steps);
+        self.game.server.set_positions(&self.walkers, &[place; 3])?;
+        self.game.tick_over(link);
+        self.frames.push(self.game.client(self.player).frame.clone());
+        Ok(())
+    }
+
+    /// Shows the one in the middle, and walks on while its entry is in flight and after.
+    fn unveil(mut self) -> Outcome<Vec<Vec<u8>>> {
+        self.game.server.set_mask(self.walkers[1], Mask::DEFAULT)?;
+        for link in [Link::LosesAcks, Link::LosesFrames, Link::LosesAcks, Link::Good, Link::Good] {
+            self.step(link)?;
+        }
+        assert!(self.game.sees(self.player, self.walkers[1]) && self.game.is_exact(self.player));
+        Ok(self.frames)
+    }
+}
+
+const STEPS: [f32; 2] = [0.0, 1.0 / 256.0];
+
+#[test]
+fn where_an_entity_was_just_before_it_entered_changes_no_byte() -> Outcome {
+    for (step, before) in
+        STEPS.into_iter().flat_map(|step| [NEAR, [12.0, 4.0], FAR].map(|before| (step, before)))
+    {
+        assert_same_bytes(|moved| {
+            let mut parade = Parade::new(step, GHOST)?;
+            let place = if moved { before } else { parade.place(1) };
+            parade.game.server.set_position(parade.walkers[1], place)?;
+            parade.game.tick_over(Link::LosesAcks);
+            parade.unveil()
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_write_just_before_an_entity_entered_does_not_change_how_its_walk_is_sent() -> Outcome {
+    STEPS.into_iter().try_for_each(|step| {
+        assert_same_bytes(|written| {
+            let mut parade = Parade::new(step, GHOST)?;
+            for health in [2, 1].into_iter().filter(|_| written) {
+                parade.game.set_health(parade.walkers[1], health);
+            }
+            parade.step(Link::LosesAcks)?;
+            parade.unveil()
+        })
+    })
+}
+
+#[test]
+fn writes_to_a_secret_do_not_change_how_a_walk_is_sent() -> Outcome {
+    STEPS.into_iter().try_for_each(|step| {
+        assert_same_bytes(|written| {
+            let mut parade = Parade::new(step, GHOST)?;
+            parade.game.server.set_mask(parade.walkers[1], Mask::DEFAULT)?;
+            for coins in 0..12 {
+                if written && coins % 4 == 2 {
+                    parade.game.server.set(parade.walkers[1], parade.game.kit.gold, &coins)?;
+                }
+                parade.step(if coins < 5 { Link::LosesAcks } else { Link::Good })?;
+            }
+            Ok(parade.frames)
+        })
+    })
+}
+
+#[test]
+fn an_entry_in_flight_and_the_move_after_it_are_reported_as_one_difference() -> Outcome {
+    let mut parade = Parade::new(0.0, GHOST)?;
+    let newcomer = parade.walkers[1];
+    parade.game.server.set_mask(newcomer, Mask::DEFAULT)?;
+    let of_newcomer = |parade: &Parade| {
+        let about = |change: &&_| matches!(**change, Entered(entity) | Moved(entity) if entity == newcomer);
+        Vec::from_iter(parade.game.changes(parade.player).iter().filter(about).copied())
+    };
+
+    parade.step(Link::LosesFrames)?;
+    parade.step(Link::LosesAcks)?;
+    assert_eq!(of_newcomer(&parade), [Entered(newcomer)]);
+    parade.step(Link::LosesAcks)?;
+    assert_eq!(of_newcomer(&parade), [Moved(newcomer)]);
+    assert!(parade.game.is_exact(parade.player));
+    Ok(())
+}
+
+#[test]
+fn a_walker_that_steps_back_to_where_it_set_out_is_sent_there() -> Outcome {
+    let mut parade = Parade::new(0.0, Mask::DEFAULT)?;
+    (0..4).try_for_each(|_| parade.step(Link::Good))?;
+    parade.steps = 0;
+    parade.game.set_health(parade.walkers[1], 7);
+    parade.step(Link::Good)?;
+
+    assert!(parade.game.is_exact(parade.player));
+    Ok(())
+}
+
+#[test]
+fn a_step_of_negative_zero_means_exact_positions() -> Outcome {
+    assert_same_bytes(|negative| {
+        let mut parade = Parade::new(if negative { -0.0 } else { 0.0 }, GHOST)?;
+        parade.step(Link::Good)?;
+        parade.unveil()
+    })
+}
