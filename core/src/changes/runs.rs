@@ -264,6 +264,11 @@ impl Runs {
         }
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.opened.is_empty()
+    }
+
     /// A chunk's run, if it has anything newer than `acked`.
     #[inline]
     pub fn after(&self, chunk: u32, acked: Stamp) -> Option<&Run> {

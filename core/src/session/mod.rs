@@ -139,7 +139,7 @@ impl Client {
 
         self.ledger.loose.follow(&context.changes.recent, arena);
 
-        let mut found = Findings::new(arena);
+        let mut found = Findings::new(arena, !context.changes.runs.is_empty());
         let afresh = self.outlook.survey(
             scene,
             context.shared,

@@ -79,16 +79,19 @@ pub(crate) struct Findings<'a> {
     pub closed: List<'a, Tiers>,
     /// In the order in which they go into a frame.
     pub covered: List<'a, Covered>,
+    /// Whether anything will read those.
+    lists_covered: bool,
 }
 
 impl<'a> Findings<'a> {
     #[inline]
-    pub fn new(arena: &'a Bump) -> Self {
+    pub fn new(arena: &'a Bump, lists_covered: bool) -> Self {
         Self {
             suspects: List::new_in(arena),
             opened: List::new_in(arena),
             closed: List::new_in(arena),
             covered: List::new_in(arena),
+            lists_covered,
         }
     }
 

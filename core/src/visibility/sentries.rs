@@ -48,7 +48,7 @@ struct Sentry {
 
 impl Sentry {
     fn look(&mut self, scene: Scene<'_>, hooks: &Guarded<'_>, Scratch { arena, marks, .. }: &mut Scratch) {
-        let mut found = Findings::new(arena);
+        let mut found = Findings::new(arena, false);
         if std::mem::take(&mut self.stale) {
             self.eye.reset(self.eye.viewer.mask(), scene.config);
             found.suspects.extend(self.seen.iter().map(|entity| entity.index()));

@@ -3,7 +3,7 @@
 use purview_soa::kernels::{Bounds, Rect};
 
 use super::eye::{Eye, Window};
-use super::{Covered, Findings, Observer, Scene, Tiers};
+use super::{Covered, Findings, Scene, Tiers};
 use crate::Config;
 use crate::chunks::{Among, Standing, frame_order, passing};
 use crate::geometry::{Cell, NO_CELLS, Point, contains, square};
@@ -108,23 +108,22 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn run(&self, anchor: u32, found: &mut Findings<'_>) {
-        let Some(lattice) = self.scene.chunks.lattices.get(&anchor).filter(|_| self.scene.chunks.any_listed)
-        else {
+        let (chunks, same) = (self.scene.chunks, self.old == self.new);
+        let covers = self.number == 0 && found.lists_covered;
+        if !chunks.any_listed || (same && !covers && chunks.stirred.in_chunks.groups().is_empty()) {
             return;
-        };
-        let (before, now, same) = (self.old.outermost(), self.new.outermost(), self.old == self.new);
-        let first = found.covered.len();
+        }
+        let Some(lattice) = chunks.lattices.get(&anchor) else { return };
+        let (before, now, first) = (self.old.outermost(), self.new.outermost(), found.covered.len());
+        let core = [self.old.enter[TIERS - 1], self.new.enter[TIERS - 1]];
         found.covered.reserve(36);
-        let (core, covers) = (
-            [self.old.enter[TIERS - 1], self.new.enter[TIERS - 1]],
-            self.number == 0 && matches!(self.eye.observer, Observer::Session(_)),
-        );
+        // Stirs that keep within this are crossings that change nothing.
         let calm = if self.backlog == NO_CELLS {
             Bounds::of(core[0]).common(Bounds::of(core[1]))
         } else {
             Bounds::NONE
         };
-        let (bounds, even) = (&self.scene.chunks.stirred.bounds[..], core[1] == now);
+        let (bounds, even) = (&chunks.stirred.bounds[..], core[1] == now);
         let in_order = lattice.visit(now, Among::All, |chunk, cell| {
             if !bounds[chunk as usize].are_within(calm) && contains(&before, cell) {
                 self.stirs(chunk, &core, found);
@@ -139,7 +138,7 @@ impl Comparison<'_> {
             }
         });
         if !in_order {
-            let sites = &self.scene.chunks.sites;
+            let sites = &chunks.sites;
             found.covered[first..]
                 .sort_unstable_by_key(|covered| frame_order(sites[covered.chunk as usize].cell));
         }
