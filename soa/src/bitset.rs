@@ -87,6 +87,11 @@ impl BitSet {
         }
     }
 
+    /// Forgets the words that [`remove`](Self::remove) has emptied, which every walk would otherwise still visit.
+    pub fn prune(&mut self) {
+        self.keep_within(|_| u64::MAX);
+    }
+
     /// Empties the set.
     #[inline]
     pub fn clear(&mut self) {
@@ -117,6 +122,17 @@ mod tests {
     use super::*;
     use crate::testing::Rng;
     use std::collections::BTreeSet;
+
+    #[test]
+    fn a_pruned_set_walks_only_the_words_that_it_has() {
+        let (mut bits, visited) = (BitSet::default(), std::cell::Cell::new(0));
+        bits.insert_all(0..10_000, 10_000);
+        (1..10_000).for_each(|index| _ = bits.remove(index));
+        bits.prune();
+        bits.list_within(|_| visited.replace(visited.get() + 1), &mut Vec::new());
+
+        assert_eq!(visited.get(), 1);
+    }
 
     #[test]
     fn behaves_as_an_ordered_set() {

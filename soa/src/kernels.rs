@@ -270,4 +270,27 @@ mod tests {
             assert_eq!(picked, Vec::from_iter((0..len).filter(|i| i % 3 != 2)));
         }
     }
+
+    #[test]
+    fn rounding_agrees_with_its_twin_at_and_beside_every_half() {
+        for step in [1.0 / 256.0, 0.1, 1.0, 1024.0] {
+            for halves in (-9..9).chain([-(1 << 30), 1 << 24, 1 << 30]) {
+                let value = halves as f32 * step / 2.0;
+                for values in [[value, -value], [value.next_down(), value.next_up()]] {
+                    assert_eq!(rounded(values, step), scalar::rounded(values, step), "{values:?} by {step}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn bounds_are_within_two_rectangles_only_if_every_cell_is() {
+        let common = Bounds::of([-2, -1, 3, 4]).common(Bounds::of([-3, 0, 2, 5]));
+        for cell in (-4..7).flat_map(|x| (-4..7).map(move |y| [x, y])).chain([[i32::MIN; 2]]) {
+            let inside = (-2..=2).contains(&cell[0]) && (0..=4).contains(&cell[1]);
+            assert_eq!(Bounds::NONE.with(cell).with([0, 1]).are_within(common), inside, "{cell:?}");
+            assert!(!Bounds::NONE.with(cell).are_within(Bounds::NONE));
+        }
+        assert!(Bounds::NONE.are_within(Bounds::NONE));
+    }
 }

@@ -55,3 +55,8 @@ pub fn leeway(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> f32 {
         least.min(((dx * dx + dy * dy + dz * dz).sqrt() - reach).abs())
     })
 }
+
+/// The twin of [`kernels::rounded`](crate::kernels::rounded).
+pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
+    values.map(|value| (f64::from(value) / f64::from(step) + 0.5).floor() as i32)
+}

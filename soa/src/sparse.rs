@@ -1,7 +1,7 @@
 //! A hash map from row indices to seven bytes, for state that is kept by the million and mostly out of cache.
 //!
 //! A general map costs two cache misses a lookup and doubles as it grows. Here a bucket is one cache line, which can be
-//! prefetched, and a large table grows by a quarter, so an entry takes 14 to 18 bytes.
+//! prefetched, and a large table grows by a quarter, so that its entries take 14 to 18 bytes.
 
 use bytemuck::{Pod, Zeroable};
 use wide::u32x8;

@@ -56,6 +56,7 @@ impl Register {
         self.walking.contains(index)
     }
 
+    /// Only during a tick, since it reads a walker's move from the world.
     #[inline(always)]
     pub(super) fn get(&self, index: u32, world: &World, step: Step) -> Published {
         let row = self.rows[index as usize];

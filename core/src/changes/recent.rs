@@ -60,6 +60,7 @@ impl Recent {
     pub(super) fn remove(&mut self, indices: &[u32]) {
         if indices.iter().filter(|&&index| self.set.remove(index)).count() > 0 {
             self.thinned = true;
+            self.set.prune();
             let mut stays = self.list.iter().map(|&index| self.set.contains(index));
             self.walkers.retain(|_| stays.next() == Some(true));
             self.list.retain(|&index| self.set.contains(index));

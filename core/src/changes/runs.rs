@@ -66,7 +66,7 @@ pub(crate) struct Run {
     /// Of its marked ops.
     oldest: Stamp,
     /// A bit for each tier that has any op.
-    tiers: u8,
+    tier_bits: u8,
     /// It stays open, with its origin, until a tick has passed with no op. No chunk is reused sooner.
     is_open: bool,
 }
@@ -89,19 +89,19 @@ impl View {
 impl Run {
     #[inline]
     pub fn is_within(&self, view: View) -> bool {
-        self.tiers >> view.tiers == 0 && view.mask.passes(Mask(self.layers))
+        self.tier_bits >> view.tiers == 0 && view.mask.passes(Mask(self.layers))
     }
 
     #[inline]
     pub fn is_beyond(&self, view: View) -> bool {
-        self.tiers.trailing_zeros() >= view.tiers
+        self.tier_bits.trailing_zeros() >= view.tiers
     }
 
     /// Widens its bounds for one more op.
     #[inline(always)]
     fn cover(&mut self, seat: Seat, newest: Stamp) {
         self.layers |= seat.mask.0;
-        self.tiers |= 1 << (seat.tier % 8);
+        self.tier_bits |= 1 << (seat.tier % 8);
         self.newest = newest;
     }
 
@@ -164,7 +164,7 @@ impl Runs {
         self.opened.retain(|&chunk| {
             let run = &mut self.runs[chunk as usize];
             (run.is_open, run.strides[1]) = (run.newest != 0, run.strides[0]);
-            (run.marked, run.layers, run.newest, run.tiers) = Default::default();
+            (run.marked, run.layers, run.newest, run.tier_bits) = Default::default();
             run.is_open
         });
         self.runs.resize_with(chunks, Run::default);

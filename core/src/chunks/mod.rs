@@ -53,7 +53,7 @@ pub(crate) struct Stirred {
     /// The chunks whose blips were dealt anew, and the ids that their blocks had.
     pub redealt: BitSet,
     pub former_blips: Grouped<[u32; LANES]>,
-    /// Whether any grid has come, gone, moved or grown.
+    /// Whether any anchor has come, gone, moved or grown, or the settings have changed.
     pub grids: bool,
     /// The farthest that any blip moved in its lane.
     pub drift: f32,

@@ -185,7 +185,7 @@ impl Roll<'_, '_> {
             candidates.split_at(candidates.partition_point(|c| c.form != Form::Single));
         if let Some(from) = cursors.iter().map(|cursor| cursor.key).min() {
             let returning = cursors.iter().any(|cursor| cursor.form == Form::Cursor { returning: true });
-            self.walk(waiting, Cursor { from, returning, ..rest }, &mut singles, &mut rest, gate);
+            self.scan(waiting, Cursor { from, returning, ..rest }, &mut singles, &mut rest, gate);
         }
         singles.iter().for_each(|single| self.try_single(waiting, single.key, &mut rest, gate));
         if rest.from != NONE {
@@ -194,7 +194,7 @@ impl Roll<'_, '_> {
     }
 
     /// Goes through the members from a cursor on, and the singles that come between them.
-    fn walk(
+    fn scan(
         &mut self,
         waiting: &mut Waiting,
         cursor: Cursor,

@@ -2,7 +2,7 @@
 //!
 //! If that has only moved, the old bytes still serve, as long as a stride later in the same frame says where it is now.
 
-use purview_soa::{BitSet, Words, prefetch_slice};
+use purview_soa::{BitSet, prefetch_slice};
 
 use super::Context;
 use crate::changes::Access;
@@ -99,13 +99,13 @@ impl Entries {
         superseded.for_each(|entry| entry.state = State::Superseded);
     }
 
-    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame is sure to have the strides
-    /// of all but some entities, those are `strideless`.
+    /// Writes them, and lists in `changing` those that may have ops to be left out. `gets_stride` tells whether the frame is
+    /// sure to have an entity's stride, if it has made one.
     #[inline]
     pub fn write(
         &mut self,
         context: &Context<'_>,
-        strideless: Option<&Words>,
+        gets_stride: impl Fn(u32) -> bool,
         changing: &mut List<'_, Changing>,
         frame: &mut Vec<u8>,
     ) {
@@ -118,7 +118,7 @@ impl Entries {
             }
             if state != State::Superseded {
                 entry.state = State::Changing;
-                let may_trail = length != 0 && strideless.is_some_and(|set| !set.contains(index));
+                let may_trail = length != 0 && gets_stride(index);
                 if may_trail && changes.register.walks(index) {
                     continue;
                 }

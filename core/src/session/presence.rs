@@ -235,7 +235,8 @@ impl<'a, 'b> Roll<'a, 'b> {
         self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
         let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
         let takes_runs = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
-        entries.write(self.context, takes_runs.then_some(&loose.recent), &mut self.changing, frame);
+        let gets_stride = |index: u32| takes_runs && !loose.recent.contains(index);
+        entries.write(self.context, gets_stride, &mut self.changing, frame);
     }
 
     /// Gives the despawned entities that had been present, and the changing ones that have entries.

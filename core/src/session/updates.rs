@@ -1,4 +1,4 @@
-//! Finds what has changed, since the last ack, of the entities whose entries the client has acknowledged.
+//! Finds what has changed, since the last ack, of the present entities, beyond what their entries in flight say.
 
 use bumpalo::Bump;
 

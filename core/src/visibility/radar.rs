@@ -1,5 +1,5 @@
 //! Senses against signals. A **sweep** tests every beacon within reach, in lanes, and only what differs from the last tick becomes
-//! a suspect. A viewer that reaches many chunks sweeps seldom, and goes on [patrol](super::patrol) in between.
+//! a suspect. Where things move slowly a viewer sweeps seldom, and goes on [patrol](super::patrol) in between.
 
 use bumpalo::Bump;
 use purview_soa::kernels::{Blips, LANES, Probe, masks_passed, sensed};

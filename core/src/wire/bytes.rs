@@ -108,7 +108,7 @@ pub(super) fn put_varint(out: &mut Vec<u8>, value: u32) {
 
 /// Writes the first `count` bytes of `word`. A store of fixed size is much cheaper than a copy of any size.
 #[inline(always)]
-pub(crate) fn put_low_bytes(out: &mut Vec<u8>, word: u64, count: usize) {
+pub(super) fn put_low_bytes(out: &mut Vec<u8>, word: u64, count: usize) {
     let end = out.len() + count;
     out.extend_from_slice(&word.to_le_bytes());
     out.truncate(end);
