@@ -17,6 +17,7 @@ const TICKS: usize = 30;
 
 #[library_benchmark]
 #[bench::square(&Columns::new(), |c| c.square(kernels::square))]
+#[bench::rounded(&Columns::new(), |c| c.rounded(kernels::rounded))]
 #[bench::cells_in(&Columns::new(), |c| c.cells_in(kernels::cells_in))]
 #[bench::discs_near(&Columns::new(), |c| c.discs_near(kernels::discs_near))]
 #[bench::masks_passed(&Columns::new(), |c| c.masks_passed(kernels::masks_passed))]

@@ -29,9 +29,12 @@ impl Columns {
 
     pub fn square(&self, kernel: impl Fn([f32; 2], f32, f32) -> Rect) -> i64 {
         let (half, size) = black_box((12.5, 8.0));
-        let centres =
-            self.blips.iter().flat_map(|blips| blips.position[0].into_iter().zip(blips.position[1]));
-        centres.flat_map(|(x, y)| kernel([x, y], half, size)).map(i64::from).sum()
+        self.points().flat_map(|centre| kernel(centre, half, size)).map(i64::from).sum()
+    }
+
+    pub fn rounded(&self, kernel: impl Fn([f32; 2], f32) -> [i32; 2]) -> i64 {
+        let step = black_box(1.0 / 256.0);
+        self.points().flat_map(|point| kernel(point, step)).map(i64::from).sum()
     }
 
     pub fn cells_in(&self, kernel: impl Fn(&Lanes<i32>, &Lanes<i32>, Rect) -> u8) -> i64 {
@@ -60,6 +63,13 @@ impl Columns {
 
     pub fn leeway(&self, kernel: impl Fn(&Blips, [f32; 3], Probe, f32) -> f32) -> i64 {
         self.sensed(|blips, from, probe, margin| kernel(blips, from, probe, margin) as u8)
+    }
+
+    fn points(&self) -> impl Iterator<Item = [f32; 2]> {
+        self.blips
+            .iter()
+            .flat_map(|blips| blips.position[0].into_iter().zip(blips.position[1]))
+            .map(Into::into)
     }
 
     fn sum(&self, test: impl Fn(&Blips) -> u8) -> i64 {
