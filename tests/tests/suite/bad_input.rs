@@ -288,3 +288,13 @@ fn a_cut_or_corrupt_ack_is_refused_and_acknowledges_nothing() -> Outcome {
     assert_eq!(game.server.session(player.session)?.acknowledged(), None);
     Ok(())
 }
+
+#[test]
+fn a_schema_has_a_layer_for_every_bit_and_no_more() -> Outcome {
+    let mut schema = Schema::new();
+    for bit in 1..32 {
+        assert_eq!(schema.layer(&format!("layer {bit}"))?.0, 1 << bit);
+    }
+    assert!(matches!(schema.layer("one too many"), Err(Error::Limit { limit: 32, .. })));
+    Ok(())
+}

@@ -161,3 +161,24 @@ fn a_scout_lifts_the_fog_for_its_team_alone() -> Outcome {
     assert!(!game.sees(ally, scout) && !game.sees(ally, camp));
     Ok(())
 }
+
+#[test]
+fn a_wall_stops_an_event_only_for_the_senses_that_walls_block() -> Outcome {
+    for blocked in [Sense::SIGHT, Sense::HEARING, Sense::SMELL] {
+        let mut game = Game::with(|config| config.walls_block = vec![blocked]);
+        let keen = Viewer::default().with_sense(Sense::HEARING, 20.0).with_sense(Sense::SMELL, 20.0);
+        let player = game.join_with(HERE, keen);
+        (-20..20).try_for_each(|y| game.server.set_opaque(game.map, [7, y], true))?;
+
+        let signs = [(Sense::SIGHT, "flash"), (Sense::HEARING, "bang"), (Sense::SMELL, "smoke")];
+        for (sense, sign) in signs {
+            let place = Place::new(game.map, [10.0, 4.0], Signal::default().with(sense, 20.0));
+            game.server.emit_at(place, game.kit.spark, sign.as_bytes())?;
+        }
+        game.tick();
+
+        let passing = signs.into_iter().filter(|&(sense, _)| sense != blocked).map(|(_, sign)| sign);
+        assert_eq!(game.heard(player), Vec::from_iter(passing));
+    }
+    Ok(())
+}

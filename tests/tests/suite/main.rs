@@ -4,6 +4,7 @@ mod bad_input;
 mod bandwidth;
 mod capped;
 mod events;
+mod explanations;
 mod forged_frames;
 mod game;
 mod hierarchy;
