@@ -100,3 +100,11 @@ fn a_panic_in_any_hook_reaches_the_caller_and_the_next_tick_starts_every_client_
     }
     Ok(())
 }
+
+#[test]
+fn the_stage_hook_hears_each_stage_in_order() {
+    let (mut game, names) = (Game::new(), std::sync::Mutex::new(Vec::new()));
+    game.tick_with(Hooks::new().stage(&|stage: Stage| names.lock().unwrap().push(stage.name())));
+
+    assert_eq!(*names.lock().unwrap(), ["acks", "chunks", "changes", "shared_sight", "sessions", "finish"]);
+}

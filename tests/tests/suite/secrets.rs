@@ -91,3 +91,18 @@ fn an_override_on_a_station_shows_neither_a_thief_aboard_nor_his_hat() -> Outcom
     assert_eq!([table, thief, hat].map(|entity| game.sees(player, entity)), [true, false, false]);
     Ok(())
 }
+
+#[test]
+fn the_server_reads_back_every_component_whoever_it_is_for() -> Outcome {
+    let mut game = Game::new();
+    let (chest, gold, label) = (game.put(NEAR), game.kit.gold, game.kit.label);
+    game.server.set(chest, gold, &40)?;
+    game.server.set_bytes(chest, label, b"oak")?;
+    let entity = game.server.entity(chest)?;
+    assert_eq!((entity.get(gold), entity.bytes(label)), (Some(40), Some(&b"oak"[..])));
+    assert_eq!(entity.get(game.kit.health), None);
+
+    game.server.remove_component(chest, label)?;
+    assert_eq!(game.server.entity(chest)?.bytes(label), None);
+    Ok(())
+}
