@@ -14,7 +14,7 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
     let (rng, mut config) = (&mut Rng::with_seed(seed), Config::default());
     (config.margin, config.compress_above) = ([0.0, 1.5][seed as usize % 2], 0);
     // In a calm world the grid stands still, and a chunk is wider than a sense.
-    let calm = seed >= 4;
+    let calm = seed >= 6;
     config.chunk_size = if calm { 64.0 } else { 8.0 };
     let mut server = Server::new(config, Schema::new())?;
     let map = server.spawn_map()?;
@@ -73,7 +73,7 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
 
 #[test]
 fn a_radar_in_a_slow_world_senses_what_testing_everything_would() -> Outcome {
-    for seed in 0..8 {
+    for seed in 0..10 {
         let (quick, thorough) = (play(seed, Hooks::new())?, play(seed, Hooks::new().filter(&|_| true))?);
 
         assert!(quick == thorough, "seed {seed}");
