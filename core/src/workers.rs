@@ -48,9 +48,9 @@ pub(crate) struct Marks {
     pub superseded: BitSet,
     /// Recently changed entities that ride in the frame as entries.
     pub entering: BitSet,
-    /// Chunks whose run cannot be copied whole.
+    /// The spots of the chunks that have any of those.
     pub irregular: BitSet,
-    /// Those of them where some entities are still waiting, or have entered without crossing into it.
+    /// The spots of the chunks where some entities are still waiting, or have entered without crossing into it.
     pub backlogged: BitSet,
 }
 
@@ -60,7 +60,6 @@ pub(crate) struct Scratch {
     pub marks: Marks,
     pub compressor: Compressor,
     pub staging: Vec<u8>,
-    pub frame: Vec<u8>,
 }
 
 /// The scratch memory that is not in use.

@@ -100,6 +100,23 @@ impl BitSet {
         }
     }
 
+    /// Sorts distinct indices. The set must be empty, and is again afterwards.
+    #[inline]
+    pub fn sort(&mut self, indices: &mut [u32]) {
+        if indices.len() < 24 + self.used.len() / 8 {
+            return indices.sort_unstable();
+        }
+        indices.iter().for_each(|&index| self.insert(index));
+        let mut at = 0;
+        for (group, used) in self.used.iter_mut().enumerate() {
+            for word in ones(std::mem::take(used)).map(|bit| group * 64 + bit) {
+                for bit in ones(std::mem::take(&mut self.words[word])) {
+                    (indices[at], at) = ((word * 64 + bit) as u32, at + 1);
+                }
+            }
+        }
+    }
+
     /// Adds the indices to the end of `list`, in order.
     pub fn list(&self, list: &mut Vec<u32>) {
         self.list_within(|_| u64::MAX, list);

@@ -26,12 +26,15 @@ pub const MAX_CELL: f32 = (1 << 30) as f32;
 pub type Rect = [i32; 4];
 
 /// The least [`Rect`] that has some cells, in a form that is quick to compare.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Bounds(i32x4);
 
 impl Bounds {
     /// Those of no cell, which are within any others.
     pub const NONE: Self = Self(i32x4::from_array([i32::MAX; 4]));
+
+    /// Those of every cell, and of more than any square can have.
+    pub const ALL: Self = Self(i32x4::from_array([i32::MIN; 4]));
 
     /// Those of a rectangle. Flipping the bits of its far corner makes wider mean less in every lane.
     #[inline]
@@ -39,10 +42,16 @@ impl Bounds {
         Self(i32x4::from_array([min_x, min_y, !max_x, !max_y]))
     }
 
-    /// These with one more cell.
+    /// Those of one cell.
     #[inline]
-    pub fn with(self, [x, y]: [i32; 2]) -> Self {
-        Self(self.0.min(Self::of([x, y, x, y]).0))
+    pub fn at([x, y]: [i32; 2]) -> Self {
+        Self::of([x, y, x, y])
+    }
+
+    /// These, widened to have others too.
+    #[inline]
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
     }
 
     /// What these have in common with others.
@@ -288,8 +297,8 @@ mod tests {
         let common = Bounds::of([-2, -1, 3, 4]).common(Bounds::of([-3, 0, 2, 5]));
         for cell in (-4..7).flat_map(|x| (-4..7).map(move |y| [x, y])).chain([[i32::MIN; 2]]) {
             let inside = (-2..=2).contains(&cell[0]) && (0..=4).contains(&cell[1]);
-            assert_eq!(Bounds::NONE.with(cell).with([0, 1]).are_within(common), inside, "{cell:?}");
-            assert!(!Bounds::NONE.with(cell).are_within(Bounds::NONE));
+            assert_eq!(Bounds::at(cell).with(Bounds::at([0, 1])).are_within(common), inside, "{cell:?}");
+            assert!(!Bounds::at(cell).are_within(Bounds::NONE) && !Bounds::ALL.are_within(common));
         }
         assert!(Bounds::NONE.are_within(Bounds::NONE));
     }

@@ -37,6 +37,12 @@ pub fn prefetch<T>(value: &T) {
     prefetch_at(std::ptr::from_ref(value).cast());
 }
 
+/// [`prefetch`] for a row of a column. One that is past its end does no harm.
+#[inline(always)]
+pub fn prefetch_row<T>(column: &[T], index: u32) {
+    prefetch_at(column.as_ptr().wrapping_add(index as usize).cast());
+}
+
 /// [`prefetch`] for every line of a large value.
 #[inline(always)]
 pub fn prefetch_whole<T>(value: &T) {

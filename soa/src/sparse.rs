@@ -6,8 +6,6 @@
 use bytemuck::{Pod, Zeroable};
 use wide::u32x8;
 
-use crate::ones;
-
 /// The value of a [`SparseMap`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Packed {
@@ -27,31 +25,38 @@ const LARGE: usize = 2048;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// The key plus one above the flags, or zero where the slot is free.
+    /// The key plus one above the flags, or zero where the slot is free. The free slots come last.
     heads: [u32; SLOTS],
     words: [u32; SLOTS],
     halves: [u16; SLOTS],
-    /// How many keys found this bucket full and went on. A search ends where there are none.
-    passed: u32,
+    /// How many slots are in use, and [`PASSED`] for each key that found them all so and went on.
+    counts: u32,
 }
 
+const PASSED: u32 = 8;
+
 impl Bucket {
-    /// A bit for each slot whose head holds `tag`. The two after them mean nothing.
     #[inline(always)]
-    fn matching(&self, tag: u32) -> u32 {
-        let [heads, _]: &[u32x8; 2] = bytemuck::cast_ref(self);
-        (*heads >> 8u32).simd_eq(u32x8::splat(tag)).to_bitmask()
+    fn len(&self) -> usize {
+        (self.counts % PASSED) as usize
+    }
+
+    /// Whether a search ends here.
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.counts < PASSED
     }
 
     #[inline(always)]
-    fn find(&self, tag: u32) -> Option<usize> {
-        Some(self.matching(tag).trailing_zeros() as usize).filter(|&slot| slot < SLOTS)
+    fn find(&self, key: u32) -> Option<usize> {
+        let [heads, _]: &[u32x8; 2] = bytemuck::cast_ref(self);
+        let matching = (*heads >> 8u32).simd_eq(u32x8::splat(key + 1)).to_bitmask();
+        Some(matching.trailing_zeros() as usize).filter(|&slot| slot < SLOTS)
     }
 
     #[inline]
     fn entries(&self) -> impl Iterator<Item = (u32, Packed)> + '_ {
-        let used = ones(!self.matching(0) & ((1 << SLOTS) - 1));
-        used.map(|slot| ((self.heads[slot] >> 8) - 1, self.read(slot)))
+        (0..self.len().min(SLOTS)).map(|slot| ((self.heads[slot] >> 8) - 1, self.read(slot)))
     }
 
     #[inline]
@@ -64,6 +69,12 @@ impl Bucket {
         self.heads[slot] = (key + 1) << 8 | u32::from(value.flags);
         (self.halves[slot], self.words[slot]) = (value.half, value.word);
     }
+}
+
+/// How many entries a table may have. At three quarters full, few searches pass their first bucket.
+#[inline(always)]
+fn capacity(buckets: usize) -> usize {
+    buckets * SLOTS * 3 / 4
 }
 
 /// A map from keys below [`KEYS`](Self::KEYS) to [`Packed`] values. It allocates nothing while empty.
@@ -106,9 +117,9 @@ impl SparseMap {
     fn find(&self, key: u32) -> Option<(usize, usize)> {
         let at = self.home(key);
         let bucket = self.buckets.get(at)?;
-        match bucket.find(key + 1) {
+        match bucket.find(key) {
             Some(slot) => Some((at, slot)),
-            None if bucket.passed == 0 => None,
+            None if bucket.is_last() => None,
             None => self.find_after(at, key),
         }
     }
@@ -117,9 +128,9 @@ impl SparseMap {
     fn find_after(&self, mut at: usize, key: u32) -> Option<(usize, usize)> {
         for _ in 1..self.buckets.len() {
             at = self.after(at);
-            match self.buckets[at].find(key + 1) {
+            match self.buckets[at].find(key) {
                 Some(slot) => return Some((at, slot)),
-                None if self.buckets[at].passed == 0 => break,
+                None if self.buckets[at].is_last() => break,
                 None => {}
             }
         }
@@ -129,11 +140,11 @@ impl SparseMap {
     /// Starts loading the lines in which `key` is likely to be.
     #[inline]
     pub fn prefetch(&self, key: u32) {
-        let home = self.home(key);
-        self.buckets.get(home).inspect(|&bucket| crate::prefetch(bucket));
+        let home = self.home(key) as u32;
+        crate::prefetch_row(&self.buckets, home);
         // A large table is always nearly full, so many of its searches go on.
         if self.buckets.len() > LARGE {
-            crate::prefetch(&self.buckets[self.after(home)]);
+            crate::prefetch_row(&self.buckets, home + 1);
         }
     }
 
@@ -143,55 +154,64 @@ impl SparseMap {
         self.find(key).map(|(at, slot)| self.buckets[at].read(slot))
     }
 
-    /// Sets the value of `key`.
+    /// Offers the value of `key`, if it has one, to `change`, and sets what that gives, if anything. Tells whether it did.
     #[inline(always)]
-    pub fn insert(&mut self, key: u32, value: Packed) {
+    pub fn update(&mut self, key: u32, change: impl FnOnce(Option<Packed>) -> Option<Packed>) -> bool {
         match self.find(key) {
-            Some((at, slot)) => self.buckets[at].write(slot, key, value),
-            None => self.insert_new(key, value),
+            Some((at, slot)) => {
+                let bucket = &mut self.buckets[at];
+                change(Some(bucket.read(slot))).map(|value| bucket.write(slot, key, value)).is_some()
+            }
+            None => change(None).map(|value| self.insert_new(key, value)).is_some(),
         }
     }
 
+    /// Sets the value of `key`.
+    #[inline(always)]
+    pub fn insert(&mut self, key: u32, value: Packed) {
+        self.update(key, |_| Some(value));
+    }
+
     /// Adds `key`, which must not be there.
-    #[inline]
+    #[inline(always)]
     pub fn insert_new(&mut self, key: u32, value: Packed) {
         debug_assert!(key < Self::KEYS && self.find(key).is_none());
-        // At most three quarters full, so that few searches pass their first bucket.
-        if self.len * 4 >= self.buckets.len() * SLOTS * 3 {
-            self.grow();
+        if self.len >= capacity(self.buckets.len()) {
+            self.reserve(1);
         }
         self.len += 1;
+        self.place(key, value);
+    }
+
+    #[inline(always)]
+    fn place(&mut self, key: u32, value: Packed) {
         let mut at = self.home(key);
         loop {
             let bucket = &mut self.buckets[at];
-            if let Some(slot) = bucket.find(0) {
-                return bucket.write(slot, key, value);
+            if bucket.len() < SLOTS {
+                bucket.write(bucket.len(), key, value);
+                bucket.counts += 1;
+                return;
             }
-            bucket.passed += 1;
+            bucket.counts += PASSED;
             at = self.after(at);
         }
     }
 
+    /// Makes room for so many more entries.
     #[cold]
-    fn grow(&mut self) {
-        let now = self.buckets.len();
-        let size = match now {
-            ..128 => (now * 4).max(2),
-            128..LARGE => now * 2,
-            _ => now + now / 4,
-        };
-        let old = std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]);
-        // Searching a bucket that has just been written would stall, so they are counted instead.
-        let mut filled = vec![0u8; size];
-        for bucket in &old {
-            for (key, value) in bucket.entries() {
-                let mut at = self.home(key);
-                while usize::from(filled[at]) >= SLOTS {
-                    self.buckets[at].passed += 1;
-                    at = self.after(at);
-                }
-                self.buckets[at].write(filled[at].into(), key, value);
-                filled[at] += 1;
+    pub fn reserve(&mut self, more: usize) {
+        let mut size = self.buckets.len();
+        while capacity(size) < self.len + more {
+            size = match size {
+                ..128 => (size * 4).max(2),
+                128..LARGE => size * 2,
+                _ => size + size / 4,
+            };
+        }
+        if size > self.buckets.len() {
+            for bucket in &std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]) {
+                bucket.entries().for_each(|(key, value)| self.place(key, value));
             }
         }
     }
@@ -202,11 +222,14 @@ impl SparseMap {
         let (found, slot) = self.find(key)?;
         let mut at = self.home(key);
         while at != found {
-            self.buckets[at].passed -= 1;
+            self.buckets[at].counts -= PASSED;
             at = self.after(at);
         }
-        let value = self.buckets[found].read(slot);
-        self.buckets[found].heads[slot] = 0;
+        let bucket = &mut self.buckets[found];
+        bucket.counts -= 1;
+        let (value, last) = (bucket.read(slot), bucket.len());
+        bucket.write(slot, (bucket.heads[last] >> 8) - 1, bucket.read(last));
+        bucket.heads[last] = 0;
         self.len -= 1;
         Some(value)
     }
@@ -245,7 +268,7 @@ mod tests {
             assert_eq!(map.iter().collect::<BTreeMap<_, _>>(), plain);
 
             plain.keys().for_each(|&key| assert!(map.remove(key).is_some()));
-            assert!(map.buckets.iter().all(|bucket| bucket.passed == 0));
+            assert!(map.buckets.iter().all(|bucket| bucket.counts == 0));
         }
     }
 

@@ -13,6 +13,12 @@ impl Words {
         self.0.prefetch();
     }
 
+    /// Whether it has no member.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.keys().is_empty()
+    }
+
     /// Whether `index` is a member.
     #[inline]
     pub fn contains(&self, index: u32) -> bool {

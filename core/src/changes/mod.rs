@@ -7,15 +7,22 @@ mod pass;
 mod published;
 mod recent;
 mod runs;
+mod strides;
+mod view;
 
 pub(crate) use encode::{Access, Encoder};
 pub(crate) use published::Published;
 pub(crate) use recent::Recent;
-pub(crate) use runs::{Runs, View};
+pub(crate) use strides::Test;
+pub(crate) use view::{Covered, View};
 
-use self::briefs::{Brief, Briefs};
+use purview_soa::{BitSet, prefetch_row};
+
+use self::briefs::Briefs;
 use self::moves::Moves;
 use self::published::{Register, transform_of};
+use self::runs::Runs;
+use self::strides::Strides;
 use crate::chunks::Chunks;
 use crate::ids::Stamp;
 use crate::wire::Step;
@@ -28,17 +35,20 @@ pub(crate) const HISTORY: Stamp = 32;
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
     pub register: Register,
-    /// Every change after this stamp is in `recent` and, for plain entities, in `runs`. It is always before this tick.
+    /// Every change after this stamp is in `recent` and, for plain entities, in `strides` or `runs`. It is always before this tick.
     pub horizon: Stamp,
     /// The entities changed after the horizon.
     pub recent: Recent,
+    /// Those of which there is more to tell than a stride, and those that have just ceased to be recent.
+    pub eventful: BitSet,
+    pub strides: Strides,
     pub runs: Runs,
     pub moves: Moves,
-    pub briefs: Briefs,
+    briefs: Briefs,
     /// How many entities changed in this tick.
     pub count: usize,
     /// The recent entities that are not walkers, and those of them that have come to rest.
-    eventful: Vec<u32>,
+    others: Vec<u32>,
     rested: Vec<u32>,
 }
 
@@ -57,11 +67,14 @@ impl Changes {
         self.horizon = self.horizon.max(oldest_ack.min(world.now - 1));
         world.extend(&mut self.register.rows, Published::default());
         self.briefs.extend(world);
-        self.runs.begin(step, config.chunk_size, chunks.sites.len());
+        self.eventful.clear();
+        self.strides.begin(step, step.origins(config.chunk_size), chunks);
+        self.runs.begin(step.origins(config.chunk_size), chunks);
 
         self.note_writes(world, chunks, writes, step);
         self.encode_recent(world, chunks, schema, step);
-        self.runs.assemble();
+        self.strides.assemble(chunks);
+        self.runs.assemble(chunks);
 
         let encoder = Encoder { world, register: &self.register, schema, step };
         self.recent.remove(&self.rested);
@@ -77,6 +90,7 @@ impl Changes {
                 (transform_of(&world.placements[index], step), chunks.standings[index].parent);
             rows[index] = Published { transform, parent, ..Published::default() };
         }
+        writes.written.iter().chain(&stirred.all).for_each(|&index| self.briefs.stale.insert(index));
         self.recent.add([&world.moved, &world.dirty.written, &stirred.touched]);
         self.recent.remove(world.slots.removed());
         walking.keep_within(|word| {
@@ -85,10 +99,30 @@ impl Changes {
         });
     }
 
-    /// The brief of an entity that has one, which makes it plain and top-level, with no owner or team.
-    #[inline]
-    pub fn brief(&self, index: u32) -> Option<&Brief> {
-        if self.recent.contains(index) { None } else { self.briefs.get(index) }
+    /// Writes an entity's entry from its brief if it can, and tells whether it did. If so the entity is plain and top-level,
+    /// with no owner or team.
+    #[inline(always)]
+    pub fn write_brief(
+        &self,
+        out: &mut Vec<u8>,
+        encoder: &Encoder<'_>,
+        index: u32,
+        baseline: Option<Stamp>,
+    ) -> bool {
+        let Some(brief) = self.briefs.get(index) else { return false };
+        if !self.recent.contains(index) {
+            return brief.write(out, index, baseline);
+        }
+        let transform = || transform_of(&encoder.world.placements[index as usize], encoder.step);
+        self.register.walks(index) && brief.write_moved(out, index, baseline, transform(), encoder.step)
+    }
+
+    /// Starts loading what that reads.
+    #[inline(always)]
+    pub fn prefetch_brief(&self, world: &World, index: u32) {
+        self.briefs.prefetch(index);
+        // Which entities walk cannot be predicted, so the others load a row that is surely there.
+        prefetch_row(&world.placements, index * u32::from(self.register.walks(index)));
     }
 
     /// Drops all history, for a new era.
@@ -99,6 +133,7 @@ impl Changes {
             walker.take().inspect(|walker| self.register.rows[index as usize].transform = walker.transform);
         }
         self.register.walking.clear();
+        self.briefs.forget_history();
         for row in &mut self.register.rows {
             *row = Published { transform: row.transform, parent: row.parent, ..Published::default() };
         }

@@ -1,23 +1,23 @@
 //! The one pass over the recent entities: a short way for walkers, and a long one for the rest.
 
-use purview_soa::{AHEAD, pipelined, prefetch};
+use purview_soa::{AHEAD, pipelined, prefetch, prefetch_row};
 
 use super::published::transform_of;
 use super::recent::Walker;
-use super::runs::Seat;
+use super::strides::Seat;
 use super::{Changes, Encoder, Published};
 use crate::Schema;
 use crate::chunks::Chunks;
 use crate::ids::NONE;
-use crate::wire::Step;
-use crate::world::World;
+use crate::wire::{Step, Transform};
+use crate::world::{Placement, World};
 
 impl Changes {
     pub(super) fn encode_recent(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
         // Every walker has changed. Those of the rest that have not are taken off as they are found.
         self.count = chunks.stirred.spawned.len() + self.recent.list.len();
-        let mut eventful = std::mem::take(&mut self.eventful);
-        self.recent.set.list_within(|word| !self.register.walking.word(word), &mut eventful);
+        let mut others = std::mem::take(&mut self.others);
+        self.recent.set.list_within(|word| !self.register.walking.word(word), &mut others);
         let load = |(changes, _): &(&mut Self, usize), index: u32| {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
@@ -34,72 +34,125 @@ impl Changes {
             }
         };
         let mut progress = (&mut *self, 0);
-        pipelined(&mut progress, &eventful, load, work);
+        pipelined(&mut progress, &others, load, work);
         work(&mut progress, NONE);
-        eventful.clear();
-        self.eventful = eventful;
+        others.clear();
+        self.others = others;
     }
 
     /// Encodes the moves of the walkers from a place in the recent list on. Gives the place of the entity `until`, or of an
     /// earlier one that turns out not to have moved.
-    #[inline(never)]
-    fn walk(&mut self, from: usize, until: u32, world: &World, step: Step) -> usize {
-        let (list, walkers) = (&self.recent.list[..], &mut self.recent.walkers[..]);
-        let (placements, now) = (&world.placements[..], world.now);
-        for at in from..list.len().min(walkers.len()) {
-            let later = list.get(at + AHEAD).copied().unwrap_or(NONE);
-            placements.get(later as usize).inspect(|&placement| prefetch(placement));
-            let index = list[at];
-            let Some(walker) = walkers[at].as_mut().filter(|_| index != until) else { return at };
-            let transform = transform_of(&placements[index as usize], step);
-            if std::mem::replace(&mut walker.transform, transform) == transform {
-                return at;
-            }
-            if walker.seat.plain {
-                self.runs.add_stride(index, transform, walker.seat, now);
+    #[inline]
+    fn walk(&mut self, mut at: usize, until: u32, world: &World, step: Step) -> usize {
+        loop {
+            at = if self.strides.have_origins() {
+                self.step_along::<true>(at, until, world, step)
+            } else if !step.rounds() {
+                self.step_along::<false>(at, until, world, step)
             } else {
-                let row = Published { transform, moved: now, ..Published::default() };
-                self.moves.prefetch(later);
-                self.moves.encode(index, &row, step, now);
+                at
+            };
+            // Those that are not simple come in crowds, so this goes on until one is.
+            let (list, walkers) = (&self.recent.list[..], &mut self.recent.walkers[..]);
+            loop {
+                let later = list.get(at + AHEAD).copied().unwrap_or(0);
+                prefetch_row(&world.placements, later);
+                let Some(&index) = list.get(at).filter(|&&index| index != until) else { return at };
+                let Some(walker) = &mut walkers[at] else { return at };
+                let transform = transform_of(&world.placements[index as usize], step);
+                if std::mem::replace(&mut walker.transform, transform) == transform {
+                    return at;
+                }
+                at += 1;
+                if !walker.seat.plain {
+                    let row = Published { transform, moved: world.now, ..Published::default() };
+                    self.moves.prefetch(later);
+                    self.moves.encode(index, &row, step, world.now);
+                } else if self.strides.add(index, transform, &walker.seat) {
+                    break;
+                }
             }
         }
-        list.len()
+    }
+
+    /// The same for as long as they are simple: plain, level, unturned and with moves that are steps. Most are.
+    #[inline(never)]
+    fn step_along<const ROUNDED: bool>(
+        &mut self,
+        from: usize,
+        until: u32,
+        world: &World,
+        step: Step,
+    ) -> usize {
+        let (list, placements, mut trays) =
+            (&self.recent.list[from..], &world.placements[..], self.strides.trays());
+        let ahead = list.iter().zip(list.get(AHEAD..).unwrap_or_default());
+        let mut at = from;
+        for ((&index, &later), walker) in ahead.zip(&mut self.recent.walkers[from..]) {
+            prefetch_row(placements, later);
+            let Placement { position: [x, y, height], rotation } = placements[index as usize];
+            let Some(Walker { transform: last, seat }) = walker.as_mut().filter(|walker| walker.seat.plain)
+            else {
+                break;
+            };
+            let [x, y] = if ROUNDED { step.count([x, y]) } else { [x.to_bits(), y.to_bits()] };
+            let transform = Transform { position: [x, y, 0], rotation: 0 };
+            let is_level = height.to_bits() | rotation.to_bits() == 0;
+            if index == until
+                || !is_level
+                || last.position[..2] == [x, y]
+                || !trays.add_step::<ROUNDED>(transform, seat)
+            {
+                break;
+            }
+            (*last, at) = (transform, at + 1);
+        }
+        at
     }
 
     /// Brings any recent entity up to date, and encodes it or lists it as rested.
     #[inline]
     fn encode(&mut self, at: usize, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
-        let Self { register, recent, runs, horizon, .. } = self;
+        let Self { register, recent, horizon, .. } = self;
         let (index, now) = (recent.list[at], world.now);
         let (standing, row) = (chunks.standing(index), &mut register.rows[index as usize]);
         if let Some(Walker { transform, .. }) = recent.walkers[at] {
             (row.transform, row.moved) = (transform, now - 1);
         }
         row.refresh(transform_of(&world.placements[index as usize], step), standing.parent, now);
-        let (row, seat) = (*row, Seat::of(standing));
+        let (row, seat) = (*row, Seat::of(index, standing));
         self.count -= usize::from(row.changed() != now);
 
-        let strides = row.moved == now && !chunks.stirred.crossed.contains(index);
-        let walks = strides && row.reparented.max(row.written) <= *horizon;
+        let strides = row.is_stride(index, world, chunks);
+        let walks = row.moved == now && row.reparented.max(row.written) <= *horizon;
         recent.walkers[at] = walks.then_some(Walker { transform: row.transform, seat });
         if walks {
             register.walking.insert(index);
         } else {
             register.walking.remove(index);
         }
+        let (encoder, eventful) = (Encoder { world, register, schema, step }, !(walks && strides));
+        if walks && self.briefs.stale.contains(index) {
+            self.briefs.make(&encoder, index, standing);
+        }
+        if eventful {
+            self.eventful.insert(index);
+        }
 
         if row.changed() <= *horizon {
-            self.rested.push(index);
-        } else if !seat.plain {
-            self.moves.encode(index, &row, step, now);
-        } else {
-            runs.open(standing);
-            if strides {
-                runs.add_stride(index, row.transform, seat, now);
-            }
-            if !walks {
-                runs.stage(&Encoder { world, register, schema, step }, index, seat, *horizon, !strides);
-            }
+            return self.rested.push(index);
+        }
+        if !seat.plain {
+            return self.moves.encode(index, &row, step, now);
+        }
+        if row.moved == now {
+            self.strides.open(standing.chunk, chunks);
+        }
+        if strides {
+            self.strides.add(index, row.transform, &seat);
+        }
+        if eventful {
+            self.runs.stage(&encoder, index, standing, *horizon, !strides);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use purview_soa::{BitSet, prefetch};
 
+use crate::chunks::Chunks;
 use crate::ids::Stamp;
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
@@ -31,6 +32,12 @@ impl Published {
         }
     }
 
+    /// Whether its entity has moved in this tick, and within its chunk.
+    #[inline]
+    pub fn is_stride(&self, index: u32, world: &World, chunks: &Chunks) -> bool {
+        self.moved == world.now && !chunks.stirred.crossed.contains(index)
+    }
+
     #[inline]
     pub fn changed(&self) -> Stamp {
         self.moved.max(self.reparented).max(self.written)
@@ -50,7 +57,7 @@ pub(crate) struct Register {
 }
 
 impl Register {
-    /// Whether an entity has moved within its chunk in this tick, and has no other change after the horizon.
+    /// Whether an entity has moved in this tick, and has no other change after the horizon.
     #[inline]
     pub fn walks(&self, index: u32) -> bool {
         self.walking.contains(index)

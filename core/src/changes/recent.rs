@@ -2,10 +2,10 @@
 
 use purview_soa::BitSet;
 
-use super::runs::Seat;
+use super::strides::Seat;
 use crate::wire::Transform;
 
-/// An entity whose only recent change is that it moved within its chunk in the last tick. Most such do so again, and this is
+/// An entity whose only recent change is that it moved in the last tick. Most such next move within their chunk, and this is
 /// all that that takes, so they touch one dense column and not three sparse ones.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Walker {

@@ -3,7 +3,7 @@
 use ahash::AHashMap;
 use purview_soa::Discs;
 
-use super::Lattice;
+use super::Lattices;
 use crate::geometry::{Point, Pose, slack, surroundings};
 use crate::world::World;
 use crate::{Config, EntityKind};
@@ -21,20 +21,14 @@ pub(crate) struct Grids {
 }
 
 impl Grids {
-    pub(super) fn rebuild(
-        &mut self,
-        anchors: &[u32],
-        lattices: &AHashMap<u32, Lattice>,
-        world: &World,
-        config: &Config,
-    ) {
+    pub(super) fn rebuild(&mut self, anchors: &[u32], lattices: &Lattices, world: &World, config: &Config) {
         for OnMap { discs, grids } in self.by_map.values_mut() {
             discs.clear();
             grids.clear();
         }
         let corner = |[x, y]: [i32; 2], size: f32| (x as f32 * size).hypot(y as f32 * size);
         for &grid in anchors.iter().filter(|&&anchor| world.kinds[anchor as usize] == EntityKind::Grid) {
-            let chunks = lattices.get(&grid).map_or(0.0, |lattice| corner(lattice.spread, config.chunk_size));
+            let chunks = corner(lattices.spread(grid), config.chunk_size);
             let walls = world.walls.get(&grid).map_or(0.0, |tiles| {
                 corner(
                     [0, 1].map(|axis| (-tiles.bounds[axis]).max(tiles.bounds[axis + 2] + 1)),

@@ -1,5 +1,7 @@
 //! Finds an anchor's chunks by cell. Cells are grouped in pages of eight by eight, so that a view takes a few lookups, and
 //! one that is mostly empty costs the pages that exist and not its area.
+//!
+//! A chunk's **spot** is 64 times its page's number, plus its place in the page. So in a bitset of spots a page is one word.
 
 use ahash::AHashMap;
 use purview_soa::kernels::{Rect, cells_in, load, select};
@@ -7,12 +9,55 @@ use purview_soa::ones;
 use smallvec::SmallVec;
 
 use crate::geometry::{Cell, name};
+use crate::world::put;
 
 #[derive(Debug)]
-struct Page {
+#[repr(C)]
+pub(crate) struct Page {
     /// A bit for each cell, by [`Among`].
     cells: [u64; 3],
+    /// Its first cell.
+    pub corner: Cell,
+    pub number: u32,
+    /// Its place in its anchor's directory.
+    listed: u32,
     chunks: [u32; 64],
+}
+
+impl Page {
+    /// The chunk in a place that has one.
+    #[inline]
+    pub fn chunk(&self, place: usize) -> u32 {
+        self.chunks[place % 64]
+    }
+
+    #[inline]
+    pub fn cell(&self, place: usize) -> Cell {
+        [self.corner[0] | place as i32 & 7, self.corner[1] | place as i32 >> 3]
+    }
+
+    /// A bit for each place that has a chunk in `rect`.
+    #[inline]
+    pub fn within(&self, rect: Rect, among: Among) -> u64 {
+        // How many columns or rows are below a cell.
+        let below =
+            |axis: usize, cell: i32| (i64::from(cell) - i64::from(self.corner[axis])).clamp(0, 8) as usize;
+        let columns = COLUMNS[below(0, rect[2] + 1)] & !COLUMNS[below(0, rect[0])];
+        self.cells[among as usize] & columns & ROWS[below(1, rect[3] + 1)] & !ROWS[below(1, rect[1])]
+    }
+}
+
+/// The places in a page's first so many columns, and rows.
+const COLUMNS: [u64; 9] = first_lines(0x0101_0101_0101_0101, 1);
+const ROWS: [u64; 9] = first_lines(0xff, 8);
+
+const fn first_lines(line: u64, apart: usize) -> [u64; 9] {
+    let (mut masks, mut count) = ([0; 9], 0);
+    while count < 8 {
+        masks[count + 1] = masks[count] | line << (count * apart);
+        count += 1;
+    }
+    masks
 }
 
 /// Which chunks to visit.
@@ -24,20 +69,20 @@ pub(crate) enum Among {
     Redealt,
 }
 
+/// One anchor's pages.
 #[derive(Debug, Default)]
-pub(crate) struct Lattice {
-    index: AHashMap<u64, usize>,
-    /// The coordinates of each page, for a scan in lanes.
+struct Directory {
+    by_name: AHashMap<u64, u32>,
+    /// The coordinates of each, for a scan in lanes, and its number.
     x: Vec<i32>,
     y: Vec<i32>,
-    pages: Vec<Page>,
-    /// How many cells from the origin, along each axis, the far corner of any chunk that it has had is.
-    pub spread: [i32; 2],
+    numbers: Vec<u32>,
+    spread: [i32; 2],
 }
 
 #[inline]
-fn locate([x, y]: Cell) -> (Cell, usize) {
-    ([x >> 3, y >> 3], ((y & 7) << 3 | x & 7) as usize)
+fn locate([x, y]: Cell) -> (Cell, u32) {
+    ([x >> 3, y >> 3], ((y & 7) << 3 | x & 7) as u32)
 }
 
 /// The order in which chunks go into a frame. It rests on cells alone, so what is hidden cannot affect it.
@@ -45,101 +90,130 @@ pub(crate) fn frame_order([x, y]: Cell) -> [i32; 4] {
     [y >> 3, x >> 3, y, x]
 }
 
-impl Lattice {
-    pub fn is_empty(&self) -> bool {
-        self.pages.is_empty()
+#[derive(Debug, Default)]
+pub(crate) struct Lattices {
+    by_anchor: AHashMap<u32, Directory>,
+    /// By number.
+    pub pages: Vec<Page>,
+    free: Vec<u32>,
+}
+
+impl Lattices {
+    #[inline]
+    pub fn of(&self, anchor: u32) -> Option<Lattice<'_>> {
+        Some(Lattice { directory: self.by_anchor.get(&anchor)?, pages: &self.pages })
+    }
+
+    /// How many cells from the origin, along each axis, the far corner of any chunk that an anchor has had is.
+    pub fn spread(&self, anchor: u32) -> [i32; 2] {
+        self.by_anchor.get(&anchor).map_or([0; 2], |directory| directory.spread)
+    }
+
+    /// The spot of a chunk that exists.
+    #[inline]
+    pub fn spot(&self, anchor: u32, cell: Cell) -> Option<u32> {
+        let (page, place) = locate(cell);
+        let number = *self.by_anchor.get(&anchor)?.by_name.get(&name(page))?;
+        (self.pages[number as usize].cells[Among::All as usize] >> place & 1 != 0)
+            .then_some(number * 64 + place)
     }
 
     #[inline]
-    pub fn get(&self, cell: Cell) -> Option<u32> {
-        let (page, bit) = locate(cell);
-        let page = &self.pages[*self.index.get(&name(page))?];
-        (page.cells[Among::All as usize] >> bit & 1 != 0).then(|| page.chunks[bit])
+    pub fn chunk(&self, spot: u32) -> u32 {
+        self.pages[spot as usize / 64].chunk(spot as usize)
     }
 
-    pub(super) fn insert(&mut self, cell: Cell, chunk: u32) {
-        let (page, bit) = locate(cell);
-        let at = *self.index.entry(name(page)).or_insert(self.pages.len());
-        if at == self.pages.len() {
-            self.x.push(page[0]);
-            self.y.push(page[1]);
-            self.pages.push(Page { cells: [0; 3], chunks: [0; 64] });
+    /// Adds a chunk, and gives its spot.
+    pub(super) fn insert(&mut self, anchor: u32, cell: Cell, chunk: u32) -> u32 {
+        let (([x, y], place), directory) = (locate(cell), self.by_anchor.entry(anchor).or_default());
+        let number = *directory.by_name.entry(name([x, y])).or_insert_with(|| {
+            let (number, listed) =
+                (self.free.pop().unwrap_or(self.pages.len() as u32), directory.x.len() as u32);
+            let page = Page { cells: [0; 3], corner: [x << 3, y << 3], number, listed, chunks: [0; 64] };
+            put(&mut self.pages, number, page);
+            directory.x.push(x);
+            directory.y.push(y);
+            directory.numbers.push(number);
+            number
+        });
+        directory.spread = [0, 1].map(|axis| directory.spread[axis].max(-cell[axis]).max(cell[axis] + 1));
+        self.pages[number as usize].chunks[place as usize] = chunk;
+        self.set(Among::All, number * 64 + place, true);
+        number * 64 + place
+    }
+
+    pub(super) fn remove(&mut self, anchor: u32, spot: u32) {
+        self.set(Among::All, spot, false);
+        let Page { cells, corner, number, listed, .. } = self.pages[spot as usize / 64];
+        let Some(directory) = self.by_anchor.get_mut(&anchor).filter(|_| cells[Among::All as usize] == 0)
+        else {
+            return;
+        };
+        self.free.push(number);
+        directory.by_name.remove(&name(locate(corner).0));
+        directory.x.swap_remove(listed as usize);
+        directory.y.swap_remove(listed as usize);
+        directory.numbers.swap_remove(listed as usize);
+        if let Some(&moved) = directory.numbers.get(listed as usize) {
+            self.pages[moved as usize].listed = listed;
+        } else if directory.numbers.is_empty() {
+            self.by_anchor.remove(&anchor);
         }
-        self.pages[at].cells[Among::All as usize] |= 1 << bit;
-        self.pages[at].chunks[bit] = chunk;
-        self.spread = [0, 1].map(|axis| self.spread[axis].max(-cell[axis]).max(cell[axis] + 1));
     }
 
-    pub(super) fn remove(&mut self, cell: Cell) {
-        let (page, bit) = locate(cell);
-        let at = self.index[&name(page)];
-        let cells = &mut self.pages[at].cells[Among::All as usize];
-        *cells &= !(1 << bit);
-        if *cells == 0 {
-            self.index.remove(&name(page));
-            self.x.swap_remove(at);
-            self.y.swap_remove(at);
-            self.pages.swap_remove(at);
-            if at < self.pages.len() {
-                self.index.insert(name([self.x[at], self.y[at]]), at);
-            }
-        }
+    pub(super) fn set(&mut self, among: Among, spot: u32, has: bool) {
+        let cells = &mut self.pages[spot as usize / 64].cells[among as usize];
+        *cells = *cells & !(1 << (spot % 64)) | u64::from(has) << (spot % 64);
     }
+}
 
-    pub(super) fn set(&mut self, among: Among, cell: Cell, has: bool) {
-        let (page, bit) = locate(cell);
-        let cells = &mut self.pages[self.index[&name(page)]].cells[among as usize];
-        *cells = *cells & !(1 << bit) | u64::from(has) << bit;
-    }
+/// The chunks of one anchor.
+#[derive(Clone, Copy)]
+pub(crate) struct Lattice<'a> {
+    directory: &'a Directory,
+    pages: &'a [Page],
+}
 
-    /// Visits the chunks in `rect`, and tells whether that was in [`frame_order`].
+impl<'a> Lattice<'a> {
+    /// Visits the chunks in `rect`.
     #[inline(always)]
-    pub fn visit(&self, rect: Rect, among: Among, mut visit: impl FnMut(u32, Cell)) -> bool {
-        let mut pages = SmallVec::<[_; 16]>::new();
-        let in_order = self.pages_in(rect, among, |at, cells| pages.push((at, cells)));
-        for &(at, cells) in &pages {
-            let (page, x, y) = (&self.pages[at], self.x[at] << 3, self.y[at] << 3);
-            for bit in ones(cells) {
-                visit(page.chunks[bit % 64], [x | bit as i32 & 7, y | bit as i32 >> 3]);
-            }
+    pub fn visit(self, rect: Rect, among: Among, mut visit: impl FnMut(u32, Cell)) {
+        for page in &self.pages_in(rect) {
+            ones(page.within(rect, among)).for_each(|place| visit(page.chunk(place), page.cell(place)));
         }
-        in_order
     }
 
     /// Whether there is any chunk in `rect`.
     #[inline]
-    pub fn has_any(&self, rect: Rect, among: Among) -> bool {
-        let mut any = 0;
-        self.pages_in(rect, among, |_, cells| any |= cells);
-        any != 0
+    pub fn has_any(self, rect: Rect, among: Among) -> bool {
+        self.pages_in(rect).iter().any(|page| page.within(rect, among) != 0)
     }
 
-    /// Finds the pages that `rect` overlaps, each with its cells that are in it.
-    #[inline(never)]
-    fn pages_in(&self, rect: Rect, among: Among, mut found: impl FnMut(usize, u64)) -> bool {
-        let mut open = |at: usize, x: i32, y: i32| {
-            let (x, y) = (x << 3, y << 3);
-            let (left, right) = (rect[0].max(x) - x, x + 7 - rect[2].min(x + 7));
-            let (low, high) = (rect[1].max(y) - y, y + 7 - rect[3].min(y + 7));
-            let columns = (0xff >> right & 0xff << left) * 0x0101_0101_0101_0101;
-            let rows = u64::MAX >> (8 * high) & u64::MAX << (8 * low);
-            found(at, self.pages[at].cells[among as usize] & columns & rows);
-        };
-        let pages = [rect[0] >> 3, rect[1] >> 3, rect[2] >> 3, rect[3] >> 3];
-        let area = i64::from(pages[2] - pages[0] + 1) * i64::from(pages[3] - pages[1] + 1);
+    /// The pages that `rect` overlaps, in [`frame_order`].
+    #[inline]
+    pub fn pages_in(self, rect: Rect) -> SmallVec<[&'a Page; 16]> {
+        let (mut found, rect) = (SmallVec::new(), rect.map(|cell| cell >> 3));
+        let area = i64::from(rect[2] - rect[0] + 1) * i64::from(rect[3] - rect[1] + 1);
         // A lookup costs about as much as a scan of eight pages.
-        if area > 16 + self.pages.len() as i64 / 8 {
-            let kernel = |start| cells_in(&load(&self.x, start), &load(&self.y, start), pages);
-            select(self.pages.len(), kernel, |at| open(at, self.x[at], self.y[at]));
-            return false;
+        if area > 16 + self.directory.numbers.len() as i64 / 8 {
+            self.scan(rect, &mut found);
+            return found;
         }
-        for y in pages[1]..pages[3] + 1 {
-            for x in pages[0]..pages[2] + 1 {
-                if let Some(&at) = self.index.get(&name([x, y])) {
-                    open(at, x, y);
+        for y in rect[1]..rect[3] + 1 {
+            for x in rect[0]..rect[2] + 1 {
+                if let Some(&number) = self.directory.by_name.get(&name([x, y])) {
+                    found.push(&self.pages[number as usize]);
                 }
             }
         }
-        true
+        found
+    }
+
+    #[inline(never)]
+    fn scan(self, rect: Rect, found: &mut SmallVec<[&'a Page; 16]>) {
+        let Directory { x, y, numbers, .. } = self.directory;
+        let kernel = |start| cells_in(&load(x, start), &load(y, start), rect);
+        select(numbers.len(), kernel, |at| found.push(&self.pages[numbers[at] as usize]));
+        found.sort_unstable_by_key(|page| frame_order(page.corner));
     }
 }

@@ -14,7 +14,7 @@ use purview_soa::kernels::{Bounds, LANES, Rect, load, masks_passed, select};
 use purview_soa::{BitSet, Grouped, Span};
 
 pub(crate) use beacons::Beacons;
-pub(crate) use lattice::{Among, Lattice, frame_order};
+pub(crate) use lattice::{Among, Lattices, Page, frame_order};
 pub(crate) use standing::{GUEST_RANK, NESTED, Standing, index_of, is, key, rank_of};
 pub(crate) use update::Updater;
 
@@ -28,6 +28,8 @@ pub(crate) struct Site {
     /// `NONE` while the chunk's row is free.
     pub anchor: u32,
     pub cell: Cell,
+    /// Its place in the [lattices](lattice).
+    pub spot: u32,
     /// How many entities are located in it.
     pub population: u32,
 }
@@ -36,9 +38,8 @@ pub(crate) struct Site {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Stir {
     pub index: u32,
-    /// If it has only crossed a border, its old cell and its new one. Otherwise both are outside every square.
-    pub from: Cell,
-    pub to: Cell,
+    /// If it has only crossed a border, its old cell and its new one. Otherwise they reach outside every square.
+    pub cells: Bounds,
 }
 
 /// The entities that may have come into or gone from some session's wants in this tick, by how a session finds them.
@@ -46,7 +47,9 @@ pub(crate) struct Stir {
 pub(crate) struct Stirred {
     /// Members and guests, by chunk.
     pub in_chunks: Grouped<Stir>,
-    /// By chunk, the least rectangle that has both cells of each of those, which usually spares a look at them.
+    /// The spots of the chunks that have any.
+    pub spots: BitSet,
+    /// By chunk, the least rectangle that has the cells of each of those, which usually spares a look at them.
     pub bounds: Vec<Bounds>,
     /// Beacons and what is under them, by the nearest beacon before and after.
     pub by_beacon: Grouped<u32>,
@@ -85,8 +88,7 @@ pub(crate) struct Chunks {
     /// The keys of members and guests, with their masks.
     pub spans: Vec<Span<u32>>,
     pub beacons: Vec<Beacons>,
-    /// By anchor.
-    pub lattices: AHashMap<u32, Lattice>,
+    pub lattices: Lattices,
     pub anchors: Span<()>,
     pub grids: Grids,
     pub beacon_count: usize,
@@ -110,7 +112,7 @@ impl Chunks {
     }
 
     pub fn at(&self, anchor: u32, cell: Cell) -> Option<u32> {
-        self.lattices.get(&anchor)?.get(cell)
+        self.lattices.spot(anchor, cell).map(|spot| self.lattices.chunk(spot))
     }
 
     #[inline]

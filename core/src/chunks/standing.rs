@@ -22,6 +22,8 @@ pub(crate) mod is {
     /// Its view depends on the squares in a way that its own chunk and tier do not settle: its top-level entity has no signal,
     /// but has an extent or has a beacon on the way down to it.
     pub const GUEST: u16 = 1 << 7;
+    /// Has had a child since it last crossed a border or was touched.
+    pub const PARENT: u16 = 1 << 12;
 
     // Each of the rest holds of an entity if it holds of its parent.
 

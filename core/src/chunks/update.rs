@@ -17,8 +17,6 @@ mod cause {
     pub const TOUCHED: u8 = 4;
 }
 
-const NOWHERE: Cell = [i32::MIN; 2];
-
 /// A key to add to a span with its mask, or to take out.
 type Edit = (u32, Option<u32>);
 
@@ -54,14 +52,14 @@ impl Updater {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
         };
+        writes.touched.iter().for_each(|&index| self.note(index, cause::TOUCHED));
+        writes.repinned.iter().for_each(|&index| self.note(index, cause::REPINNED));
         let mut movers = std::mem::take(&mut self.movers);
         world.moved.list_within(|word| world.strayed.word(word) | self.tracked.word(word), &mut movers);
         pipelined(chunks, &movers, load, |chunks, index| self.note_move(chunks, world, config, index));
         movers.clear();
         self.movers = movers;
         chunks.stirred.drift = self.roster.move_blips(&mut chunks.beacons);
-        writes.touched.iter().for_each(|&index| self.note(index, cause::TOUCHED));
-        writes.repinned.iter().for_each(|&index| self.note(index, cause::REPINNED));
 
         for &index in world.slots.removed() {
             self.restand(chunks, index, Standing::DEAD, None, cause::TOUCHED);
@@ -78,8 +76,7 @@ impl Updater {
 
     fn begin(&mut self, chunks: &mut Chunks, world: &World) {
         for &chunk in self.roster.edits.groups() {
-            let Site { anchor, cell, .. } = chunks.sites[chunk as usize];
-            chunks.lattices.entry(anchor).or_default().set(Among::Redealt, cell, false);
+            chunks.lattices.set(Among::Redealt, chunks.sites[chunk as usize].spot, false);
         }
         self.drained.drain(..).for_each(|chunk| chunks.free_if_empty(chunk));
         world.extend(&mut chunks.standings, Standing::DEAD);
@@ -109,6 +106,7 @@ impl Updater {
         redealt.clear();
         former_blips.clear();
         [pinned, reaches, anchors, all, spawned, despawned].into_iter().for_each(Vec::clear);
+        chunks.stirred.spots.clear();
         chunks.stirred.touched.clear();
         chunks.stirred.crossed.clear();
         chunks.stirred.despawned.extend(world.slots.removed());
@@ -125,20 +123,25 @@ impl Updater {
 
     /// A move within a chunk changes no standing: it is written into the blips in place, if into anything.
     #[inline]
-    fn note_move(&mut self, chunks: &Chunks, world: &World, config: &Config, index: u32) {
+    fn note_move(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
         let standing = &chunks.standings[index as usize];
         if !standing.is_top_level() {
             self.grids_changed |= standing.is(is::ANCHOR);
             return;
         }
         let position = world.position(index);
-        if cell_of(position, config.chunk_size) != standing.cell
+        let cell = cell_of(position, config.chunk_size);
+        if cell != standing.cell
             || (standing.is(is::GUEST) && chunks.covers[&index] != cover(world, config, index))
         {
-            world.tree.prefetch(index);
-            world.tree.prefetch_children(index);
-            prefetch(&world.traits[index as usize]);
-            self.note(index, cause::CROSSED);
+            if standing.is(is::PARENT | is::GUEST | is::BEACON) || self.has_cause(chunks, index) {
+                world.tree.prefetch(index);
+                world.tree.prefetch_children(index);
+                prefetch(&world.traits[index as usize]);
+                self.note(index, cause::CROSSED);
+            } else {
+                self.cross(chunks, index, cell);
+            }
         } else if standing.is(is::CARRIER) {
             for below in world.tree.subtree(index) {
                 let standing = &chunks.standings[below as usize];
@@ -148,6 +151,37 @@ impl Updater {
             }
         } else if standing.is(is::BEACON) {
             self.roster.note_move(standing.chunk, index, position);
+        }
+    }
+
+    /// Whether anything else is to be worked out of a top-level entity, or of an anchor above it.
+    #[inline]
+    fn has_cause(&self, chunks: &Chunks, index: u32) -> bool {
+        !self.roots.is_empty() && chunks.lineage(index).any(|(above, _)| self.causes[above as usize] != 0)
+    }
+
+    /// The short way for a member with nothing under it, to which nothing has happened but a crossing. Most are such.
+    #[inline]
+    fn cross(&mut self, chunks: &mut Chunks, index: u32, cell: Cell) {
+        let old = chunks.standings[index as usize];
+        let (chunk, key) = (self.chunk_at(chunks, old.anchor, cell), key(old.rank, index));
+        chunks.standings[index as usize] = Standing { cell, chunk, ..old };
+        chunks.stirred.crossed.insert(index);
+        self.edits.push(old.chunk, (key, None));
+        self.edits.push(chunk, (key, Some(old.mask.0)));
+        let stir = Stir { index, cells: Bounds::at(old.cell).with(Bounds::at(cell)) };
+        chunks.stirred.in_chunks.push(old.chunk, stir);
+        chunks.stirred.in_chunks.push(chunk, stir);
+        self.count(chunks, old.chunk, -1);
+        self.count(chunks, chunk, 1);
+    }
+
+    #[inline]
+    fn count(&mut self, chunks: &mut Chunks, chunk: u32, change: i32) {
+        let population = &mut chunks.sites[chunk as usize].population;
+        *population = population.wrapping_add_signed(change);
+        if *population == 0 {
+            self.drained.push(chunk);
         }
     }
 
@@ -162,6 +196,9 @@ impl Updater {
                     self.causes[index as usize] |= self.causes[parent as usize];
                 }
                 let mut new = Standing::derive(world, index, chunks.standing(parent), config.chunk_size);
+                if let Some(above) = chunks.standings.get_mut(parent as usize) {
+                    above.flags |= is::PARENT;
+                }
                 if new.is_top_level() {
                     new.chunk = self.chunk_at(chunks, new.anchor, new.cell);
                 } else if new.is(is::LOCATED) && new.is(is::BEACON) {
@@ -210,11 +247,7 @@ impl Updater {
         for (standing, change) in
             [(old, -1), (new, 1)].into_iter().filter(|(standing, _)| standing.is(is::LOCATED))
         {
-            let population = &mut chunks.sites[standing.chunk as usize].population;
-            *population = population.wrapping_add_signed(change);
-            if *population == 0 {
-                self.drained.push(standing.chunk);
-            }
+            self.count(chunks, standing.chunk, change);
             if standing.is(is::BEACON) {
                 self.roster.edits.push(standing.chunk, index);
                 chunks.beacon_count = chunks.beacon_count.wrapping_add_signed(change as isize);
@@ -260,16 +293,16 @@ impl Updater {
             standing.is_member().then_some((standing.chunk, standing.rank, standing.mask))
         };
         let (before, after) = (listing(old), listing(new));
-        let (from, to) = if touched { (NOWHERE, NOWHERE) } else { (old.cell, new.cell) };
+        let cells = if touched { Bounds::ALL } else { Bounds::at(old.cell).with(Bounds::at(new.cell)) };
         if let Some((chunk, rank, _)) = before.filter(|_| before != after) {
             self.edits.push(chunk, (key(rank, index), None));
-            stirred.in_chunks.push(chunk, Stir { index, from, to });
+            stirred.in_chunks.push(chunk, Stir { index, cells });
         }
         if let Some((chunk, rank, mask)) = after {
             if before != after {
                 self.edits.push(chunk, (key(rank, index), Some(mask.0)));
             }
-            stirred.in_chunks.push(chunk, Stir { index, from, to });
+            stirred.in_chunks.push(chunk, Stir { index, cells });
         }
     }
 
@@ -290,7 +323,7 @@ impl Updater {
             for cell in (min_y..=max_y).flat_map(|y| (min_x..=max_x).map(move |x| [x, y])) {
                 let chunk = self.chunk_at(chunks, anchor, cell);
                 self.edits.push(chunk, (key(GUEST_RANK, index), mask));
-                chunks.stirred.in_chunks.push(chunk, Stir { index, from: NOWHERE, to: NOWHERE });
+                chunks.stirred.in_chunks.push(chunk, Stir { index, cells: Bounds::ALL });
                 if mask.is_none() {
                     self.drained.push(chunk);
                 }
@@ -299,23 +332,22 @@ impl Updater {
     }
 
     fn chunk_at(&mut self, chunks: &mut Chunks, anchor: u32, cell: Cell) -> u32 {
-        let lattice = chunks.lattices.entry(anchor).or_default();
-        lattice.get(cell).unwrap_or_else(|| {
+        chunks.at(anchor, cell).unwrap_or_else(|| {
             let chunk = chunks.free.pop().unwrap_or_else(|| {
                 chunks.spans.push(Default::default());
                 chunks.beacons.push(Default::default());
                 chunks.sites.len() as u32
             });
-            crate::world::put(&mut chunks.sites, chunk, Site { anchor, cell, population: 0 });
-            let spread = lattice.spread;
-            lattice.insert(cell, chunk);
-            self.grids_changed |= spread != lattice.spread;
+            let (spread, spot) =
+                (chunks.lattices.spread(anchor), chunks.lattices.insert(anchor, cell, chunk));
+            crate::world::put(&mut chunks.sites, chunk, Site { anchor, cell, spot, population: 0 });
+            self.grids_changed |= spread != chunks.lattices.spread(anchor);
             chunk
         })
     }
 
     fn rebuild(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
-        chunks.stirred.sort_in_chunks(chunks.sites.len());
+        chunks.stirred.sort_in_chunks(&chunks.sites);
         chunks.stirred.by_beacon.sort();
         self.edits.sort();
         chunks.any_listed |= !self.edits.groups().is_empty();
@@ -339,13 +371,12 @@ impl Updater {
                     block.signals.iter().skip(2).step_by(2).for_each(prefetch);
                 }
             }
-            let (Site { anchor, cell, .. }, beacons) =
+            let (Site { spot, .. }, beacons) =
                 (chunks.sites[chunk as usize], &mut chunks.beacons[chunk as usize]);
             beacons.blocks.iter().for_each(|block| chunks.stirred.former_blips.push(chunk, block.ids));
             self.roster.rebuild(chunk, beacons, world, &chunks.standings);
-            let lattice = chunks.lattices.entry(anchor).or_default();
-            lattice.set(Among::WithBeacons, cell, !beacons.blocks.is_empty());
-            lattice.set(Among::Redealt, cell, true);
+            chunks.lattices.set(Among::WithBeacons, spot, !beacons.blocks.is_empty());
+            chunks.lattices.set(Among::Redealt, spot, true);
             chunks.stirred.redealt.insert(chunk);
         }
         chunks.stirred.former_blips.sort();
@@ -365,12 +396,13 @@ fn cover(world: &World, config: &Config, top_level: u32) -> Rect {
 }
 
 impl Stirred {
-    fn sort_in_chunks(&mut self, chunks: usize) {
+    fn sort_in_chunks(&mut self, sites: &[Site]) {
         self.in_chunks.sort();
-        self.bounds.resize(chunks, Bounds::NONE);
+        self.bounds.resize(sites.len(), Bounds::NONE);
         for &chunk in self.in_chunks.groups() {
-            let cells = self.in_chunks.get(chunk).iter().flat_map(|stir| [stir.from, stir.to]);
+            let cells = self.in_chunks.get(chunk).iter().map(|stir| stir.cells);
             self.bounds[chunk as usize] = cells.fold(Bounds::NONE, Bounds::with);
+            self.spots.insert(sites[chunk as usize].spot);
         }
     }
 }
@@ -381,12 +413,7 @@ impl Chunks {
         if site.anchor == NONE || site.population != 0 || !self.spans[chunk as usize].keys().is_empty() {
             return;
         }
-        let anchor = std::mem::replace(&mut site.anchor, NONE);
-        let lattice = self.lattices.entry(anchor).or_default();
-        lattice.remove(site.cell);
-        if lattice.is_empty() {
-            self.lattices.remove(&anchor);
-        }
+        self.lattices.remove(std::mem::replace(&mut site.anchor, NONE), site.spot);
         self.free.push(chunk);
     }
 }

@@ -4,14 +4,13 @@
 //! present, and of those from it on only the ledger knows. So a view of any size waits at the cost of its chunks.
 
 use purview_soa::kernels::Rect;
-use purview_soa::{AHEAD, prefetch};
+use purview_soa::prefetch;
 
 use super::Context;
 use super::entries::Changing;
-use super::ledger::{Fit, Holding};
+use super::ledger::{Holding, Ledger};
 use super::presence::Roll;
 use super::queue::Queue;
-use crate::changes::Access;
 use crate::chunks::{NESTED, Standing, index_of, is, key, rank_of};
 use crate::geometry::{Cell, NO_CELLS, including};
 use crate::ids::NONE;
@@ -73,24 +72,32 @@ pub(super) struct Candidate {
 }
 
 /// What is left of this tick's budgets.
-struct Gate<'a> {
+#[derive(Clone, Copy)]
+struct Allowance {
     /// Also 0 once an entity has not fitted in the frame.
     enter: u32,
     new: u32,
     /// The length up to which entries may fill the frame.
     length: usize,
+}
+
+struct Gate<'a> {
+    left: Allowance,
     frame: &'a mut Vec<u8>,
 }
+
+/// How many members' loads are started together.
+const BURST: usize = 64;
 
 impl Gate<'_> {
     /// Whether no more can enter, given whether any may be `returning`.
     #[inline]
     fn is_shut(&self, returning: bool) -> bool {
-        self.enter == 0 || (self.new == 0 && !returning)
+        self.left.enter == 0 || (self.left.new == 0 && !returning)
     }
     #[inline]
     fn affords(&self, held: Option<Holding>) -> bool {
-        self.enter > 0 && (self.new > 0 || held.is_some())
+        self.left.enter > 0 && (self.left.new > 0 || held.is_some())
     }
 }
 
@@ -108,7 +115,7 @@ impl Roll<'_, '_> {
 
     #[inline]
     pub fn propose(&mut self, eye: usize, index: u32, standing: &Standing) {
-        self.context.encoder.prefetch(index);
+        self.context.changes.prefetch_brief(self.context.scene.world, index);
         self.candidate(eye, standing.anchor, standing.cell, Form::Single, key(standing.rank, index));
     }
 
@@ -119,6 +126,7 @@ impl Roll<'_, '_> {
         waiting: &mut Waiting,
         opened: &[Tiers],
         budget: Budget,
+        frame_start: usize,
         reserved: usize,
         frame: &mut Vec<u8>,
     ) {
@@ -139,10 +147,13 @@ impl Roll<'_, '_> {
         if self.candidates.is_empty() && waiting.overridden.is_empty() && waiting.shared.is_empty() {
             return;
         }
-        let length = self.ration.room_for_entries(budget.frame_bytes as usize, self.ledger, reserved);
+        let length = self
+            .ration
+            .room_for_entries(budget.frame_bytes as usize, self.ledger, self.edits.left.len(), reserved)
+            .saturating_add(frame_start);
         let start = frame.len();
         waiting.cursors.reserve(opened.len());
-        let mut gate = Gate { enter: budget.enter, new: budget.new, length, frame };
+        let mut gate = Gate { left: Allowance { enter: budget.enter, new: budget.new, length }, frame };
         self.admit_queue(waiting, Want::Overridden, &mut gate);
 
         let arena = self.candidates.bump();
@@ -160,8 +171,8 @@ impl Roll<'_, '_> {
             if rule == Want::Shared { &mut waiting.shared } else { &mut waiting.overridden }
         }
         let (chunks, mut refused) = (self.context.scene.chunks, List::new_in(self.candidates.bump()));
-        while gate.enter > 0
-            && let Some(key) = queue(waiting, rule).pop(gate.new > 0)
+        while gate.left.enter > 0
+            && let Some(key) = queue(waiting, rule).pop(gate.left.new > 0)
         {
             let (index, held) = (index_of(key), self.ledger.get(index_of(key)));
             let holds = chunks.standing(index).depth == rank_of(key) && self.want(index) == Some(rule);
@@ -207,98 +218,113 @@ impl Roll<'_, '_> {
         if gate.is_shut(returning) {
             return rest.wait_from(cursor.from, returning);
         }
-        let (Some(chunk), Some(window)) =
-            (scene.chunks.at(cursor.anchor, cursor.cell), eye.window(cursor.anchor))
+        let (Some(spot), Some(window)) =
+            (scene.chunks.lattices.spot(cursor.anchor, cursor.cell), eye.window(cursor.anchor))
         else {
             return;
         };
+        let chunk = scene.chunks.lattices.chunk(spot);
         scene.chunks.prefetch_span(chunk);
         let (keys, masks) = scene.chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
         // An entity with a brief then needs no further look: it is covered, its parent is present, and it has no margin to pass on.
         let briefly = cursor.eye == 0
             && scene.config.margin == 0.0
             && (scene.config.force_grids || self.ledger.is_present(cursor.anchor));
-        let mut loaded = 0;
-        for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
-            if !eye.mask.passes(Mask(mask)) {
-                continue;
-            }
+        let (mut at, mut loaded, mut walked) = (0, 0, false);
+        while let Some(&key) = keys.get(at) {
             while let Some((single, later)) = singles.split_first().filter(|(single, _)| single.key < key) {
                 self.try_single(waiting, single.key, rest, gate);
                 *singles = later;
             }
             if gate.is_shut(returning) {
-                return rest.wait_from(key, returning);
+                rest.wait_from(key, returning);
+                break;
             }
-            while loaded < keys.len().min(at + AHEAD) {
-                self.prefetch_member(keys[loaded], briefly, gate);
-                loaded += 1;
+            if at == loaded {
+                loaded =
+                    keys.len().min(at + if returning { BURST } else { BURST.min(gate.left.new as usize) });
+                self.prefetch_members(&keys[at..loaded], gate.left.new as usize);
             }
-            let (index, held) = (index_of(key), self.ledger.get(index_of(key)));
-            if !gate.affords(held) {
-                rest.wait_from(key, false);
-                continue;
-            }
-            if briefly && let Some(entered) = self.try_brief(index, held, gate) {
-                if !entered {
-                    rest.wait_from(key, held.is_some());
+            let before_single =
+                |single: &Candidate| at + keys[at..loaded].partition_point(|&key| key <= single.key);
+            let until = singles.first().map_or(loaded, before_single);
+            let members = (&keys[at..until], &masks[at..until]);
+            if gate.left.new == 0 {
+                let strangers =
+                    members.0.iter().take_while(|&&key| self.ledger.get(index_of(key)).is_none()).count();
+                if strangers > 0 {
+                    rest.wait_from(key, false);
                 }
-                continue;
+                at += strangers;
+            } else if briefly {
+                let entered = gate.left.enter;
+                at += admit_briefly(
+                    self.context,
+                    self.ledger,
+                    members,
+                    eye.mask,
+                    &mut gate.left,
+                    gate.frame,
+                    &mut walked,
+                );
+                self.edits.entered += (entered - gate.left.enter) as usize;
             }
-            let standing = scene.chunks.standing(index);
-            let shown = || {
-                self.outlook.is_admitted(scene, index)
-                    && eye.sees(scene, index, self.outlook.pocket, &|_| false)
-            };
-            match held.filter(|held| held.is_present()) {
-                Some(held) => self.keep(index, held, standing),
-                None if !standing.is_plain() && !shown() => {}
-                None if self.try_entry(waiting, index, held, true, gate) => {}
-                None => rest.wait_from(key, held.is_some()),
+            if at < until && !gate.is_shut(returning) {
+                if eye.mask.passes(Mask(masks[at])) {
+                    self.try_member(waiting, keys[at], rest, gate);
+                }
+                at += 1;
             }
+        }
+        if walked {
+            self.entering.striding.push(spot);
         }
     }
 
-    /// Tells whether an absent member that the first viewer covers has entered by its brief, or gives `None` if it cannot.
-    #[inline(always)]
-    fn try_brief(&mut self, index: u32, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<bool> {
-        let brief = self.context.changes.brief(index).filter(|_| !held.is_some_and(Holding::is_present))?;
-        let (start, fit) = (gate.frame.len(), Fit { access: Access::PUBLIC, loose: false });
-        if !brief.write(gate.frame, index, held.and_then(|held| held.baseline_for(fit.access))) {
-            return None;
+    /// Starts loading what the ledger has of some members, and the briefs of the first so many.
+    #[inline(never)]
+    fn prefetch_members(&self, keys: &[u32], affordable: usize) {
+        let (Context { scene, changes, encoder, .. }, table) = (self.context, &self.ledger.table);
+        let (entering, others) = keys.split_at(affordable.min(keys.len()));
+        for &key in entering {
+            table.prefetch(index_of(key));
+            if rank_of(key) < NESTED {
+                changes.prefetch_brief(scene.world, index_of(key));
+            } else {
+                prefetch(scene.chunks.standing(index_of(key)));
+                encoder.prefetch(index_of(key));
+            }
         }
-        debug_assert!(
-            self.want(index).is_some() && self.fit(index, self.context.scene.chunks.standing(index)) == fit
-        );
-        let written = self.charge(start, held, gate);
-        Some(written.map(|written| self.ledger.enter(index, held, fit, written, &mut self.edits)).is_some())
+        others.iter().for_each(|&key| table.prefetch(index_of(key)));
     }
 
-    #[inline(always)]
-    fn prefetch_member(&self, key: u32, briefly: bool, gate: &Gate<'_>) {
-        let (Context { scene, changes, encoder, .. }, index) = (self.context, index_of(key));
-        self.ledger.table.prefetch(index);
-        if gate.new == 0 {
-            return;
-        }
-        if briefly && rank_of(key) < NESTED && !changes.recent.contains(index) {
-            changes.briefs.prefetch(index);
-        } else {
-            prefetch(scene.chunks.standing(index));
-            encoder.prefetch(index);
+    /// The long way for a member that passes the mask of the viewer that `rest` is for.
+    #[inline(never)]
+    fn try_member(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
+        let (scene, index, eye) = (self.context.scene, index_of(key), &self.outlook.eyes[rest.eye]);
+        let (held, standing) = (self.ledger.get(index), scene.chunks.standing(index));
+        let shown = || {
+            self.outlook.is_admitted(scene, index) && eye.sees(scene, index, self.outlook.pocket, &|_| false)
+        };
+        match held.filter(|held| held.is_present()) {
+            Some(held) if held.fit().loose => self.keep(index, held, standing),
+            Some(_) => {}
+            None if !standing.is_plain() && !shown() => {}
+            None if self.try_entry(waiting, index, held, true, gate) => {}
+            None => rest.wait_from(key, held.is_some()),
         }
     }
 
     /// Charges for the entry that the frame has from `start` on and gives its length, or takes it back if it does not fit.
     #[inline(always)]
     fn charge(&self, start: usize, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<usize> {
-        if gate.frame.len() > gate.length && !self.ration.lets_one_overrun(self.ledger) {
+        if gate.frame.len() > gate.left.length && !self.ration.lets_one_overrun(self.ledger) {
             gate.frame.truncate(start);
-            gate.enter = 0;
+            gate.left.enter = 0;
             return None;
         }
-        gate.enter -= 1;
-        gate.new -= u32::from(held.is_none());
+        gate.left.enter -= 1;
+        gate.left.new -= u32::from(held.is_none());
         Some(gate.frame.len() - start)
     }
 
@@ -339,7 +365,7 @@ impl Roll<'_, '_> {
             return false;
         }
         let (fit, start) = (self.fit(index, standing), gate.frame.len());
-        self.context.encoder.entry(
+        self.context.entry(
             gate.frame,
             index,
             held.and_then(|held| held.baseline_for(fit.access)),
@@ -348,7 +374,7 @@ impl Roll<'_, '_> {
         let Some(written) = self.charge(start, held, gate) else { return false };
         self.enter(waiting, index, held, fit, written);
         if self.context.changes.recent.contains(index) {
-            self.changing.push(Changing { index, entered: self.ledger.now });
+            self.entering.changing.push(Changing { index, entered: self.ledger.now });
         }
         true
     }
@@ -362,6 +388,46 @@ impl Roll<'_, '_> {
             }
         }
     }
+}
+
+/// Lets in, by their briefs, the members that the first viewer covers, up to one that needs the long way or that the budgets
+/// do not allow. Gives how many it has dealt with, and notes whether any has `walked` in.
+#[inline(never)]
+fn admit_briefly(
+    Context { changes, encoder, .. }: &Context<'_>,
+    ledger: &mut Ledger,
+    (keys, masks): (&[u32], &[u32]),
+    viewer: Mask,
+    left: &mut Allowance,
+    frame: &mut Vec<u8>,
+    walked: &mut bool,
+) -> usize {
+    for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
+        let (index, start) = (index_of(key), frame.len());
+        if !viewer.passes(Mask(mask)) {
+            continue;
+        }
+        if left.enter == 0 || left.new == 0 || changes.eventful.contains(index) {
+            return at;
+        }
+        let entered = ledger.enter_plainly(
+            index,
+            #[inline(always)]
+            |is_new, baseline| {
+                if !changes.write_brief(frame, encoder, index, baseline) || frame.len() > left.length {
+                    frame.truncate(start);
+                    return None;
+                }
+                (left.enter, left.new) = (left.enter - 1, left.new - u32::from(is_new));
+                Some(frame.len() - start)
+            },
+        );
+        if !entered {
+            return at;
+        }
+        *walked |= changes.recent.contains(index);
+    }
+    keys.len()
 }
 
 impl Cursor {

@@ -2,7 +2,7 @@
 //!
 //! If that has only moved, the old bytes still serve, as long as a stride later in the same frame says where it is now.
 
-use purview_soa::{BitSet, prefetch_slice};
+use purview_soa::{BitSet, Words, prefetch_slice};
 
 use super::Context;
 use crate::changes::Access;
@@ -11,9 +11,9 @@ use crate::workers::List;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
-    /// Its stored bytes are right.
+    /// Its stored bytes are right, unless its entity is recent.
     Stored,
-    /// Its entity may have changed since they were, or it has none.
+    /// Its entity may have done more than stride since they were, or it has none.
     Changing,
     Superseded,
 }
@@ -36,8 +36,7 @@ impl Entry {
     fn lacks_only_a_stride(&self, context: &Context<'_>) -> bool {
         let (Self { stamp, index, access, .. }, Context { scene, encoder, .. }) = (*self, context);
         let published = encoder.published(index);
-        published.moved == scene.world.now
-            && !scene.chunks.stirred.crossed.contains(index)
+        published.is_stride(index, scene.world, scene.chunks)
             && published.reparented.max(encoder.written(index, stamp, access)) <= stamp
     }
 }
@@ -92,6 +91,12 @@ impl Entries {
         }
     }
 
+    /// The entities of those from `now`.
+    #[inline]
+    pub fn newest(&self, now: Stamp) -> impl Iterator<Item = u32> + '_ {
+        self.list.iter().rev().take_while(move |entry| entry.stamp == now).map(|entry| entry.index)
+    }
+
     /// Drops those of these entities from before `now`.
     pub fn supersede(&mut self, entities: &BitSet, now: Stamp) {
         let superseded =
@@ -99,27 +104,32 @@ impl Entries {
         superseded.for_each(|entry| entry.state = State::Superseded);
     }
 
-    /// Writes them, and lists in `changing` those that may have ops to be left out. `gets_stride` tells whether the frame is
-    /// sure to have an entity's stride, if it has made one.
-    #[inline]
+    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame `has_strides`, it is sure
+    /// to have those of all entities but the `loose`.
+    #[inline(never)]
     pub fn write(
         &mut self,
         context: &Context<'_>,
-        gets_stride: impl Fn(u32) -> bool,
+        has_strides: bool,
+        loose: &Words,
         changing: &mut List<'_, Changing>,
         frame: &mut Vec<u8>,
     ) {
         let (changes, mut start, mut end) = (context.changes, 0, 0);
+        // No walker stops, or does anything else, without being eventful for a tick.
+        let watched = if has_strides && loose.is_empty() { &changes.eventful } else { &changes.recent.set };
         for entry in &mut self.list {
-            let Entry { stamp, index, baseline, length, access, state } = *entry;
-            end += length as usize;
-            if state == State::Stored && !changes.recent.contains(index) {
+            end += entry.length as usize;
+            if entry.state == State::Stored
+                && !(watched.contains(entry.index) | changes.eventful.contains(entry.index))
+            {
                 continue;
             }
+            let Entry { stamp, index, baseline, length, access, state } = *entry;
             if state != State::Superseded {
                 entry.state = State::Changing;
-                let may_trail = length != 0 && gets_stride(index);
-                if may_trail && changes.register.walks(index) {
+                let may_trail = length != 0 && has_strides && !loose.contains(index);
+                if may_trail && changes.register.walks(index) && !changes.eventful.contains(index) {
                     continue;
                 }
                 changing.push(Changing { index, entered: stamp });
@@ -130,7 +140,7 @@ impl Entries {
             frame.extend_from_slice(&self.bytes[start..end - length as usize]);
             start = end;
             if state != State::Superseded {
-                context.encoder.entry(frame, index, Some(baseline).filter(|&stamp| stamp != 0), access);
+                context.entry(frame, index, Some(baseline).filter(|&stamp| stamp != 0), access);
             }
         }
         frame.extend_from_slice(&self.bytes[start..]);

@@ -5,6 +5,7 @@
 use purview_soa::{AHEAD, BitSet, Packed, SparseMap, prefetch_slice};
 
 use super::entries::Entries;
+use super::leaves::Leaves;
 use super::loose::Loose;
 use crate::Entity;
 use crate::changes::{Access, Recent};
@@ -17,6 +18,8 @@ const PRESENT: u8 = 8;
 const LOOSE: u8 = 16;
 /// `since` is when it was last sent whole for a change of access, not when it entered.
 const RESENT: u8 = 32;
+/// The flags of most present entities.
+const PLAIN: u8 = PRESENT | Access::PUBLIC.0;
 
 /// How a present entity's changes reach the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +106,7 @@ pub(crate) struct Ledger {
     pub loose: Loose,
     /// The journal. Each list is oldest first.
     pub entries: Entries,
-    pub leaves: Vec<(Stamp, u32)>,
+    pub leaves: Leaves,
     pub despawns: Vec<(Stamp, Entity)>,
     pub forgets: Vec<(Stamp, Entity)>,
     unsure: Vec<Unsure>,
@@ -116,9 +119,11 @@ pub(crate) struct Edits<'a> {
     superseded: &'a mut BitSet,
     /// The same as a list.
     obsolete: List<'a, u32>,
+    /// Whether any of them has a leave in flight.
+    recalls: bool,
     refitted: List<'a, u32>,
     pub entered: usize,
-    pub left: usize,
+    pub left: List<'a, u32>,
     pub forgotten: usize,
 }
 
@@ -128,11 +133,18 @@ impl<'a> Edits<'a> {
         Self {
             superseded,
             obsolete: List::new_in(arena),
+            recalls: false,
             refitted: List::new_in(arena),
             entered: 0,
-            left: 0,
+            left: List::new_in(arena),
             forgotten: 0,
         }
+    }
+
+    #[inline]
+    fn supersede(&mut self, index: u32) {
+        self.superseded.insert(index);
+        self.obsolete.push(index);
     }
 }
 
@@ -174,7 +186,7 @@ impl Ledger {
     #[inline]
     pub fn prefetch(&self) {
         self.entries.prefetch();
-        prefetch_slice(&self.leaves);
+        self.leaves.prefetch();
         prefetch_slice(&self.forgets);
         self.unsure.iter().take(8).for_each(|unsure| self.table.prefetch(unsure.index));
         self.loose.recent.prefetch();
@@ -188,7 +200,7 @@ impl Ledger {
             return;
         }
         self.entries.retire(acked);
-        retire(&mut self.leaves, |&(stamp, _)| stamp <= acked);
+        self.leaves.retire(acked);
         retire(&mut self.despawns, |&(stamp, _)| stamp <= acked);
         retire(&mut self.forgets, |&(stamp, _)| stamp <= acked);
         retire(&mut self.unsure, |unsure| unsure.left <= acked);
@@ -204,9 +216,9 @@ impl Ledger {
     /// Replaces a holding by one that has an item of its own in the journal, or by none.
     #[inline(always)]
     fn replace(&mut self, index: u32, old: Option<Holding>, new: Option<Holding>, edits: &mut Edits<'_>) {
-        if old.map_or(!self.forgets.is_empty(), |old| old.since() > self.acked) {
-            edits.superseded.insert(index);
-            edits.obsolete.push(index);
+        if let Some(old) = old.filter(|old| old.since() > self.acked) {
+            edits.supersede(index);
+            edits.recalls |= !old.is_present();
         }
         if old.map_or(0, Holding::own_share) != new.map_or(0, Holding::own_share) {
             edits.refitted.push(index);
@@ -235,6 +247,31 @@ impl Ledger {
         self.replace(index, held, Some(Holding::new(flags(fit), self.now, baseline)), edits);
         self.entries.push(self.now, index, baseline, fit.access, written);
         edits.entered += 1;
+    }
+
+    /// The short way to [`enter`](Self::enter) an entity that is public and not loose, unless it is present or has a leave in
+    /// flight. `write` is told whether it is new and its baseline, and gives the length of its entry if it has written one.
+    #[inline(always)]
+    pub fn enter_plainly(
+        &mut self,
+        index: u32,
+        write: impl FnOnce(bool, Option<Stamp>) -> Option<usize>,
+    ) -> bool {
+        self.table.update(
+            index,
+            #[inline(always)]
+            |held| {
+                let held = held.map(Holding);
+                if held.is_some_and(|held| held.is_present() || held.since() > self.acked) {
+                    return None;
+                }
+                let baseline = held.and_then(|held| held.baseline_for(Access::PUBLIC));
+                let written = write(held.is_none(), baseline)?;
+                self.entries.push(self.now, index, baseline, Access::PUBLIC, written);
+                self.present += 1;
+                Some(Holding::new(PLAIN, self.now, baseline).0)
+            },
+        )
     }
 
     /// Keeps an entity present. A change of access sends it whole, which both delivers and removes secrets; tells if so.
@@ -268,8 +305,32 @@ impl Ledger {
             self.unsure.push(Unsure { index, entered: held.since(), left: self.now });
         }
         self.replace(index, Some(held), Some(Holding::new(held.0.flags & ACCESS, self.now, baseline)), edits);
-        self.leaves.push((self.now, index));
-        edits.left += 1;
+        edits.left.push(index);
+    }
+
+    /// The short way to [`leave`](Self::leave), for entities that are owed nothing and not changing. It leaves in the list those
+    /// that are present and need the long way.
+    #[inline(never)]
+    pub fn leave_plainly(&mut self, leaving: &mut List<'_, u32>, left: &mut List<'_, u32>) {
+        let (acked, before, mut kept) = (self.acked, left.len(), 0);
+        let detached = Holding::new(Access::PUBLIC.0, self.now, Some(acked)).0;
+        left.reserve(leaving.len());
+        leaving.iter().take(AHEAD).for_each(|&index| self.table.prefetch(index));
+        for at in 0..leaving.len() {
+            leaving.get(at + AHEAD).inspect(|&&later| self.table.prefetch(later));
+            let index = leaving[at];
+            self.table.update(index, |held| {
+                let held = held.map(Holding).filter(|held| held.is_present())?;
+                if held.0.flags == PLAIN && held.since() <= acked {
+                    left.push(index);
+                    return Some(detached);
+                }
+                (leaving[kept], kept) = (index, kept + 1);
+                None
+            });
+        }
+        leaving.truncate(kept);
+        self.present -= left.len() - before;
     }
 
     pub fn despawn(&mut self, entity: Entity, held: Holding, edits: &mut Edits<'_>) {
@@ -323,17 +384,24 @@ impl Ledger {
     /// Ends a tick's edits.
     #[inline]
     pub fn tidy(&mut self, world: &World, recent: &Recent, edits: &mut Edits<'_>) {
-        // In index order, leaves take the fewest bytes and do not show how they were found.
-        let earlier = self.leaves.len() - edits.left;
-        self.leaves[earlier..].sort_unstable_by_key(|&(_, index)| index);
+        if !self.forgets.is_empty() {
+            self.entries.newest(self.now).for_each(|index| edits.supersede(index));
+        }
         if !edits.obsolete.is_empty() {
-            let stands = |stamp: Stamp, index: u32| stamp == self.now || !edits.superseded.contains(index);
-            self.leaves.retain(|&(stamp, index)| stands(stamp, index));
+            // What was forgotten as it left has both in flight.
+            let mut recalls = edits.recalls;
             self.forgets.retain(|&(stamp, entity)| {
-                stands(stamp, entity.index()) || world.entity(entity.index()) != entity
+                let superseded = stamp != self.now && edits.superseded.contains(entity.index());
+                recalls |= superseded;
+                !superseded || world.entity(entity.index()) != entity
             });
+            if recalls {
+                self.leaves.supersede(edits.superseded, edits.left.bump());
+            }
             edits.obsolete.iter().for_each(|&index| _ = edits.superseded.remove(index));
         }
+        edits.superseded.sort(&mut edits.left);
+        self.leaves.push(self.now, &edits.left);
         self.refile_loose(recent, edits);
     }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod entries;
+mod leaves;
 mod ledger;
 mod link;
 mod loose;
@@ -80,6 +81,16 @@ pub(crate) struct Context<'a> {
     pub tick: Tick,
 }
 
+impl Context<'_> {
+    /// Writes an entry for a client that has the entity as of `baseline` or later, or that may have nothing of it.
+    #[inline(never)]
+    fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Option<Stamp>, access: Access) {
+        if !self.changes.write_brief(out, &self.encoder, index, baseline) {
+            self.encoder.entry(out, index, baseline, access);
+        }
+    }
+}
+
 /// All that the server keeps for one session.
 #[derive(Debug)]
 pub(crate) struct Client {
@@ -130,16 +141,18 @@ impl Client {
         self.outlook.eyes.iter().for_each(|eye| eye.prefetch(scene));
     }
 
-    /// Makes this tick's frame, in the scratch memory.
-    fn tick(&mut self, link: &Link, context: &Context<'_>, scratch: &mut Scratch) {
-        let Scratch { arena, marks, compressor, staging, frame } = scratch;
+    /// Makes this tick's frame, at the end of a page.
+    fn tick(&mut self, link: &Link, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
+        let (Scratch { arena, marks, compressor, staging }, start) = (scratch, frame.len());
         let (arena, scene): (&Bump, _) = (arena, context.scene);
         let budget = self.budget.unwrap_or_else(|| scene.config.budget());
-        let header = self.begin_frame(link, context, frame);
+        let bounds = (budget.frame_bytes != 0).then(|| start..start + budget.frame_bytes as usize);
+        let body = self.begin_frame(link, context, frame);
 
         self.ledger.loose.follow(&context.changes.recent, arena);
 
-        let mut found = Findings::new(arena, !context.changes.runs.is_empty());
+        let mut found =
+            Findings::new(arena, !(context.changes.strides.is_empty() && context.changes.runs.is_empty()));
         let afresh = self.outlook.survey(
             scene,
             context.shared,
@@ -154,27 +167,30 @@ impl Client {
         roll.bury_despawned();
         roll.reconsider(waiting, &mut found, afresh);
         roll.write_entries(budget.frame_bytes != 0, frame);
-        roll.admit(waiting, &found.opened, budget, outbox.pending_bytes(), frame);
-        let (died_present, changing) = roll.finish(stats);
+        roll.admit(waiting, &found.opened, budget, start, outbox.pending_bytes(), frame);
+        let (died_present, entering) = roll.finish(stats);
 
-        write::leaves(frame, &ledger.leaves);
+        frame.extend_from_slice(ledger.leaves.bytes());
         write::despawns(frame, &ledger.despawns);
         write::forgets(frame, &ledger.forgets);
         stats.events = outbox.deliver(context, outlook, ledger, &self.lost_own, &died_present, frame);
         self.lost_own.clear();
-        let updates = Updates::new(context, outlook, ledger, &found.covered, waiting, marks, &changing);
-        ration.write(&updates, budget.frame_bytes as usize, frame, staging, stats);
+        let updates = Updates::new(context, outlook, ledger, &found.covered, waiting, marks, &entering);
+        ration.write(&updates, bounds, frame, staging, stats);
         updates.finish();
 
-        stats.raw_bytes = frame.len() + wire::CHECKSUM;
-        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize)) {
-            compressor.compress(frame, header);
+        if stats.held_back > 0 {
+            wire::mark_partial(&mut frame[start..]);
         }
-        wire::seal(frame);
-        stats.bytes = frame.len();
+        stats.raw_bytes = frame.len() - start + wire::CHECKSUM;
+        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize)) {
+            compressor.compress(frame, start, body);
+        }
+        wire::seal(frame, start);
+        stats.bytes = frame.len() - start;
     }
 
-    /// Takes in the link's news and writes the frame up to its ops. Gives the length of its header.
+    /// Takes in the link's news and writes the frame up to its ops. Gives the place where its body starts.
     #[inline]
     fn begin_frame(&mut self, link: &Link, context: &Context<'_>, frame: &mut Vec<u8>) -> usize {
         let (world, restarted) = (context.scene.world, link.opened == context.tick);
@@ -187,9 +203,10 @@ impl Client {
 
         let (step, age) = (context.encoder.step, link.acked.map(|_| self.ledger.now - self.ledger.acked));
         let hello = Hello { schema: context.fingerprint, step, up: world.up, first_event: self.outbox.first };
-        let header = Envelope::begin(frame, link.epoch, context.tick, step);
+        Envelope::begin(frame, link.epoch, context.tick, step);
+        let body = frame.len();
         Preamble { basis: age.map_or(Basis::Nothing(hello), Basis::Acknowledged), note: &self.note }
             .write(frame);
-        header
+        body
     }
 }

@@ -4,9 +4,9 @@ use bumpalo::Bump;
 use purview_soa::{pipelined, prefetch};
 
 use super::admission::{Candidate, Waiting};
-use super::entries::Changing;
 use super::ledger::{Edits, Fit, Holding, Ledger};
 use super::ration::Ration;
+use super::updates::Entering;
 use super::{Context, SessionStats};
 use crate::changes::Published;
 use crate::chunks::{Standing, is, passing};
@@ -23,7 +23,7 @@ pub(super) struct Roll<'a, 'b> {
     pub edits: Edits<'a>,
     /// What the session's own viewers want, and is not present.
     pub candidates: List<'b, Candidate>,
-    pub changing: List<'b, Changing>,
+    pub entering: Entering<'b>,
     /// Sorted.
     died_present: List<'b, u32>,
 }
@@ -45,7 +45,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             ration,
             edits,
             candidates: List::new_in(arena),
-            changing: List::new_in(arena),
+            entering: Entering { changing: List::new_in(arena), striding: List::new_in(arena) },
             died_present: List::new_in(arena),
         }
     }
@@ -107,33 +107,24 @@ impl<'a, 'b> Roll<'a, 'b> {
     /// unread. This shortcut can only hide.
     #[inline]
     fn close(&mut self, found: &mut Findings<'_>) {
-        let (chunks, outlook) = (self.context.scene.chunks, self.outlook);
         if found.closed.is_empty() {
             return;
         }
-        let (sure, mut leaving) = (
-            outlook.has_one_view(self.context.scene, self.context.shared),
-            List::new_in(found.suspects.bump()),
-        );
-        leaving.reserve(512);
+        let (Context { scene, shared, changes, .. }, outlook) = (*self.context, self.outlook);
+        let sure = outlook.has_one_view(scene, shared) && self.ledger.acked >= changes.horizon;
+        let (chunks, mut leaving) = (scene.chunks, List::with_capacity_in(512, found.suspects.bump()));
         found.closed.iter().for_each(|closed| chunks.prefetch_span(closed.chunk));
         for closed in &found.closed {
             passing(closed.members(chunks), outlook.eyes[closed.eye].mask, |index| {
-                let unpinned = sure && !chunks.reached.contains(index) && outlook.holds.want(index).is_none();
-                if unpinned { &mut leaving } else { &mut found.suspects }.push(index);
+                let marked = chunks.reached.contains(index) | changes.eventful.contains(index);
+                let simple =
+                    sure && !marked && outlook.holds.want(index).is_none() && !self.ration.owes(index);
+                if simple { &mut leaving } else { &mut found.suspects }.push(index);
             });
         }
-        pipelined(
-            self,
-            &leaving,
-            |roll, index| roll.ledger.table.prefetch(index),
-            |roll, index| {
-                if let Some(held) = roll.ledger.get(index).filter(|held| held.is_present()) {
-                    debug_assert!(roll.want(index).is_none());
-                    roll.leave(index, held);
-                }
-            },
-        );
+        debug_assert!(leaving.iter().all(|&index| self.want(index).is_none()));
+        self.ledger.leave_plainly(&mut leaving, &mut self.edits.left);
+        found.suspects.extend_from_slice(&leaving);
     }
 
     #[inline]
@@ -235,19 +226,18 @@ impl<'a, 'b> Roll<'a, 'b> {
         self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
         let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
         let takes_runs = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
-        let gets_stride = |index: u32| takes_runs && !loose.recent.contains(index);
-        entries.write(self.context, gets_stride, &mut self.changing, frame);
+        entries.write(self.context, takes_runs, &loose.recent, &mut self.entering.changing, frame);
     }
 
     /// Gives the despawned entities that had been present, and the changing ones that have entries.
     #[inline]
-    pub fn finish(mut self, stats: &mut SessionStats) -> (List<'b, u32>, List<'b, Changing>) {
+    pub fn finish(mut self, stats: &mut SessionStats) -> (List<'b, u32>, Entering<'b>) {
         let scene = self.context.scene;
         self.ledger.forget_beyond(scene.config.detached_cap as usize, scene.world, &mut self.edits);
         self.ledger.tidy(scene.world, &self.context.changes.recent, &mut self.edits);
         (stats.present, stats.detached) = (self.ledger.present, self.ledger.detached());
         (stats.entered, stats.left, stats.forgotten) =
-            (self.edits.entered, self.edits.left, self.edits.forgotten);
-        (self.died_present, self.changing)
+            (self.edits.entered, self.edits.left.len(), self.edits.forgotten);
+        (self.died_present, self.entering)
     }
 }

@@ -4,6 +4,7 @@
 //! is sent with all its changes since its own baseline, or not at all, so the client never has a mixture of states.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use bumpalo::Bump;
 use purview_soa::prefetch;
@@ -14,7 +15,7 @@ use super::updates::Updates;
 use crate::chunks::Standing;
 use crate::ids::Stamp;
 use crate::visibility::Want;
-use crate::wire::{self, CHECKSUM};
+use crate::wire::CHECKSUM;
 use crate::workers::List;
 
 /// After this many ticks the update whose turn it is goes, even if structure has left no room for it.
@@ -82,13 +83,21 @@ impl Ration {
         Some(std::mem::take(&mut self.debts[at].baseline))
     }
 
+    #[inline]
+    pub fn owes(&self, index: u32) -> bool {
+        !self.debts.is_empty() && self.debts.binary_search_by_key(&index, |debt| debt.index).is_ok()
+    }
+
     /// The length up to which entries may fill a frame.
     #[inline]
-    pub fn room_for_entries(&self, budget: usize, ledger: &Ledger, events: usize) -> usize {
+    pub fn room_for_entries(&self, budget: usize, ledger: &Ledger, leaving: usize, events: usize) -> usize {
         if budget == 0 {
             return usize::MAX;
         }
-        let removals = 3 * ledger.leaves.len() + 4 * (ledger.despawns.len() + ledger.forgets.len()) + 8;
+        let removals = ledger.leaves.bytes().len()
+            + 3 * leaving
+            + 4 * (ledger.despawns.len() + ledger.forgets.len())
+            + 8;
         // Updates get an eighth more than they last took, since a frame that just overflows is the dearest to make.
         budget.saturating_sub(
             (self.demand + self.demand / 8).min(budget / 2).max(self.hungry) + removals + events + CHECKSUM,
@@ -100,17 +109,19 @@ impl Ration {
         ledger.entries.is_empty() && self.hungry == 0
     }
 
-    /// Ends the frame's ops with as many updates as the budget allows.
+    /// Ends the frame's ops with as many updates as fit in the `bounds` that a budget gives it in its page.
     #[inline]
     pub fn write(
         &mut self,
         updates: &Updates<'_>,
-        budget: usize,
+        bounds: Option<Range<usize>>,
         frame: &mut Vec<u8>,
         staging: &mut Vec<u8>,
         stats: &mut SessionStats,
     ) {
-        let (start, limit) = (frame.len(), if budget == 0 { usize::MAX } else { budget - CHECKSUM });
+        let (start, room) =
+            (frame.len(), bounds.map_or(0..usize::MAX, |bounds| bounds.start..bounds.end - CHECKSUM));
+        let limit = room.end;
         self.hungry = 0;
         updates.write(frame);
         self.demand = frame.len() - start;
@@ -121,7 +132,7 @@ impl Ration {
             frame.truncate(start);
             self.add_debts(updates, updates.arena);
             let bids = self.take_bids(updates, staging, updates.arena);
-            self.award(bids, updates.ledger, staging, limit, frame, stats);
+            self.award(bids, updates.ledger, staging, room, frame, stats);
         }
 
         let Ledger { now, acked, .. } = *updates.ledger;
@@ -212,10 +223,11 @@ impl Ration {
         mut bids: List<'_, Bid>,
         ledger: &Ledger,
         staging: &[u8],
-        limit: usize,
+        room: Range<usize>,
         frame: &mut Vec<u8>,
         stats: &mut SessionStats,
     ) {
+        let limit = room.end;
         if frame.len() + staging.len() > limit {
             bids.sort_unstable_by_key(|bid| {
                 Reverse(u64::from(bid.urgency.to_bits()) << 32 | u64::from(!(bid.debt as u32)))
@@ -226,7 +238,7 @@ impl Ration {
             let debt = &mut self.debts[debt];
             let (waited, structure) = (ledger.now - debt.sent, urgency.is_infinite());
             let its_turn = !structure && std::mem::take(&mut first);
-            let overdue = its_turn && (length > limit || waited > PATIENCE);
+            let overdue = its_turn && (length > room.len() || waited > PATIENCE);
             if structure || overdue || frame.len() + length <= limit {
                 frame.extend_from_slice(&staging[start..start + length]);
                 debt.pay(ledger.now);
@@ -237,7 +249,6 @@ impl Ration {
             }
             stats.held_back += 1;
             stats.longest_wait = stats.longest_wait.max(if is_news { waited } else { 0 });
-            wire::mark_partial(frame);
         }
     }
 }

@@ -104,9 +104,9 @@ impl Sessions {
         self.pages.iter_mut().for_each(Vec::clear);
         let load = |client: &Client| client.prefetch(context.scene);
         workers.each(&mut self.clients, &mut self.pages, load, |client, scratch, number, page| {
-            client.tick(&self.links[client.outlook.session.index() as usize], context, scratch);
-            client.frame = (number, page.len()..page.len() + scratch.frame.len());
-            page.extend_from_slice(&scratch.frame);
+            let start = page.len();
+            client.tick(&self.links[client.outlook.session.index() as usize], context, scratch, page);
+            client.frame = (number, start..page.len());
         });
     }
 

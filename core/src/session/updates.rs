@@ -7,9 +7,33 @@ use super::admission::Waiting;
 use super::entries::Changing;
 use super::ledger::Ledger;
 use crate::Mask;
-use crate::changes::{Access, View};
-use crate::visibility::{Covered, Outlook};
+use crate::changes::{Access, Covered, Test, View};
+use crate::visibility::Outlook;
 use crate::workers::{List, Marks};
+
+/// The entities with an entry in the frame whose shared ops may have to be left out of it.
+pub(super) struct Entering<'a> {
+    pub changing: List<'a, Changing>,
+    /// The spots of the chunks in which others, with nothing but a stride, have entered in this tick.
+    pub striding: List<'a, u32>,
+}
+
+/// Whether an entity was present before this tick, and the shared ops serve it.
+struct Followed<'a>(&'a Ledger);
+
+impl Test for Followed<'_> {
+    #[inline(always)]
+    fn prefetch(&self, index: u32) {
+        self.0.table.prefetch(index);
+    }
+
+    #[inline(always)]
+    fn passes(&self, index: u32) -> bool {
+        self.0
+            .get(index)
+            .is_some_and(|held| held.is_present() && held.since() != self.0.now && !held.fit().loose)
+    }
+}
 
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
@@ -31,7 +55,7 @@ impl<'a> Updates<'a> {
         covered: &'a [Covered],
         waiting: &Waiting,
         marks: &'a mut Marks,
-        changing: &'a List<'a, Changing>,
+        Entering { changing, striding }: &'a Entering<'a>,
     ) -> Self {
         let chunks = context.scene.chunks;
         // An entry has the entity's state already, and its ops could tell what happened before the client might know. Only a
@@ -40,18 +64,17 @@ impl<'a> Updates<'a> {
             marks.entering.insert(index);
             let standing = chunks.standing(index);
             if standing.is_plain() {
-                marks.irregular.insert(standing.chunk);
+                let spot = chunks.sites[standing.chunk as usize].spot;
+                marks.irregular.insert(spot);
                 if entered == ledger.now && !chunks.stirred.crossed.contains(index) {
-                    marks.backlogged.insert(standing.chunk);
+                    marks.backlogged.insert(spot);
                 }
             }
         }
         // A client that has acknowledged nothing gets no updates, so a crowd that joins is spared the lookups.
         let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0);
-        for chunk in cursors.filter_map(|cursor| chunks.at(cursor.anchor, cursor.cell)) {
-            marks.irregular.insert(chunk);
-            marks.backlogged.insert(chunk);
-        }
+        let waiting = cursors.filter_map(|cursor| chunks.lattices.spot(cursor.anchor, cursor.cell));
+        waiting.chain(striding.iter().copied()).for_each(|spot| marks.backlogged.insert(spot));
         let mask = outlook.eyes.first().map_or(Mask(0), |eye| eye.mask);
         Self { context, outlook, ledger, covered, mask, marks, changing, arena: changing.bump() }
     }
@@ -76,22 +99,13 @@ impl<'a> Updates<'a> {
                 .into_iter()
                 .for_each(|(index, access)| encoder.update(frame, index, acked, access));
         }
-        for &Covered { chunk, tiers } in self.covered {
-            let Some(run) = changes.runs.after(chunk, acked) else { continue };
-            let view = View { chunk, mask: self.mask, tiers };
-            if run.is_within(view) && !self.marks.irregular.contains(chunk) {
-                changes.runs.copy_all(frame, chunk, run, acked);
-            } else if !run.is_beyond(view) {
-                let strides = self.marks.backlogged.contains(chunk).then_some(|index| self.follows(index));
-                changes.runs.copy_some(
-                    frame,
-                    self.context.scene.chunks,
-                    view,
-                    acked,
-                    strides,
-                    self.takes(chunk),
-                );
-            }
+        let chunks = self.context.scene.chunks;
+        for covered in self.covered {
+            let (view, backlogged) =
+                (View { covered, mask: self.mask }, self.marks.backlogged.word(covered.page));
+            changes.strides.copy(frame, chunks, view, backlogged, &Followed(self.ledger));
+            let doubtful = backlogged | self.marks.irregular.word(covered.page);
+            changes.runs.copy(frame, chunks, view, acked, doubtful, self.takes(covered.page));
         }
         self.each_loose(|index| {
             if !changes.moves.copy(frame, index, acked, self.ledger.now) {
@@ -113,32 +127,28 @@ impl<'a> Updates<'a> {
         if acked < changes.horizon {
             return changed.extend(self.all_changed().into_iter().map(|(index, _)| index));
         }
-        for &Covered { chunk, tiers } in self.covered {
-            let (view, takes) = (View { chunk, mask: self.mask, tiers }, self.takes(chunk));
-            let visit = |index| {
-                if takes(index) {
+        for covered in self.covered {
+            let (view, takes) = (View { covered, mask: self.mask }, self.takes(covered.page));
+            let mut visit = |index, place| {
+                if takes(index, place) {
                     changed.push(index)
                 }
             };
+            changes.strides.entities(self.context.scene.chunks, view, &mut visit);
             changes.runs.entities(self.context.scene.chunks, view, acked, visit);
         }
         self.each_loose(|index| changed.push(index));
         self.each_confided(|index| changed.push(index));
     }
 
-    /// Whether an entity was present before this tick, and the runs serve it.
+    /// Whether an entity in some place of a page needs its shared ops.
     #[inline]
-    fn follows(&self, index: u32) -> bool {
-        self.ledger
-            .get(index)
-            .is_some_and(|held| held.is_present() && held.since() != self.ledger.now && !held.fit().loose)
-    }
-
-    /// Whether an entity in a chunk's run needs its updates from there.
-    #[inline]
-    fn takes(&self, chunk: u32) -> impl Fn(u32) -> bool + '_ {
-        let backlogged = self.marks.backlogged.contains(chunk);
-        move |index| !self.marks.entering.contains(index) && (!backlogged || self.follows(index))
+    fn takes(&self, page: u32) -> impl Fn(u32, usize) -> bool + '_ {
+        let backlogged = self.marks.backlogged.word(page);
+        move |index, place| {
+            !self.marks.entering.contains(index)
+                && (backlogged >> place & 1 == 0 || Followed(self.ledger).passes(index))
+        }
     }
 
     #[inline]

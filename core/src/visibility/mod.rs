@@ -26,6 +26,7 @@ pub(crate) use sentries::{Sentries, SharedSight};
 pub(crate) use wants::Want;
 
 use crate::Config;
+use crate::changes::Covered;
 use crate::chunks::{Chunks, key};
 use crate::workers::List;
 use crate::world::World;
@@ -61,14 +62,6 @@ impl Tiers {
     }
 }
 
-/// A chunk in the squares of a session's first viewer.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Covered {
-    pub chunk: u32,
-    /// How many of its tiers are.
-    pub tiers: u32,
-}
-
 /// What the triggers found for one observer in one tick.
 pub(crate) struct Findings<'a> {
     /// In any order, and with repeats.
@@ -77,7 +70,7 @@ pub(crate) struct Findings<'a> {
     pub opened: List<'a, Tiers>,
     /// Their members are suspects too, and are out of that viewer's view even with the margin.
     pub closed: List<'a, Tiers>,
-    /// In the order in which they go into a frame.
+    /// What the session's first viewer covers, in the order in which it goes into a frame.
     pub covered: List<'a, Covered>,
     /// Whether anything will read those.
     lists_covered: bool,

@@ -61,11 +61,7 @@ impl Eye {
     fn sees_redealt(&self, scene: Scene<'_>, window: &Window) -> bool {
         let reach = self.lens.radius + self.widening(scene, window, self.beat(scene) - self.travel);
         let cells = square(window.centre, reach, scene.config.chunk_size);
-        scene
-            .chunks
-            .lattices
-            .get(&window.anchor)
-            .is_some_and(|lattice| lattice.has_any(cells, Among::Redealt))
+        scene.chunks.lattices.of(window.anchor).is_some_and(|lattice| lattice.has_any(cells, Among::Redealt))
     }
 
     /// Tests the blocks that are due, and drops those whose chunk has been dealt anew.

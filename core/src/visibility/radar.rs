@@ -126,7 +126,7 @@ impl Eye {
         extra: f32,
         blocks: &mut List<'_, (&'a Blips, Hit)>,
     ) {
-        let Some(lattice) = scene.chunks.lattices.get(&window.anchor) else { return };
+        let Some(lattice) = scene.chunks.lattices.of(window.anchor) else { return };
         let (centre, size, widening) =
             (window.centre, scene.config.chunk_size, self.widening(scene, window, extra));
         let (radius, strength, all) = (self.lens.radius, self.lens.strength, &scene.chunks.beacons[..]);

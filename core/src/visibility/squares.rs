@@ -1,11 +1,13 @@
 //! A viewer's squares, and the trigger that compares them with the last tick's.
 
 use purview_soa::kernels::{Bounds, Rect};
+use purview_soa::ones;
 
 use super::eye::{Eye, Window};
-use super::{Covered, Findings, Scene, Tiers};
+use super::{Findings, Scene, Tiers};
 use crate::Config;
-use crate::chunks::{Among, Standing, frame_order, passing};
+use crate::changes::Covered;
+use crate::chunks::{Among, Page, Standing, passing};
 use crate::geometry::{Cell, NO_CELLS, Point, contains, square};
 use crate::senses::TIERS;
 
@@ -113,59 +115,63 @@ impl Comparison<'_> {
         if !chunks.any_listed || (same && !covers && chunks.stirred.in_chunks.groups().is_empty()) {
             return;
         }
-        let Some(lattice) = chunks.lattices.get(&anchor) else { return };
-        let (before, now, first) = (self.old.outermost(), self.new.outermost(), found.covered.len());
-        let core = [self.old.enter[TIERS - 1], self.new.enter[TIERS - 1]];
-        found.covered.reserve(36);
-        // Stirs that keep within this are crossings that change nothing.
-        let calm = if self.backlog == NO_CELLS {
-            Bounds::of(core[0]).common(Bounds::of(core[1]))
-        } else {
-            Bounds::NONE
-        };
-        let (bounds, even) = (&chunks.stirred.bounds[..], core[1] == now);
-        let in_order = lattice.visit(now, Among::All, |chunk, cell| {
-            if !bounds[chunk as usize].are_within(calm) && contains(&before, cell) {
-                self.stirs(chunk, &core, found);
-            }
+        let Some(lattice) = chunks.lattices.of(anchor) else { return };
+        let (before, now) = (self.old.outermost(), self.new.outermost());
+        found.covered.reserve(4);
+        for page in &lattice.pages_in(now) {
+            let places = page.within(now, Among::All);
+            self.stirs(page, if same { places } else { places & page.within(before, Among::All) }, found);
             if !same {
-                self.tiers(chunk, cell, found);
+                self.tiers(page, places, found);
             }
             if covers {
-                found
-                    .covered
-                    .push(Covered { chunk, tiers: if even { TIERS } else { self.new.tiers(cell) } as u32 });
+                let within = |rect: Rect| if rect == now { places } else { page.within(rect, Among::All) };
+                let [first, rest @ ..] = self.new.enter;
+                let places = if first == rest[TIERS - 2] {
+                    [within(first); TIERS]
+                } else {
+                    self.new.enter.map(within)
+                };
+                found.covered.push(Covered { page: page.number, places });
             }
-        });
-        if !in_order {
-            let sites = &chunks.sites;
-            found.covered[first..]
-                .sort_unstable_by_key(|covered| frame_order(sites[covered.chunk as usize].cell));
         }
         if before != now {
-            lattice.visit(before, Among::All, |chunk, cell| {
-                if !contains(&now, cell) {
-                    self.stirs(chunk, &core, found);
-                    self.tiers(chunk, cell, found);
-                }
-            });
+            for page in &lattice.pages_in(before) {
+                let gone = page.within(before, Among::All) & !page.within(now, Among::All);
+                self.stirs(page, gone, found);
+                self.tiers(page, gone, found);
+            }
         }
     }
 
-    /// What has come, gone or changed in a chunk that was in view. A crossing well inside the view changes nothing,
+    /// What has come, gone or changed in some chunks that were in view. A crossing well inside the view changes nothing,
     /// unless the entity was still waiting.
-    #[inline(never)]
-    fn stirs(&self, chunk: u32, [before, now]: &[Rect; 2], found: &mut Findings<'_>) {
-        for stir in self.scene.chunks.stirred.in_chunks.get(chunk) {
-            if !(contains(before, stir.from) & contains(now, stir.to) & !contains(&self.backlog, stir.from)) {
-                found.suspects.push(stir.index);
+    #[inline]
+    fn stirs(&self, page: &Page, places: u64, found: &mut Findings<'_>) {
+        let stirred = &self.scene.chunks.stirred;
+        let calm = Bounds::of(self.old.enter[TIERS - 1]).common(Bounds::of(self.new.enter[TIERS - 1]));
+        let waiting = if self.backlog == NO_CELLS { 0 } else { page.within(self.backlog, Among::All) };
+        for place in ones(places & stirred.spots.word(page.number)) {
+            let (chunk, waits) = (page.chunk(place), waiting >> place & 1 != 0);
+            if waits || !stirred.bounds[chunk as usize].are_within(calm) {
+                let calm = if waits { Bounds::NONE } else { calm };
+                let stirs = stirred.in_chunks.get(chunk).iter();
+                stirs
+                    .filter(|stir| !stir.cells.are_within(calm))
+                    .for_each(|stir| found.suspects.push(stir.index));
             }
         }
+    }
+
+    #[inline(never)]
+    fn tiers(&self, page: &Page, places: u64, found: &mut Findings<'_>) {
+        let steady = page.within(self.old.enter[TIERS - 1], Among::All)
+            & page.within(self.new.enter[TIERS - 1], Among::All);
+        ones(places & !steady).for_each(|place| self.tiers_of(page.chunk(place), page.cell(place), found));
     }
 
     /// The tiers of a chunk that have come into the squares, or have gone from them.
-    #[inline(never)]
-    fn tiers(&self, chunk: u32, cell: Cell, found: &mut Findings<'_>) {
+    fn tiers_of(&self, chunk: u32, cell: Cell, found: &mut Findings<'_>) {
         let enter = [self.old.tiers(cell), self.new.tiers(cell)];
         let stay = [tiers_within(&self.old.stay, cell), tiers_within(&self.new.stay, cell)];
         if enter[0] == enter[1] && stay[0] == stay[1] {

@@ -168,7 +168,7 @@ impl Outlook {
         let mut witness = Some(hint).filter(testifies);
         for eye in &self.eyes {
             for window in eye.windows.iter().filter(|window| within(window.anchor)) {
-                let Some(lattice) = chunks.lattices.get(&window.anchor).filter(|_| witness.is_none()) else {
+                let Some(lattice) = chunks.lattices.of(window.anchor).filter(|_| witness.is_none()) else {
                     continue;
                 };
                 lattice.visit(window.squares.outermost(), Among::All, |chunk, _| {

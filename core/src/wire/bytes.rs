@@ -39,6 +39,9 @@ pub(super) fn steady_varint(value: u32) -> (u64, usize) {
 /// The well-formed varint that `bytes` start with, and its length.
 #[inline(always)]
 pub(super) fn trusted_varint(bytes: &[u8]) -> (u32, usize) {
+    if let [low @ 0x80..=0xff, middle @ 0x80..=0xff, high @ 0..0x80, ..] = *bytes {
+        return (u32::from(low & 0x7f) | u32::from(middle & 0x7f) << 7 | u32::from(high) << 14, 3);
+    }
     let mut value = 0;
     for (at, &byte) in bytes.iter().take(4).enumerate() {
         value |= u32::from(byte & 0x7f) << (7 * at);
@@ -73,14 +76,29 @@ impl Pen<'_> {
         out.truncate(end);
     }
 
-    /// What `write` writes, and its length.
+    /// What `write` writes, which is at most `N` bytes, and its length.
     #[inline(always)]
-    pub fn apart(write: impl FnOnce(&mut Pen<'_>)) -> ([u8; 72], usize) {
+    pub fn apart<const N: usize>(write: impl FnOnce(&mut Pen<'_>)) -> ([u8; N], usize) {
         let mut room = [0; 72];
         let mut pen = Pen { room: &mut room, length: 0 };
         write(&mut pen);
         let length = pen.length;
-        (room, length)
+        debug_assert!(length <= N);
+        (std::array::from_fn(|at| room[at]), length)
+    }
+
+    /// Begins with the first `count` bytes of `from`. There are at most `N`.
+    #[inline(always)]
+    pub fn copy<const N: usize>(&mut self, from: &[u8], count: usize) {
+        debug_assert!(self.length == 0 && count <= N);
+        self.room[..N].copy_from_slice(&from[..N]);
+        self.length = count;
+    }
+
+    /// Replaces a byte that has been written.
+    #[inline(always)]
+    pub fn amend(&mut self, at: usize, byte: u8) {
+        self.room[at % 64] = byte;
     }
 
     /// The first `count` bytes of `word`.
@@ -112,6 +130,19 @@ pub(super) fn put_low_bytes(out: &mut Vec<u8>, word: u64, count: usize) {
     let end = out.len() + count;
     out.extend_from_slice(&word.to_le_bytes());
     out.truncate(end);
+}
+
+/// Copies the first `length` bytes of `from`. Most are short, and for those a copy of fixed size is much cheaper.
+#[inline(always)]
+pub(crate) fn append<const SHORT: usize>(out: &mut Vec<u8>, from: &[u8], length: usize) {
+    match from.first_chunk::<SHORT>() {
+        Some(block) if length <= SHORT => {
+            let end = out.len() + length;
+            out.extend_from_slice(block);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&from[..length]),
+    }
 }
 
 #[inline]

@@ -25,14 +25,12 @@ pub(crate) struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    /// Starts a frame in `out`, and gives the length of its header.
+    /// Starts a frame at the end of `out`.
     #[inline]
-    pub fn begin(out: &mut Vec<u8>, epoch: u64, tick: Tick, step: Step) -> usize {
-        out.clear();
+    pub fn begin(out: &mut Vec<u8>, epoch: u64, tick: Tick, step: Step) {
         out.extend_from_slice(&[VERSION, if step.rounds() { ROUNDED } else { 0 }]);
         put_long(out, epoch);
         put_long(out, tick.0);
-        out.len()
     }
 
     pub fn open(frame: &'a [u8]) -> Result<Self, FrameError> {
@@ -88,15 +86,15 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// Says of the frame in `out` that it holds some updates back.
-pub(crate) fn mark_partial(out: &mut [u8]) {
-    out[1] |= PARTIAL;
+/// Says of a frame that it holds some updates back.
+pub(crate) fn mark_partial(frame: &mut [u8]) {
+    frame[1] |= PARTIAL;
 }
 
-/// Ends the frame in `out`.
+/// Ends the frame that `out` has from `start` on.
 #[inline]
-pub(crate) fn seal(out: &mut Vec<u8>) {
-    let checksum = crc32fast::hash(out);
+pub(crate) fn seal(out: &mut Vec<u8>, start: usize) {
+    let checksum = crc32fast::hash(&out[start..]);
     out.extend_from_slice(&checksum.to_le_bytes());
 }
 
@@ -108,17 +106,17 @@ pub(crate) struct Compressor {
 }
 
 impl Compressor {
-    /// Compresses what follows the header of an unsealed frame, if that makes it shorter.
-    pub fn compress(&mut self, out: &mut Vec<u8>, header: usize) {
-        let length = out.len() - header;
+    /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter.
+    pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) {
+        let length = out.len() - body;
         self.packed.resize(self.packed.len().max(get_maximum_output_size(length)), 0);
         // A table that has grown for a large input hashes differently, so the bytes would depend on what came before.
         let mut large = (length >= usize::from(u16::MAX)).then(CompressTable::large);
         let table = large.as_mut().unwrap_or(&mut self.table);
-        match compress_into_with_table(&out[header..], &mut self.packed, table) {
+        match compress_into_with_table(&out[body..], &mut self.packed, table) {
             Ok(packed) if packed + 5 < length => {
-                out.truncate(header);
-                out[1] |= COMPRESSED;
+                out.truncate(body);
+                out[start + 1] |= COMPRESSED;
                 put_long(out, length as u64);
                 out.extend_from_slice(&self.packed[..packed]);
             }

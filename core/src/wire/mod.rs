@@ -4,14 +4,16 @@ mod ack;
 mod bytes;
 mod envelope;
 mod read;
+mod reread;
 mod weigh;
 pub(crate) mod write;
 
 pub use ack::Ack;
 pub(crate) use ack::Receipt;
-pub(crate) use bytes::Reader;
+pub(crate) use bytes::{Reader, append};
 pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial, seal};
-pub(crate) use read::{Fields, Op, Ops, first_move};
+pub(crate) use read::{Fields, Op, Ops};
+pub(crate) use reread::{Outline, first_move, leaves_of};
 pub use weigh::FrameWeight;
 
 use purview_soa::kernels;
@@ -86,12 +88,17 @@ impl Step {
         self.0 != 0.0
     }
 
+    /// Two coordinates as counts of steps. It must round.
+    #[inline(always)]
+    pub fn count(self, coordinates: [f32; 2]) -> [u32; 2] {
+        kernels::rounded(coordinates, self.0).map(|steps| steps as u32)
+    }
+
     #[inline]
     pub fn encode(self, point: Point) -> [u32; 3] {
         if self.rounds() {
-            let [x, y] = kernels::rounded([point[0], point[1]], self.0);
-            [x, y, if point[2] == 0.0 { 0 } else { kernels::rounded([point[2]; 2], self.0)[0] }]
-                .map(|steps| steps as u32)
+            let [x, y] = self.count([point[0], point[1]]);
+            [x, y, if point[2] == 0.0 { 0 } else { self.count([point[2]; 2])[0] }]
         } else {
             point.map(f32::to_bits)
         }

@@ -2,24 +2,9 @@
 
 use purview_soa::Key;
 
-use super::bytes::trusted_varint;
-use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Reader, Step, Transform, component, control, field, op};
+use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Reader, Transform, component, control, field, op};
 use crate::FrameError::{self, Malformed};
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, limits};
-
-/// The entity and the length of the move that `ops` start with. The engine itself must have written it.
-#[inline]
-pub(crate) fn first_move(ops: &[u8], step: Step) -> (u32, usize) {
-    let past_varint = |at: usize| at + 1 + ops[at..].iter().take_while(|&&byte| byte >= 0x80).count();
-    let (head, length) = trusted_varint(ops);
-    if head & 3 == op::STEP {
-        return (head >> 2, length + if step.rounds() { 3 } else { 8 });
-    }
-    let has = |field: u8| usize::from(ops[length] & field != 0);
-    let end = (0..2 + has(field::HEIGHT))
-        .fold(length + 1, |at, _| if step.rounds() { past_varint(at) } else { at + 4 });
-    (head >> 2, end + 4 * has(field::ROTATION))
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Op<'a> {

@@ -1,7 +1,9 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs the origin before it.
 
-use super::bytes::{Pen, index_varint, put_long, put_low_bytes, put_varint, steady_varint, varint, zigzag};
-use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Step, Transform, component, control, field, op};
+use super::bytes::{
+    Pen, append, index_varint, put_long, put_low_bytes, put_varint, steady_varint, varint, zigzag,
+};
+use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Outline, Step, Transform, component, control, field, op};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 
@@ -53,7 +55,6 @@ impl Record {
     /// Gives how many bytes come before that of the field bits.
     #[inline(always)]
     fn draw(self, pen: &mut Pen<'_>, step: Step) -> usize {
-        let when = |condition: bool, field: u8| if condition { field } else { 0 };
         let (op, generation, sort) = match self.sort {
             Sort::Update => (op::UPDATE, 0, 0),
             Sort::Returning => (op::UPDATE, 0, field::RETURNING),
@@ -63,13 +64,10 @@ impl Record {
                 when(kind == EntityKind::Map, field::MAP) | when(kind == EntityKind::Grid, field::GRID),
             ),
         };
-        let Transform { position: [x, y, height], rotation } = self.transform.unwrap_or_default();
         let fields = sort
             | when(generation != 0, field::GENERATION)
             | when(self.parent.is_some(), field::PARENT)
-            | when(self.transform.is_some(), field::POSITION)
-            | when(height != 0, field::HEIGHT)
-            | when(rotation != 0, field::ROTATION);
+            | self.transform.map_or(0, fields_of);
         let (head, length) = steady_varint(self.index << 2 | op);
 
         pen.low_bytes(head, length);
@@ -81,17 +79,36 @@ impl Record {
             const { assert!(NONE.wrapping_add(1) == 0) };
             pen.varint(parent.wrapping_add(1));
         }
-        if self.transform.is_some() {
-            coordinate(pen, x, step);
-            coordinate(pen, y, step);
-        }
-        if height != 0 {
-            coordinate(pen, height, step);
-        }
-        if rotation != 0 {
-            pen.low_bytes(rotation.into(), 4);
+        if let Some(transform) = self.transform {
+            draw_transform(pen, transform, step);
         }
         length
+    }
+}
+
+#[inline(always)]
+fn when(condition: bool, field: u8) -> u8 {
+    if condition { field } else { 0 }
+}
+
+#[inline(always)]
+fn fields_of(Transform { position, rotation }: Transform) -> u8 {
+    field::POSITION | when(position[2] != 0, field::HEIGHT) | when(rotation != 0, field::ROTATION)
+}
+
+#[inline(always)]
+fn draw_transform(
+    pen: &mut Pen<'_>,
+    Transform { position: [x, y, height], rotation }: Transform,
+    step: Step,
+) {
+    coordinate(pen, x, step);
+    coordinate(pen, y, step);
+    if height != 0 {
+        coordinate(pen, height, step);
+    }
+    if rotation != 0 {
+        pen.low_bytes(rotation.into(), 4);
     }
 }
 
@@ -124,19 +141,30 @@ impl Tail<'_> {
     }
 }
 
-/// What follows the head of an op.
-pub(crate) fn body_of(op: &[u8]) -> &[u8] {
-    &op[op.iter().take_while(|&&byte| byte >= 0x80).count() + 1..]
-}
-
-/// A whole entity, from the first `length` bytes of its body.
+/// A whole entity, from the first `length` bytes of an earlier op for it, with another transform.
 #[inline(always)]
-pub(crate) fn whole_from_body<const N: usize>(out: &mut Vec<u8>, index: u32, body: &[u8; N], length: usize) {
-    let (head, head_length) = steady_varint(index << 2 | op::WHOLE);
-    let end = out.len() + head_length + length;
-    put_low_bytes(out, head, head_length);
-    out.extend_from_slice(body);
-    out.truncate(end);
+pub(crate) fn whole_moved<const N: usize>(
+    out: &mut Vec<u8>,
+    (earlier, length): (&[u8; N], usize),
+    Outline { fields, transform: [start, end] }: Outline,
+    transform: Transform,
+    step: Step,
+) {
+    let (fields, given) =
+        (usize::from(fields), Some(transform).filter(|&transform| transform != Transform::default()));
+    let others = earlier[fields] & !(field::POSITION | field::HEIGHT | field::ROTATION);
+    Pen::on(
+        out,
+        #[inline(always)]
+        |pen| {
+            pen.copy::<16>(earlier, start.into());
+            pen.amend(fields, others | given.map_or(0, fields_of));
+            if let Some(transform) = given {
+                draw_transform(pen, transform, step);
+            }
+        },
+    );
+    append::<24>(out, &earlier[end.into()..], length - usize::from(end));
 }
 
 /// The return of an entity that has not changed.
@@ -148,7 +176,7 @@ pub(crate) fn returning_unchanged(out: &mut Vec<u8>, index: u32) {
 
 /// The op that sets the origin of the rounded steps that follow, at the start of an array, and its length.
 #[inline]
-pub(crate) fn origin([x, y]: [i32; 2]) -> ([u8; 72], usize) {
+pub(crate) fn origin([x, y]: [i32; 2]) -> ([u8; 16], usize) {
     Pen::apart(|pen| {
         pen.varint(control::ORIGIN << 2 | op::CONTROL);
         pen.varint(zigzag(x));
@@ -156,15 +184,41 @@ pub(crate) fn origin([x, y]: [i32; 2]) -> ([u8; 72], usize) {
     })
 }
 
-/// A rounded step from an origin as the low bytes of a word, and how many those are, if the transform can be one.
-#[inline(always)]
-pub(crate) fn rounded_step(index: u32, transform: Transform, origin: [i32; 2]) -> Option<(u64, usize)> {
-    let Transform { position: [x, y, height], rotation } = transform;
-    let offset = |value: u32, origin: i32| value.wrapping_sub((origin << ORIGIN_BITS) as u32);
-    let (x, y, (head, length)) =
-        (offset(x, origin[0]), offset(y, origin[1]), steady_varint(index << 2 | op::STEP));
-    ((x | y) >> OFFSET_BITS | height | rotation == 0)
-        .then(|| (u64::from(y << OFFSET_BITS | x) << (8 * length) | head, length + 3))
+/// The head of an entity's steps, ready made.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StepHead {
+    bytes: [u8; 4],
+    length: u8,
+}
+
+impl StepHead {
+    #[inline(always)]
+    pub fn of(index: u32) -> Self {
+        let (bytes, length) = index_varint(index << 2 | op::STEP);
+        Self { bytes: bytes.to_le_bytes(), length: length as u8 }
+    }
+
+    /// A rounded step from an origin at the start of an array, and its length, if the transform can be one.
+    #[inline(always)]
+    pub fn rounded(self, transform: Transform, origin: [i32; 2]) -> Option<([u8; 8], usize)> {
+        let (Transform { position: [x, y, height], rotation }, length) =
+            (transform, usize::from(self.length));
+        let offset = |value: u32, origin: i32| value.wrapping_sub((origin << ORIGIN_BITS) as u32);
+        let (x, y) = (offset(x, origin[0]), offset(y, origin[1]));
+        let op = u64::from(y << OFFSET_BITS | x).wrapping_shl(8 * length as u32)
+            | u64::from(u32::from_le_bytes(self.bytes));
+        ((x | y) >> OFFSET_BITS | height | rotation == 0).then_some((op.to_le_bytes(), length + 3))
+    }
+
+    /// Likewise an exact step.
+    #[inline(always)]
+    pub fn exact(self, transform: Transform) -> Option<([u8; 16], usize)> {
+        let (Transform { position: [x, y, height], rotation }, length) =
+            (transform, usize::from(self.length));
+        let op = u128::from(u64::from(y) << 32 | u64::from(x)) << (8 * length % 64)
+            | u128::from(u32::from_le_bytes(self.bytes));
+        (height | rotation == 0).then_some((op.to_le_bytes(), length + 8))
+    }
 }
 
 /// A new transform and nothing else, in a form that needs no origin.
@@ -175,7 +229,7 @@ pub(crate) fn movement(out: &mut Vec<u8>, index: u32, transform: Transform, step
 
 /// The same at the start of an array, with its length.
 #[inline(always)]
-pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([u8; 72], usize) {
+pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([u8; 32], usize) {
     Pen::apart(
         #[inline(always)]
         |pen| draw_movement(pen, index, transform, step),
@@ -184,27 +238,25 @@ pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([
 
 #[inline(always)]
 fn draw_movement(pen: &mut Pen<'_>, index: u32, transform: Transform, step: Step) {
-    match transform {
-        Transform { position: [x, y, 0], rotation: 0 } if !step.rounds() => {
-            let (head, length) = steady_varint(index << 2 | op::STEP);
-            pen.low_bytes(head, length);
-            pen.low_bytes(u64::from(y) << 32 | u64::from(x), 8);
-        }
-        _ => _ = Record { transform: Some(transform), ..Record::update(index) }.draw(pen, step),
+    match StepHead::of(index).exact(transform).filter(|_| !step.rounds()) {
+        Some((op, length)) => pen.copy::<16>(&op, length),
+        None => _ = Record { transform: Some(transform), ..Record::update(index) }.draw(pen, step),
     }
 }
 
 #[inline]
-pub(crate) fn leaves<T>(out: &mut Vec<u8>, items: &[(T, u32)]) {
-    if items.is_empty() {
-        return;
-    }
-    head(out, control::LEAVES, op::CONTROL);
-    put_varint(out, items.len() as u32);
+fn list_head(out: &mut Vec<u8>, control: u32, count: usize) {
+    head(out, control, op::CONTROL);
+    put_varint(out, count as u32);
+}
+
+#[inline]
+pub(crate) fn leaves(out: &mut Vec<u8>, items: &[u32]) {
+    list_head(out, control::LEAVES, items.len());
     let (mut end, mut previous) = (out.len(), 0);
     out.resize(end + 4 * items.len(), 0);
     let room = &mut out[..];
-    for &(_, index) in items {
+    for &index in items {
         let (word, length) = index_varint(gap(&mut previous, index));
         room[end..][..4].copy_from_slice(&word.to_le_bytes());
         end += length;
@@ -227,8 +279,7 @@ fn entities<T>(out: &mut Vec<u8>, control: u32, items: &[(T, Entity)]) {
     if items.is_empty() {
         return;
     }
-    head(out, control, op::CONTROL);
-    put_varint(out, items.len() as u32);
+    list_head(out, control, items.len());
     let mut previous = 0;
     for (_, entity) in items {
         let (word, length) = index_varint(gap(&mut previous, entity.index()));

@@ -6,7 +6,7 @@ mod pins;
 mod tree;
 mod walls;
 
-use purview_soa::{AHEAD, BitSet, Slots, prefetch};
+use purview_soa::{AHEAD, BitSet, Slots, prefetch_row};
 
 pub(crate) use components::Components;
 pub use events::{Emission, Place};
@@ -184,16 +184,31 @@ impl World {
     /// Moves live entities to positions in the game's axes.
     #[inline]
     pub fn place_many<const N: usize>(&mut self, entities: &[Entity], positions: &[[f32; N]]) {
-        let (placements, up, size) = (&mut self.placements[..], self.up, self.chunk_size);
-        for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
-            entities.get(at + AHEAD).inspect(|next| prefetch(&placements[next.index() as usize]));
-            let new = up.point(position);
-            let old = std::mem::replace(&mut placements[entity.index() as usize].position, new);
-            if !in_one_cell(old, new, size) {
-                self.strayed.insert(entity.index());
-            }
+        match self.up {
+            Up::Z => self.place_each(entities, positions, |position| Up::Z.point(position)),
+            Up::Y => self.place_each(entities, positions, |position| Up::Y.point(position)),
         }
-        self.moved.insert_all(entities.iter().map(|entity| entity.index()), placements.len());
+        self.moved.insert_all(entities.iter().map(|entity| entity.index()), self.placements.len());
+    }
+
+    #[inline(always)]
+    fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
+        let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
+        let mut place = |entity: &Entity, later: &Entity, position: P| {
+            prefetch_row(placements, later.index());
+            let old = std::mem::replace(&mut placements[entity.index() as usize].position, point(position));
+            if !in_one_cell(old, point(position), size) {
+                strayed.insert(entity.index());
+            }
+        };
+        let moves = entities.iter().zip(positions);
+        let later = entities.get(AHEAD..).unwrap_or_default();
+        later
+            .iter()
+            .zip(entities)
+            .zip(positions)
+            .for_each(|((later, entity), &position)| place(entity, later, position));
+        moves.skip(later.len()).for_each(|(entity, &position)| place(entity, entity, position));
     }
 
     pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {

@@ -1,0 +1,73 @@
+//! The leaves in flight. Those of one tick are one op, which is encoded once and copied into each frame until it is acknowledged.
+
+use bumpalo::Bump;
+use purview_soa::{BitSet, prefetch_slice};
+
+use crate::ids::Stamp;
+use crate::wire::{leaves_of, write};
+use crate::workers::List;
+
+#[derive(Clone, Copy, Debug)]
+struct Batch {
+    stamp: Stamp,
+    length: usize,
+}
+
+/// Oldest first.
+#[derive(Debug, Default)]
+pub(crate) struct Leaves {
+    batches: Vec<Batch>,
+    bytes: Vec<u8>,
+}
+
+impl Leaves {
+    /// Their ops.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_slice(&self.batches);
+        prefetch_slice(&self.bytes);
+    }
+
+    /// Adds one tick's, which must be sorted. So they take the fewest bytes, and do not show how they were found.
+    #[inline]
+    pub fn push(&mut self, stamp: Stamp, indices: &[u32]) {
+        if !indices.is_empty() {
+            let start = self.bytes.len();
+            write::leaves(&mut self.bytes, indices);
+            self.batches.push(Batch { stamp, length: self.bytes.len() - start });
+        }
+    }
+
+    #[inline]
+    pub fn retire(&mut self, acked: Stamp) {
+        let retired = self.batches.iter().take_while(|batch| batch.stamp <= acked);
+        let (count, length) =
+            retired.fold((0, 0), |(count, length), batch| (count + 1, length + batch.length));
+        if count > 0 {
+            self.batches.drain(..count);
+            self.bytes.drain(..length);
+        }
+    }
+
+    /// Drops those of these entities.
+    #[inline(never)]
+    pub fn supersede(&mut self, entities: &BitSet, arena: &Bump) {
+        let (batches, mut rest) =
+            (arena.alloc_slice_copy(&self.batches), &*arena.alloc_slice_copy(&self.bytes));
+        let mut standing = List::new_in(arena);
+        self.batches.clear();
+        self.bytes.clear();
+        for batch in batches {
+            let op;
+            (op, rest) = rest.split_at(batch.length);
+            standing.clear();
+            standing.extend(leaves_of(op).filter(|&index| !entities.contains(index)));
+            self.push(batch.stamp, &standing);
+        }
+    }
+}
