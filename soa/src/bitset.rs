@@ -117,6 +117,17 @@ impl BitSet {
         }
     }
 
+    /// The indices, in order.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+        let words = self
+            .used
+            .iter()
+            .enumerate()
+            .flat_map(|(group, &used)| ones(used).map(move |bit| group * 64 + bit));
+        words.flat_map(|word| ones(self.words[word]).map(move |bit| (word * 64 + bit) as u32))
+    }
+
     /// Adds the indices to the end of `list`, in order.
     pub fn list(&self, list: &mut Vec<u32>) {
         self.list_within(|_| u64::MAX, list);

@@ -29,22 +29,28 @@ struct Bucket {
     heads: [u32; SLOTS],
     words: [u32; SLOTS],
     halves: [u16; SLOTS],
-    /// How many slots are in use, and [`PASSED`] for each key that found them all so and went on.
-    counts: u32,
+    len: u8,
+    /// How many keys found this bucket full and went on. It stays at its greatest once it is there.
+    passed: u8,
+    /// Has the [`bit`] of each of them. A search for any other key ends here.
+    filter: u16,
 }
 
-const PASSED: u32 = 8;
+#[inline(always)]
+fn bit(key: u32) -> u16 {
+    1 << (key % 16)
+}
 
 impl Bucket {
     #[inline(always)]
     fn len(&self) -> usize {
-        (self.counts % PASSED) as usize
+        self.len.into()
     }
 
-    /// Whether a search ends here.
+    /// Whether a search for a key that it lacks ends here.
     #[inline(always)]
-    fn is_last(&self) -> bool {
-        self.counts < PASSED
+    fn is_last(&self, key: u32) -> bool {
+        self.filter & bit(key) == 0
     }
 
     #[inline(always)]
@@ -119,7 +125,7 @@ impl SparseMap {
         let bucket = self.buckets.get(at)?;
         match bucket.find(key) {
             Some(slot) => Some((at, slot)),
-            None if bucket.is_last() => None,
+            None if bucket.is_last(key) => None,
             None => self.find_after(at, key),
         }
     }
@@ -130,7 +136,7 @@ impl SparseMap {
             at = self.after(at);
             match self.buckets[at].find(key) {
                 Some(slot) => return Some((at, slot)),
-                None if self.buckets[at].is_last() => break,
+                None if self.buckets[at].is_last(key) => break,
                 None => {}
             }
         }
@@ -190,10 +196,10 @@ impl SparseMap {
             let bucket = &mut self.buckets[at];
             if bucket.len() < SLOTS {
                 bucket.write(bucket.len(), key, value);
-                bucket.counts += 1;
+                bucket.len += 1;
                 return;
             }
-            bucket.counts += PASSED;
+            (bucket.passed, bucket.filter) = (bucket.passed.saturating_add(1), bucket.filter | bit(key));
             at = self.after(at);
         }
     }
@@ -222,11 +228,15 @@ impl SparseMap {
         let (found, slot) = self.find(key)?;
         let mut at = self.home(key);
         while at != found {
-            self.buckets[at].counts -= PASSED;
+            let bucket = &mut self.buckets[at];
+            bucket.passed -= u8::from(bucket.passed != u8::MAX);
+            if bucket.passed == 0 {
+                bucket.filter = 0;
+            }
             at = self.after(at);
         }
         let bucket = &mut self.buckets[found];
-        bucket.counts -= 1;
+        bucket.len -= 1;
         let (value, last) = (bucket.read(slot), bucket.len());
         bucket.write(slot, (bucket.heads[last] >> 8) - 1, bucket.read(last));
         bucket.heads[last] = 0;
@@ -268,7 +278,7 @@ mod tests {
             assert_eq!(map.iter().collect::<BTreeMap<_, _>>(), plain);
 
             plain.keys().for_each(|&key| assert!(map.remove(key).is_some()));
-            assert!(map.buckets.iter().all(|bucket| bucket.counts == 0));
+            assert!(map.buckets.iter().all(|bucket| (bucket.len, bucket.passed, bucket.filter) == (0, 0, 0)));
         }
     }
 

@@ -73,7 +73,7 @@ impl Changes {
 
         self.note_writes(world, chunks, writes, step);
         self.encode_recent(world, chunks, schema, step);
-        self.strides.assemble(chunks);
+        self.strides.assemble(chunks, config.compress_above == 0);
         self.runs.assemble(chunks);
 
         let encoder = Encoder { world, register: &self.register, schema, step };

@@ -22,6 +22,9 @@ impl Changes {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
             prefetch(&changes.register.rows[index as usize]);
+            if !chunks.stirred.crossed.contains(index) {
+                prefetch(&world.components[index as usize]);
+            }
         };
         // Strides must be in index order whichever way they are encoded, since the way can depend on secrets.
         let work = |(changes, at): &mut (&mut Self, usize), until: u32| loop {
@@ -86,28 +89,28 @@ impl Changes {
     ) -> usize {
         let (list, placements, mut trays) =
             (&self.recent.list[from..], &world.placements[..], self.strides.trays());
-        let ahead = list.iter().zip(list.get(AHEAD..).unwrap_or_default());
-        let mut at = from;
-        for ((&index, &later), walker) in ahead.zip(&mut self.recent.walkers[from..]) {
-            prefetch_row(placements, later);
-            let Placement { position: [x, y, height], rotation } = placements[index as usize];
-            let Some(Walker { transform: last, seat }) = walker.as_mut().filter(|walker| walker.seat.plain)
-            else {
-                break;
-            };
+        let later = list.get(AHEAD..).unwrap_or_default();
+        let (list, walkers) = (&list[..later.len()], &mut self.recent.walkers[from..][..later.len()]);
+        for at in 0..later.len() {
+            prefetch_row(placements, later[at]);
+            let Placement { position: [x, y, height], rotation } = placements[list[at] as usize];
+            let is_level = height.to_bits() | rotation.to_bits() == 0;
             let [x, y] = if ROUNDED { step.count([x, y]) } else { [x.to_bits(), y.to_bits()] };
             let transform = Transform { position: [x, y, 0], rotation: 0 };
-            let is_level = height.to_bits() | rotation.to_bits() == 0;
-            if index == until
-                || !is_level
-                || last.position[..2] == [x, y]
-                || !trays.add_step::<ROUNDED>(transform, seat)
-            {
-                break;
+            match &mut walkers[at] {
+                Some(Walker { transform: last, seat })
+                    if seat.plain
+                        && list[at] != until
+                        && is_level
+                        && last.position[..2] != [x, y]
+                        && trays.add_step::<ROUNDED>(transform, seat) =>
+                {
+                    *last = transform;
+                }
+                _ => return from + at,
             }
-            (*last, at) = (transform, at + 1);
         }
-        at
+        from + later.len()
     }
 
     /// Brings any recent entity up to date, and encodes it or lists it as rested.

@@ -113,8 +113,9 @@ impl Runs {
     /// Lays out each run.
     pub(super) fn assemble(&mut self, chunks: &Chunks) {
         self.marks.sort();
-        for at in 0..self.marks.groups().len() {
-            let chunk = self.marks.groups()[at];
+        self.marks.groups().iter().for_each(|&chunk| self.spots.insert(chunks.sites[chunk as usize].spot));
+        // Neighbours' bytes then share cache lines.
+        for chunk in self.spots.iter().map(|spot| chunks.lattices.chunk(spot)) {
             let marks = self.marks.get_mut(chunk);
             // The order in which they were staged breaks ties. A stable sort would allocate.
             marks.sort_unstable_by_key(|mark| (Reverse(mark.stamp), mark.start));
@@ -127,7 +128,6 @@ impl Runs {
                 (run.newest, run.oldest) = (run.newest.max(mark.stamp), mark.stamp);
             }
             self.runs[chunk as usize] = Run { end: self.bytes.len(), ..run };
-            self.spots.insert(chunks.sites[chunk as usize].spot);
         }
     }
 

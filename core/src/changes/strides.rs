@@ -5,12 +5,14 @@
 
 use std::ops::Range;
 
+use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::view::{Class, View};
 use crate::chunks::{Chunks, Standing};
 use crate::wire::write::{self, StepHead};
-use crate::wire::{Origins, Step, Transform, append, first_move};
+use crate::wire::{Copied, Datum, Origins, Step, Transform, append, extended, first_move};
+use crate::workers::List;
 
 /// Where an entity's strides go, and who may have them.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +47,7 @@ struct Tray {
     /// Where the strides start and end.
     start: u32,
     end: u32,
-    origin: [i32; 2],
+    origin: Datum,
     /// Of the strides on it, and of those that last went on a sheet.
     gathered: Class,
     class: Class,
@@ -56,24 +58,24 @@ struct Tray {
 }
 
 impl Tray {
-    /// Adds the first `length` bytes of `op`. There are at most `N`.
+    /// Adds the first `length` bytes of `op` if there is room for all `N`, and tells whether there was.
     #[inline(always)]
-    fn put<const N: usize>(&mut self, op: [u8; N], length: usize) {
+    fn try_put<const N: usize>(&mut self, (op, length): ([u8; N], usize)) -> bool {
         let end = self.end as usize;
+        let Some(room) = self.bytes.get_mut(end..end + N) else { return false };
+        room.copy_from_slice(&op);
         self.end = (end + length) as u32;
-        match self.bytes.get_mut(end..end + N) {
-            Some(room) => room.copy_from_slice(&op),
-            None => self.grow(end, op),
-        }
+        true
     }
 
-    #[cold]
-    #[inline(never)]
-    fn grow<const N: usize>(&mut self, end: usize, op: [u8; N]) {
-        let mut larger = vec![0; (2 * self.bytes.len()).max(128)];
-        larger[..end].copy_from_slice(&self.bytes[..end]);
-        larger[end..end + N].copy_from_slice(&op);
-        self.bytes = larger.into();
+    /// Makes room for any op.
+    #[inline]
+    fn make_room(&mut self) {
+        if self.bytes.len() < self.end as usize + 32 {
+            let mut larger = vec![0; (2 * self.bytes.len()).max(128)];
+            larger[..self.bytes.len()].copy_from_slice(&self.bytes);
+            self.bytes = larger.into();
+        }
     }
 }
 
@@ -81,15 +83,15 @@ impl Tray {
 pub(super) struct Trays<'a>(&'a mut [Tray]);
 
 impl Trays<'_> {
-    /// Adds a stride as a rounded step or as an exact one, if it can be one, and tells whether it did.
+    /// Adds a stride as a rounded step or as an exact one, if it can be one and there is room, and tells whether it did.
     #[inline(always)]
     pub fn add_step<const ROUNDED: bool>(&mut self, transform: Transform, seat: &Seat) -> bool {
         let tray = &mut self.0[seat.chunk as usize];
         tray.gathered |= seat.class();
         if ROUNDED {
-            seat.head.rounded(transform, tray.origin).map(|(op, length)| tray.put(op, length)).is_some()
+            seat.head.rounded(transform, tray.origin).is_some_and(|op| tray.try_put(op))
         } else {
-            seat.head.exact(transform).map(|(op, length)| tray.put(op, length)).is_some()
+            seat.head.exact(transform).is_some_and(|op| tray.try_put(op))
         }
     }
 }
@@ -100,12 +102,29 @@ struct Sheet {
     /// A bit for each place that has any stride.
     places: u64,
     class: Class,
+    /// Where its row of [`Strides::sums`] is, if it has one.
+    sums: Option<u32>,
     /// Where the bytes of each of those start, and then where the last one's end.
     starts: [u32; 65],
 }
 
 impl Sheet {
-    const EMPTY: Self = Self { places: 0, class: Class::NONE, starts: [0; 65] };
+    const EMPTY: Self = Self { places: 0, class: Class::NONE, sums: None, starts: [0; 65] };
+
+    fn sum(&self, bytes: &[u8]) -> [u32; 65] {
+        let mut sums = [0; 65];
+        for place in ones(self.places) {
+            let later = self.after(place);
+            sums[later.trailing_zeros() as usize] = extended(sums[place], &bytes[self.range(place, later)]);
+        }
+        sums
+    }
+
+    /// Its places after one.
+    #[inline]
+    fn after(&self, place: usize) -> u64 {
+        self.places & u64::MAX << 1 << place
+    }
 
     /// The bytes from one place up to the first of some others, or else to the end.
     #[inline]
@@ -125,6 +144,8 @@ pub(crate) struct Strides {
     /// The pages whose sheet has anything.
     written: Vec<u32>,
     bytes: Vec<u8>,
+    /// For each crowded sheet, the checksums of its bytes up to each of its starts.
+    sums: Vec<[u32; 65]>,
     step: Step,
     origins: Option<Origins>,
 }
@@ -135,6 +156,7 @@ impl Strides {
         self.trays.resize_with(chunks.sites.len(), Tray::default);
         self.sheets.resize(chunks.lattices.pages.len(), Sheet::EMPTY);
         self.bytes.clear();
+        self.sums.clear();
         (self.step, self.origins) = (step, origins);
     }
 
@@ -150,8 +172,8 @@ impl Strides {
         (tray.spot, tray.end) = (site.spot, 0);
         if let Some(origins) = self.origins {
             tray.origin = origins.of(site.cell);
-            let (op, length) = write::origin(tray.origin);
-            tray.put(op, length);
+            tray.make_room();
+            tray.try_put(write::origin(tray.origin));
         }
         tray.start = tray.end;
         self.open.push(chunk);
@@ -171,21 +193,21 @@ impl Strides {
     /// Adds any stride to its tray, which must be open, and tells whether it is a step.
     #[inline]
     pub(super) fn add(&mut self, index: u32, transform: Transform, seat: &Seat) -> bool {
+        self.trays[seat.chunk as usize].make_room();
         let is_step = match self.origins {
             Some(_) => self.trays().add_step::<true>(transform, seat),
             None => !self.step.rounds() && self.trays().add_step::<false>(transform, seat),
         };
         if !is_step {
-            let (tray, (op, length)) =
-                (&mut self.trays[seat.chunk as usize], write::movement_apart(index, transform, self.step));
+            let tray = &mut self.trays[seat.chunk as usize];
             tray.gathered |= seat.class();
-            tray.put(op, length);
+            tray.try_put(write::movement_apart(index, transform, self.step));
         }
         is_step
     }
 
-    /// Empties the trays onto the sheets.
-    pub(super) fn assemble(&mut self, chunks: &Chunks) {
+    /// Empties the trays onto the sheets. If frames are sent `as_written`, it reads the crowded ones for their checksums.
+    pub(super) fn assemble(&mut self, chunks: &Chunks, as_written: bool) {
         self.open.retain(|&chunk| {
             let tray = &mut self.trays[chunk as usize];
             let (page, used) = (tray.spot / 64, tray.end != tray.start);
@@ -201,6 +223,7 @@ impl Strides {
         });
         for &page in &self.written {
             let (sheet, page) = (&mut self.sheets[page as usize], &chunks.lattices.pages[page as usize]);
+            let start = self.bytes.len();
             sheet.class = Class::NONE;
             for place in ones(sheet.places) {
                 let tray = &mut self.trays[page.chunk(place) as usize];
@@ -214,6 +237,12 @@ impl Strides {
                 );
             }
             sheet.starts[64] = self.bytes.len() as u32;
+            let crowded =
+                self.bytes.len() - start >= Copied::SHORTEST / 2 * sheet.places.count_ones() as usize;
+            sheet.sums = (as_written && crowded).then(|| {
+                self.sums.push(sheet.sum(&self.bytes));
+                self.sums.len() as u32 - 1
+            });
         }
     }
 
@@ -224,7 +253,15 @@ impl Strides {
 
     /// Copies a page's strides that a viewer may have. In the `doubtful` places their entities must also pass a test.
     #[inline]
-    pub fn copy(&self, out: &mut Vec<u8>, chunks: &Chunks, view: View<'_>, doubtful: u64, test: &impl Test) {
+    pub fn copy(
+        &self,
+        out: &mut Vec<u8>,
+        copied: &mut List<'_, Copied>,
+        chunks: &Chunks,
+        view: View<'_>,
+        doubtful: u64,
+        test: &impl Test,
+    ) {
         let sheet = &self.sheets[view.covered.page as usize];
         let mut left = sheet.places & view.any_of(sheet.class);
         let whole = left & view.all_of(sheet.class) & !doubtful;
@@ -233,11 +270,16 @@ impl Strides {
             if whole >> first & 1 != 0 {
                 let stops = sheet.places & later & !whole;
                 let range = sheet.range(first, stops);
+                if let Some(sums) = sheet.sums.filter(|_| range.len() >= Copied::SHORTEST) {
+                    let sums =
+                        [first, stops.trailing_zeros() as usize].map(|place| self.sums[sums as usize][place]);
+                    copied.push(Copied { range: out.len()..out.len() + range.len(), sums });
+                }
                 append::<192>(out, &self.bytes[range.start..], range.len());
                 left &= stops | stops.wrapping_neg();
             } else {
                 let doubted = doubtful >> first & 1 != 0;
-                self.sift(out, chunks, view, first, doubted.then_some(test));
+                self.sift(out, copied.bump(), chunks, view, first, doubted.then_some(test));
                 left &= later;
             }
         }
@@ -247,24 +289,29 @@ impl Strides {
     fn sift(
         &self,
         out: &mut Vec<u8>,
+        arena: &Bump,
         chunks: &Chunks,
         view: View<'_>,
         place: usize,
         test: Option<&impl Test>,
     ) {
         let (chunk, before, mut from) = (self.of_chunk(chunks, view, place), out.len(), 0);
-        if let Some(test) = test {
-            chunk.each(|index, _, _| test.prefetch(index));
-        }
         if !chunk.all_shown || test.is_some() {
-            chunk.each(|index, shown, op| {
-                if !shown || test.is_some_and(|test| !test.passes(index)) {
-                    if from != op.start {
-                        append::<32>(out, &chunk.bytes[from..], op.start - from);
-                    }
-                    from = op.end;
-                }
+            let mut ops = List::with_capacity_in(chunk.strides.len() / 4, arena);
+            chunk.each(|index, shown, end| {
+                test.inspect(|test| test.prefetch(index));
+                ops.push((index, shown, end));
             });
+            let mut start = chunk.strides.start;
+            for &(index, shown, end) in &ops {
+                if !shown || test.is_some_and(|test| !test.passes(index)) {
+                    if from != start {
+                        append::<32>(out, &chunk.bytes[from..], start - from);
+                    }
+                    from = end;
+                }
+                start = end;
+            }
         }
         append::<96>(out, &chunk.bytes[from..], chunk.strides.end - from);
         // An origin with no op after it would tell of something hidden in the chunk.
@@ -291,7 +338,7 @@ impl Strides {
         let page = view.covered.page as usize;
         let (sheet, tray) =
             (&self.sheets[page], &self.trays[chunks.lattices.pages[page].chunk(place) as usize]);
-        let range = sheet.range(place, sheet.places & u64::MAX << 1 << place);
+        let range = sheet.range(place, sheet.after(place));
         let (bytes, strides) = (&self.bytes[range.start..], tray.start as usize..range.len());
         InChunk {
             bytes,
@@ -324,15 +371,15 @@ struct InChunk<'a> {
 }
 
 impl InChunk<'_> {
-    /// Visits each one's entity, with whether the viewer sees that and where its op is.
+    /// Visits each one's entity, with whether the viewer sees that and where its op ends.
     #[inline(always)]
-    fn each(&self, mut visit: impl FnMut(u32, bool, Range<usize>)) {
+    fn each(&self, mut visit: impl FnMut(u32, bool, usize)) {
         let mut at = self.strides.start;
         while at < self.strides.end {
             let (index, length) = first_move(&self.bytes[at..], self.step);
             let shown = self.all_shown || self.view.shows(self.place, Class::of(self.chunks.standing(index)));
-            visit(index, shown, at..at + length);
             at += length;
+            visit(index, shown, at);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Page {
 
     #[inline]
     pub fn cell(&self, place: usize) -> Cell {
-        [self.corner[0] | place as i32 & 7, self.corner[1] | place as i32 >> 3]
+        [self.corner[0] + (place as i32 & 7), self.corner[1] + (place as i32 >> 3)]
     }
 
     /// A bit for each place that has a chunk in `rect`.
@@ -80,14 +80,24 @@ struct Directory {
     spread: [i32; 2],
 }
 
+/// How far a page reaches below its anchor's origin. One is centred there, so that a small grid needs no other.
+const CENTRING: i32 = 4;
+
 #[inline]
-fn locate([x, y]: Cell) -> (Cell, u32) {
-    ([x >> 3, y >> 3], ((y & 7) << 3 | x & 7) as u32)
+fn page_of(cell: i32) -> i32 {
+    (cell + CENTRING) >> 3
+}
+
+/// A cell's page, and its place in that.
+#[inline]
+fn locate(cell: Cell) -> (Cell, u32) {
+    let [x, y] = cell.map(|cell| (cell + CENTRING) & 7);
+    (cell.map(page_of), (y << 3 | x) as u32)
 }
 
 /// The order in which chunks go into a frame. It rests on cells alone, so what is hidden cannot affect it.
 pub(crate) fn frame_order([x, y]: Cell) -> [i32; 4] {
-    [y >> 3, x >> 3, y, x]
+    [page_of(y), page_of(x), y, x]
 }
 
 #[derive(Debug, Default)]
@@ -129,7 +139,13 @@ impl Lattices {
         let number = *directory.by_name.entry(name([x, y])).or_insert_with(|| {
             let (number, listed) =
                 (self.free.pop().unwrap_or(self.pages.len() as u32), directory.x.len() as u32);
-            let page = Page { cells: [0; 3], corner: [x << 3, y << 3], number, listed, chunks: [0; 64] };
+            let page = Page {
+                cells: [0; 3],
+                corner: [x, y].map(|page| (page << 3) - CENTRING),
+                number,
+                listed,
+                chunks: [0; 64],
+            };
             put(&mut self.pages, number, page);
             directory.x.push(x);
             directory.y.push(y);
@@ -192,7 +208,7 @@ impl<'a> Lattice<'a> {
     /// The pages that `rect` overlaps, in [`frame_order`].
     #[inline]
     pub fn pages_in(self, rect: Rect) -> SmallVec<[&'a Page; 16]> {
-        let (mut found, rect) = (SmallVec::new(), rect.map(|cell| cell >> 3));
+        let (mut found, rect) = (SmallVec::new(), rect.map(page_of));
         let area = i64::from(rect[2] - rect[0] + 1) * i64::from(rect[3] - rect[1] + 1);
         // A lookup costs about as much as a scan of eight pages.
         if area > 16 + self.directory.numbers.len() as i64 / 8 {

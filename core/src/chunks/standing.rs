@@ -144,6 +144,13 @@ impl Standing {
         self.is_member() && !self.is(is::VEILED | is::LIMITED)
     }
 
+    /// Whether it is a plain top-level leaf that nothing pins and nobody owns. A viewer's squares and mask are then all that
+    /// can show it, and all who hold it get the same of it.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        (self.flags == is::LIVE | is::LOCATED) & (self.rank < NESTED) & (self.reach == 0)
+    }
+
     /// Whether it is concealed from a session whose own entity is concealed under `pocket`, or under nothing.
     #[inline]
     pub fn is_concealed(&self, pocket: u32) -> bool {

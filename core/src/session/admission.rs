@@ -11,6 +11,7 @@ use super::entries::Changing;
 use super::ledger::{Holding, Ledger};
 use super::presence::Roll;
 use super::queue::Queue;
+use crate::changes::{Changes, Encoder};
 use crate::chunks::{NESTED, Standing, index_of, is, key, rank_of};
 use crate::geometry::{Cell, NO_CELLS, including};
 use crate::ids::NONE;
@@ -204,6 +205,14 @@ impl Roll<'_, '_> {
         }
     }
 
+    /// Whether what a viewer wants in a chunk needs no further look if it has a brief: it is covered, its parent is present, and it
+    /// has no margin to pass on.
+    #[inline]
+    fn is_brisk(&self, &Cursor { eye, anchor, .. }: &Cursor) -> bool {
+        let config = self.context.scene.config;
+        eye == 0 && config.margin == 0.0 && (config.force_grids || self.ledger.is_present(anchor))
+    }
+
     /// Goes through the members from a cursor on, and the singles that come between them.
     fn scan(
         &mut self,
@@ -226,10 +235,7 @@ impl Roll<'_, '_> {
         let chunk = scene.chunks.lattices.chunk(spot);
         scene.chunks.prefetch_span(chunk);
         let (keys, masks) = scene.chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
-        // An entity with a brief then needs no further look: it is covered, its parent is present, and it has no margin to pass on.
-        let briefly = cursor.eye == 0
-            && scene.config.margin == 0.0
-            && (scene.config.force_grids || self.ledger.is_present(cursor.anchor));
+        let briefly = self.is_brisk(&cursor);
         let (mut at, mut loaded, mut walked) = (0, 0, false);
         while let Some(&key) = keys.get(at) {
             while let Some((single, later)) = singles.split_first().filter(|(single, _)| single.key < key) {
@@ -288,11 +294,11 @@ impl Roll<'_, '_> {
         let (entering, others) = keys.split_at(affordable.min(keys.len()));
         for &key in entering {
             table.prefetch(index_of(key));
-            if rank_of(key) < NESTED {
-                changes.prefetch_brief(scene.world, index_of(key));
-            } else {
-                prefetch(scene.chunks.standing(index_of(key)));
-                encoder.prefetch(index_of(key));
+            let index = index_of(key);
+            changes.prefetch_brief(scene.world, index);
+            if rank_of(key) >= NESTED || changes.eventful.contains(index) {
+                prefetch(scene.chunks.standing(index));
+                encoder.prefetch(index);
             }
         }
         others.iter().for_each(|&key| table.prefetch(index_of(key)));
@@ -329,7 +335,19 @@ impl Roll<'_, '_> {
     }
 
     fn try_single(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
-        let (index, held) = (index_of(key), self.ledger.get(index_of(key)));
+        let (index, Context { changes, encoder, .. }) = (index_of(key), self.context);
+        if self.is_brisk(rest)
+            && gate.left.enter > 0
+            && gate.left.new > 0
+            && admit_one(changes, encoder, self.ledger, index, &mut gate.left, gate.frame)
+        {
+            self.edits.entered += 1;
+            if changes.recent.contains(index) {
+                self.entering.changing.push(Changing { index, entered: self.ledger.now });
+            }
+            return;
+        }
+        let held = self.ledger.get(index);
         if held.is_some_and(Holding::is_present) || self.try_entry(waiting, index, held, true, gate) {
             return;
         }
@@ -403,31 +421,45 @@ fn admit_briefly(
     walked: &mut bool,
 ) -> usize {
     for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
-        let (index, start) = (index_of(key), frame.len());
+        let index = index_of(key);
         if !viewer.passes(Mask(mask)) {
             continue;
         }
-        if left.enter == 0 || left.new == 0 || changes.eventful.contains(index) {
-            return at;
-        }
-        let entered = ledger.enter_plainly(
-            index,
-            #[inline(always)]
-            |is_new, baseline| {
-                if !changes.write_brief(frame, encoder, index, baseline) || frame.len() > left.length {
-                    frame.truncate(start);
-                    return None;
-                }
-                (left.enter, left.new) = (left.enter - 1, left.new - u32::from(is_new));
-                Some(frame.len() - start)
-            },
-        );
-        if !entered {
+        if left.enter == 0
+            || left.new == 0
+            || changes.eventful.contains(index)
+            || !admit_one(changes, encoder, ledger, index, left, frame)
+        {
             return at;
         }
         *walked |= changes.recent.contains(index);
     }
     keys.len()
+}
+
+/// Lets one such in if it can, and tells whether it did. The budgets must have room for a new entity.
+#[inline(always)]
+fn admit_one(
+    changes: &Changes,
+    encoder: &Encoder<'_>,
+    ledger: &mut Ledger,
+    index: u32,
+    left: &mut Allowance,
+    frame: &mut Vec<u8>,
+) -> bool {
+    let start = frame.len();
+    ledger.enter_plainly(
+        index,
+        #[inline(always)]
+        |is_new, baseline| {
+            if !changes.write_brief(frame, encoder, index, baseline) || frame.len() > left.length {
+                frame.truncate(start);
+                return None;
+            }
+            (left.enter, left.new) = (left.enter - 1, left.new - u32::from(is_new));
+            Some(frame.len() - start)
+        },
+    )
 }
 
 impl Cursor {

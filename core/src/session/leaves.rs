@@ -1,6 +1,5 @@
 //! The leaves in flight. Those of one tick are one op, which is encoded once and copied into each frame until it is acknowledged.
 
-use bumpalo::Bump;
 use purview_soa::{BitSet, prefetch_slice};
 
 use crate::ids::Stamp;
@@ -54,20 +53,26 @@ impl Leaves {
         }
     }
 
-    /// Drops those of these entities.
+    /// Drops those of some entities, all of which left at one of some ticks.
     #[inline(never)]
-    pub fn supersede(&mut self, entities: &BitSet, arena: &Bump) {
+    pub fn supersede(&mut self, entities: &BitSet, ticks: &mut List<'_, Stamp>) {
+        let arena = ticks.bump();
         let (batches, mut rest) =
             (arena.alloc_slice_copy(&self.batches), &*arena.alloc_slice_copy(&self.bytes));
-        let mut standing = List::new_in(arena);
         self.batches.clear();
         self.bytes.clear();
-        for batch in batches {
+        ticks.sort_unstable();
+        for &mut batch in batches {
             let op;
             (op, rest) = rest.split_at(batch.length);
-            standing.clear();
-            standing.extend(leaves_of(op).filter(|&index| !entities.contains(index)));
-            self.push(batch.stamp, &standing);
+            if ticks.binary_search(&batch.stamp).is_ok() {
+                let mut standing = List::with_capacity_in(op.len(), arena);
+                standing.extend(leaves_of(op).filter(|&index| !entities.contains(index)));
+                self.push(batch.stamp, &standing);
+            } else {
+                self.bytes.extend_from_slice(op);
+                self.batches.push(batch);
+            }
         }
     }
 }

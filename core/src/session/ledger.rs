@@ -119,8 +119,8 @@ pub(crate) struct Edits<'a> {
     superseded: &'a mut BitSet,
     /// The same as a list.
     obsolete: List<'a, u32>,
-    /// Whether any of them has a leave in flight.
-    recalls: bool,
+    /// The ticks at which any of them may have a leave in flight.
+    recalled: List<'a, Stamp>,
     refitted: List<'a, u32>,
     pub entered: usize,
     pub left: List<'a, u32>,
@@ -132,11 +132,11 @@ impl<'a> Edits<'a> {
     pub fn new(superseded: &'a mut BitSet, arena: &'a bumpalo::Bump) -> Self {
         Self {
             superseded,
-            obsolete: List::new_in(arena),
-            recalls: false,
+            obsolete: List::with_capacity_in(16, arena),
+            recalled: List::new_in(arena),
             refitted: List::new_in(arena),
             entered: 0,
-            left: List::new_in(arena),
+            left: List::with_capacity_in(32, arena),
             forgotten: 0,
         }
     }
@@ -218,7 +218,7 @@ impl Ledger {
     fn replace(&mut self, index: u32, old: Option<Holding>, new: Option<Holding>, edits: &mut Edits<'_>) {
         if let Some(old) = old.filter(|old| old.since() > self.acked) {
             edits.supersede(index);
-            edits.recalls |= !old.is_present();
+            edits.recalled.extend((!old.is_present()).then_some(old.since()));
         }
         if old.map_or(0, Holding::own_share) != new.map_or(0, Holding::own_share) {
             edits.refitted.push(index);
@@ -308,29 +308,35 @@ impl Ledger {
         edits.left.push(index);
     }
 
-    /// The short way to [`leave`](Self::leave), for entities that are owed nothing and not changing. It leaves in the list those
-    /// that are present and need the long way.
+    /// The short way to [`leave`](Self::leave), for an entity that is owed nothing and not changing. Tells whether it was enough.
+    #[inline(always)]
+    pub fn leave_plainly(&mut self, index: u32, left: &mut List<'_, u32>) -> bool {
+        let mut enough = true;
+        self.table.update(index, |held| {
+            let held = held.map(Holding).filter(|held| held.is_present())?;
+            enough = held.0.flags == PLAIN && held.since() <= self.acked;
+            enough.then(|| {
+                self.present -= 1;
+                left.push(index);
+                Holding::new(Access::PUBLIC.0, self.now, Some(self.acked)).0
+            })
+        });
+        enough
+    }
+
+    /// The same for many. It leaves in the list those for which it was not enough.
     #[inline(never)]
-    pub fn leave_plainly(&mut self, leaving: &mut List<'_, u32>, left: &mut List<'_, u32>) {
-        let (acked, before, mut kept) = (self.acked, left.len(), 0);
-        let detached = Holding::new(Access::PUBLIC.0, self.now, Some(acked)).0;
-        left.reserve(leaving.len());
-        leaving.iter().take(AHEAD).for_each(|&index| self.table.prefetch(index));
-        for at in 0..leaving.len() {
-            leaving.get(at + AHEAD).inspect(|&&later| self.table.prefetch(later));
-            let index = leaving[at];
-            self.table.update(index, |held| {
-                let held = held.map(Holding).filter(|held| held.is_present())?;
-                if held.0.flags == PLAIN && held.since() <= acked {
-                    left.push(index);
-                    return Some(detached);
-                }
-                (leaving[kept], kept) = (index, kept + 1);
-                None
-            });
+    pub fn leave_all_plainly(&mut self, leaving: &mut List<'_, u32>, left: &mut List<'_, u32>) {
+        let (all, mut kept) = (&mut leaving[..], 0);
+        left.reserve(all.len());
+        all.iter().take(AHEAD).for_each(|&index| self.table.prefetch(index));
+        for at in 0..all.len() {
+            all.get(at + AHEAD).inspect(|&&later| self.table.prefetch(later));
+            if !self.leave_plainly(all[at], left) {
+                (all[kept], kept) = (all[at], kept + 1);
+            }
         }
         leaving.truncate(kept);
-        self.present -= left.len() - before;
     }
 
     pub fn despawn(&mut self, entity: Entity, held: Holding, edits: &mut Edits<'_>) {
@@ -389,14 +395,13 @@ impl Ledger {
         }
         if !edits.obsolete.is_empty() {
             // What was forgotten as it left has both in flight.
-            let mut recalls = edits.recalls;
             self.forgets.retain(|&(stamp, entity)| {
                 let superseded = stamp != self.now && edits.superseded.contains(entity.index());
-                recalls |= superseded;
+                edits.recalled.extend(superseded.then_some(stamp));
                 !superseded || world.entity(entity.index()) != entity
             });
-            if recalls {
-                self.leaves.supersede(edits.superseded, edits.left.bump());
+            if !edits.recalled.is_empty() {
+                self.leaves.supersede(edits.superseded, &mut edits.recalled);
             }
             edits.obsolete.iter().for_each(|&index| _ = edits.superseded.remove(index));
         }

@@ -10,6 +10,7 @@ mod outbox;
 mod presence;
 mod queue;
 mod ration;
+mod runway;
 mod sessions;
 mod updates;
 
@@ -27,12 +28,13 @@ use self::ledger::{Edits, Ledger};
 use self::outbox::Outbox;
 use self::presence::Roll;
 use self::ration::Ration;
+use self::runway::Runway;
 use self::updates::Updates;
 use crate::changes::{Access, Changes, Encoder};
 use crate::ids::Stamp;
 use crate::visibility::{Findings, Guarded, Outlook, Scene, SharedSight};
 use crate::wire::{self, Basis, Envelope, Hello, Preamble, write};
-use crate::workers::Scratch;
+use crate::workers::{List, Scratch};
 use crate::{Budget, Entity, Session, Tick};
 
 /// One session's counts for the last tick.
@@ -147,7 +149,10 @@ impl Client {
         let (arena, scene): (&Bump, _) = (arena, context.scene);
         let budget = self.budget.unwrap_or_else(|| scene.config.budget());
         let bounds = (budget.frame_bytes != 0).then(|| start..start + budget.frame_bytes as usize);
+        let mut runway = Runway::new(start, self.stats.raw_bytes);
+        runway.load_more(frame);
         let body = self.begin_frame(link, context, frame);
+        runway.load_more(frame);
 
         self.ledger.loose.follow(&context.changes.recent, arena);
 
@@ -164,10 +169,14 @@ impl Client {
         let Self { outlook, ledger, waiting, ration, outbox, stats, .. } = self;
         let mut roll =
             Roll::new(context, outlook, ledger, ration, Edits::new(&mut marks.superseded, arena), arena);
+        runway.load_more(frame);
         roll.bury_despawned();
         roll.reconsider(waiting, &mut found, afresh);
+        runway.load_more(frame);
         roll.write_entries(budget.frame_bytes != 0, frame);
+        runway.load_more(frame);
         roll.admit(waiting, &found.opened, budget, start, outbox.pending_bytes(), frame);
+        runway.load_more(frame);
         let (died_present, entering) = roll.finish(stats);
 
         frame.extend_from_slice(ledger.leaves.bytes());
@@ -176,17 +185,21 @@ impl Client {
         stats.events = outbox.deliver(context, outlook, ledger, &self.lost_own, &died_present, frame);
         self.lost_own.clear();
         let updates = Updates::new(context, outlook, ledger, &found.covered, waiting, marks, &entering);
-        ration.write(&updates, bounds, frame, staging, stats);
+        runway.load_more(frame);
+        let mut copied = List::with_capacity_in(16, arena);
+        ration.write(&updates, bounds, frame, &mut copied, staging, stats);
         updates.finish();
 
         if stats.held_back > 0 {
             wire::mark_partial(&mut frame[start..]);
         }
         stats.raw_bytes = frame.len() - start + wire::CHECKSUM;
-        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize)) {
-            compressor.compress(frame, start, body);
+        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize))
+            && compressor.compress(frame, start, body)
+        {
+            copied.clear();
         }
-        wire::seal(frame, start);
+        wire::seal(frame, start, &copied);
         stats.bytes = frame.len() - start;
     }
 

@@ -11,7 +11,7 @@ use super::{Context, SessionStats};
 use crate::changes::Published;
 use crate::chunks::{Standing, is, passing};
 use crate::ids::NONE;
-use crate::visibility::{Findings, Outlook, Want};
+use crate::visibility::{Eye, Findings, Outlook, Want};
 use crate::workers::List;
 
 /// One tick's changes to what one session has present.
@@ -44,8 +44,11 @@ impl<'a, 'b> Roll<'a, 'b> {
             ledger,
             ration,
             edits,
-            candidates: List::new_in(arena),
-            entering: Entering { changing: List::new_in(arena), striding: List::new_in(arena) },
+            candidates: List::with_capacity_in(32, arena),
+            entering: Entering {
+                changing: List::with_capacity_in(32, arena),
+                striding: List::with_capacity_in(8, arena),
+            },
             died_present: List::new_in(arena),
         }
     }
@@ -97,7 +100,14 @@ impl<'a, 'b> Roll<'a, 'b> {
             roll.ledger.table.prefetch(index);
             prefetch(chunks.standing(index));
         };
-        pipelined(self, suspects, load, |roll, index| roll.judge(waiting, index, chunks.standing(index)));
+        let sole_eye = self.sole_eye().filter(|_| !suspects.is_empty());
+        pipelined(self, suspects, load, |roll, index| {
+            let standing = chunks.standing(index);
+            if !sole_eye.is_some_and(|eye| standing.is_ordinary() && roll.judge_briefly(eye, index, standing))
+            {
+                roll.judge(waiting, index, standing);
+            }
+        });
         if !waiting.witnesses.is_empty() {
             self.hear_witnesses(waiting);
         }
@@ -123,11 +133,37 @@ impl<'a, 'b> Roll<'a, 'b> {
             });
         }
         debug_assert!(leaving.iter().all(|&index| self.want(index).is_none()));
-        self.ledger.leave_plainly(&mut leaving, &mut self.edits.left);
+        self.ledger.leave_all_plainly(&mut leaving, &mut self.edits.left);
         found.suspects.extend_from_slice(&leaving);
     }
 
+    /// The session's one viewer, if only that and pins can want an entity, and there is no margin.
     #[inline]
+    fn sole_eye(&self) -> Option<&'a Eye> {
+        let Context { scene, shared, changes, .. } = *self.context;
+        let is_sole = self.outlook.has_one_view(scene, shared) && scene.config.margin == 0.0;
+        self.outlook.eyes.first().filter(|_| is_sole && self.ledger.acked >= changes.horizon)
+    }
+
+    /// The short way for an ordinary entity that has come into view or has walked out of it. Tells whether it was enough.
+    #[inline(always)]
+    fn judge_briefly(&mut self, eye: &Eye, index: u32, standing: &Standing) -> bool {
+        let Some(window) = eye.window(standing.anchor) else { return false };
+        let in_view = eye.mask.passes(standing.mask) & window.squares.admits(standing);
+        debug_assert_eq!(self.want(index), in_view.then_some(Want::InView(0)));
+        if !in_view {
+            return self.context.changes.register.walks(index)
+                && !self.ration.owes(index)
+                && self.ledger.leave_plainly(index, &mut self.edits.left);
+        }
+        let is_absent = !self.ledger.is_present(index);
+        if is_absent {
+            self.propose(0, index, standing);
+        }
+        is_absent
+    }
+
+    #[inline(never)]
     fn judge(&mut self, waiting: &mut Waiting, index: u32, standing: &Standing) {
         let (held, want) = (self.ledger.get(index), self.want(index));
         match (held.filter(|held| held.is_present()), want) {

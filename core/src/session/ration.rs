@@ -15,7 +15,7 @@ use super::updates::Updates;
 use crate::chunks::Standing;
 use crate::ids::Stamp;
 use crate::visibility::Want;
-use crate::wire::CHECKSUM;
+use crate::wire::{CHECKSUM, Copied};
 use crate::workers::List;
 
 /// After this many ticks the update whose turn it is goes, even if structure has left no room for it.
@@ -116,6 +116,7 @@ impl Ration {
         updates: &Updates<'_>,
         bounds: Option<Range<usize>>,
         frame: &mut Vec<u8>,
+        copied: &mut List<'_, Copied>,
         staging: &mut Vec<u8>,
         stats: &mut SessionStats,
     ) {
@@ -123,13 +124,14 @@ impl Ration {
             (frame.len(), bounds.map_or(0..usize::MAX, |bounds| bounds.start..bounds.end - CHECKSUM));
         let limit = room.end;
         self.hungry = 0;
-        updates.write(frame);
+        updates.write(frame, copied);
         self.demand = frame.len() - start;
         if self.debts.is_empty() && frame.len() <= limit {
             return;
         }
         if !self.repay_all(updates, limit, frame) {
             frame.truncate(start);
+            copied.clear();
             self.add_debts(updates, updates.arena);
             let bids = self.take_bids(updates, staging, updates.arena);
             self.award(bids, updates.ledger, staging, room, frame, stats);

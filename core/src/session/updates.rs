@@ -9,6 +9,7 @@ use super::ledger::Ledger;
 use crate::Mask;
 use crate::changes::{Access, Covered, Test, View};
 use crate::visibility::Outlook;
+use crate::wire::Copied;
 use crate::workers::{List, Marks};
 
 /// The entities with an entry in the frame whose shared ops may have to be left out of it.
@@ -88,7 +89,7 @@ impl<'a> Updates<'a> {
 
     /// Writes them all.
     #[inline]
-    pub fn write(&self, frame: &mut Vec<u8>) {
+    pub fn write(&self, frame: &mut Vec<u8>, copied: &mut List<'_, Copied>) {
         let (Context { changes, encoder, .. }, acked) = (self.context, self.ledger.acked);
         if acked == 0 {
             return;
@@ -103,8 +104,11 @@ impl<'a> Updates<'a> {
         for covered in self.covered {
             let (view, backlogged) =
                 (View { covered, mask: self.mask }, self.marks.backlogged.word(covered.page));
-            changes.strides.copy(frame, chunks, view, backlogged, &Followed(self.ledger));
-            let doubtful = backlogged | self.marks.irregular.word(covered.page);
+            changes.strides.copy(frame, copied, chunks, view, backlogged, &Followed(self.ledger));
+        }
+        for covered in self.covered {
+            let view = View { covered, mask: self.mask };
+            let doubtful = self.marks.backlogged.word(covered.page) | self.marks.irregular.word(covered.page);
             changes.runs.copy(frame, chunks, view, acked, doubtful, self.takes(covered.page));
         }
         self.each_loose(|index| {

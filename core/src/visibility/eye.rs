@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::squares::Squares;
 use super::{Findings, Guarded, Observer, Scene};
 use crate::chunks::{Standing, is};
-use crate::geometry::{Cell, Point, Pose, distance_squared, overlap};
+use crate::geometry::{Cell, Point, Pose, contains, distance_squared, overlap};
 use crate::senses::TIERS;
 use crate::workers::{Hit, List, Marks};
 use crate::world::Spot;
@@ -238,8 +238,11 @@ impl Eye {
         }
         let Some(window) = self.window(standing.anchor) else { return false };
         // Its ancestors are in the same chunk and in earlier tiers, whose squares are no smaller.
-        if standing.is_plain() && window.squares.admits(standing) {
-            return true;
+        if standing.is_plain() {
+            let (enter, stay) = window.squares.of(standing.tier());
+            if contains(enter, standing.cell) || !contains(stay, standing.cell) {
+                return contains(enter, standing.cell);
+            }
         }
         let mut nested = scene.chunks.lineage(index).take_while(|(_, above)| above.is(is::LOCATED));
         nested.all(|(index, standing)| {

@@ -80,10 +80,10 @@ impl<'a> Findings<'a> {
     #[inline]
     pub fn new(arena: &'a Bump, lists_covered: bool) -> Self {
         Self {
-            suspects: List::new_in(arena),
+            suspects: List::with_capacity_in(64, arena),
             opened: List::new_in(arena),
             closed: List::new_in(arena),
-            covered: List::new_in(arena),
+            covered: List::with_capacity_in(8, arena),
             lists_covered,
         }
     }

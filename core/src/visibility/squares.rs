@@ -117,7 +117,6 @@ impl Comparison<'_> {
         }
         let Some(lattice) = chunks.lattices.of(anchor) else { return };
         let (before, now) = (self.old.outermost(), self.new.outermost());
-        found.covered.reserve(4);
         for page in &lattice.pages_in(now) {
             let places = page.within(now, Among::All);
             self.stirs(page, if same { places } else { places & page.within(before, Among::All) }, found);
@@ -125,14 +124,15 @@ impl Comparison<'_> {
                 self.tiers(page, places, found);
             }
             if covers {
-                let within = |rect: Rect| if rect == now { places } else { page.within(rect, Among::All) };
-                let [first, rest @ ..] = self.new.enter;
-                let places = if first == rest[TIERS - 2] {
-                    [within(first); TIERS]
-                } else {
-                    self.new.enter.map(within)
-                };
-                found.covered.push(Covered { page: page.number, places });
+                let (mut covered, mut last) =
+                    (Covered { page: page.number, places: [places; TIERS] }, (now, places));
+                for (places, &rect) in covered.places.iter_mut().zip(&self.new.enter) {
+                    if rect != last.0 {
+                        last = (rect, page.within(rect, Among::All));
+                    }
+                    *places = last.1;
+                }
+                found.covered.push(covered);
             }
         }
         if before != now {
@@ -151,14 +151,16 @@ impl Comparison<'_> {
         let stirred = &self.scene.chunks.stirred;
         let calm = Bounds::of(self.old.enter[TIERS - 1]).common(Bounds::of(self.new.enter[TIERS - 1]));
         let waiting = if self.backlog == NO_CELLS { 0 } else { page.within(self.backlog, Among::All) };
-        for place in ones(places & stirred.spots.word(page.number)) {
-            let (chunk, waits) = (page.chunk(place), waiting >> place & 1 != 0);
-            if waits || !stirred.bounds[chunk as usize].are_within(calm) {
-                let calm = if waits { Bounds::NONE } else { calm };
-                let stirs = stirred.in_chunks.get(chunk).iter();
-                stirs
-                    .filter(|stir| !stir.cells.are_within(calm))
-                    .for_each(|stir| found.suspects.push(stir.index));
+        let places = places & stirred.spots.word(page.number);
+        // Which chunks and which stirs matter cannot be predicted, so both are sifted without a branch.
+        let matters =
+            |place: usize| u64::from(!stirred.bounds[page.chunk(place) as usize].are_within(calm)) << place;
+        for place in ones(ones(places).fold(places & waiting, |places, place| places | matters(place))) {
+            let calm = if waiting >> place & 1 != 0 { Bounds::NONE } else { calm };
+            for stir in stirred.in_chunks.get(page.chunk(place)) {
+                let kept = found.suspects.len() + usize::from(!stir.cells.are_within(calm));
+                found.suspects.push(stir.index);
+                found.suspects.truncate(kept);
             }
         }
     }

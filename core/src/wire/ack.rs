@@ -1,6 +1,6 @@
 //! Acks: all that a client ever says to the engine.
 
-use super::bytes::checked;
+use super::checksum::checked;
 use super::{Envelope, VERSION};
 use crate::{AckError, FrameError, Tick};
 

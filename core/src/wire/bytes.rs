@@ -1,4 +1,4 @@
-//! Varints and checksums.
+//! Varints, and quick ways to add a few bytes to a buffer.
 
 use crate::FrameError;
 
@@ -152,12 +152,6 @@ pub(super) fn put_long(out: &mut Vec<u8>, mut value: u64) {
         value >>= 7;
     }
     out.push(value as u8);
-}
-
-/// The bytes before a packet's checksum, if it is right.
-pub(super) fn checked(packet: &[u8]) -> Option<&[u8]> {
-    let (content, checksum) = packet.split_last_chunk()?;
-    (crc32fast::hash(content) == u32::from_le_bytes(*checksum)).then_some(content)
 }
 
 /// The part of a frame that is still to be read.

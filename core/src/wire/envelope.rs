@@ -1,8 +1,9 @@
-//! What surrounds a frame's ops: its header, its compression and its checksum.
+//! What surrounds a frame's ops: its header and its compression.
 
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
-use super::bytes::{checked, put_long};
+use super::bytes::put_long;
+use super::checksum::checked;
 use super::{Reader, Step, VERSION};
 use crate::{FrameError, Tick, Up, limits};
 
@@ -91,13 +92,6 @@ pub(crate) fn mark_partial(frame: &mut [u8]) {
     frame[1] |= PARTIAL;
 }
 
-/// Ends the frame that `out` has from `start` on.
-#[inline]
-pub(crate) fn seal(out: &mut Vec<u8>, start: usize) {
-    let checksum = crc32fast::hash(&out[start..]);
-    out.extend_from_slice(&checksum.to_le_bytes());
-}
-
 /// The memory that compression works in.
 #[derive(Default)]
 pub(crate) struct Compressor {
@@ -106,8 +100,8 @@ pub(crate) struct Compressor {
 }
 
 impl Compressor {
-    /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter.
-    pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) {
+    /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter, and tells whether it did.
+    pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) -> bool {
         let length = out.len() - body;
         self.packed.resize(self.packed.len().max(get_maximum_output_size(length)), 0);
         // A table that has grown for a large input hashes differently, so the bytes would depend on what came before.
@@ -119,8 +113,9 @@ impl Compressor {
                 out[start + 1] |= COMPRESSED;
                 put_long(out, length as u64);
                 out.extend_from_slice(&self.packed[..packed]);
+                true
             }
-            _ => {}
+            _ => false,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod ack;
 mod bytes;
+mod checksum;
 mod envelope;
 mod read;
 mod reread;
@@ -11,7 +12,8 @@ pub(crate) mod write;
 pub use ack::Ack;
 pub(crate) use ack::Receipt;
 pub(crate) use bytes::{Reader, append};
-pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial, seal};
+pub(crate) use checksum::{CHECKSUM, Copied, extended, seal};
+pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial};
 pub(crate) use read::{Fields, Op, Ops};
 pub(crate) use reread::{Outline, first_move, leaves_of};
 pub use weigh::FrameWeight;
@@ -22,9 +24,6 @@ use crate::Entity;
 use crate::geometry::{Cell, Point};
 
 const VERSION: u8 = 1;
-
-/// The bytes that [`seal`] adds.
-pub(crate) const CHECKSUM: usize = 4;
 
 /// The low two bits of an op's head. The rest is an entity's index, or for `CONTROL` one of [`control`].
 mod op {
@@ -122,10 +121,14 @@ pub(crate) struct Origins(i64);
 
 impl Origins {
     #[inline]
-    pub fn of(self, cell: Cell) -> [i32; 2] {
-        cell.map(|cell| ((i64::from(cell) * self.0) >> 32) as i32)
+    pub fn of(self, cell: Cell) -> Datum {
+        Datum(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS))
     }
 }
+
+/// An origin, in steps.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Datum([u32; 2]);
 
 /// Where an event came from.
 #[derive(Clone, Copy, Debug, PartialEq)]

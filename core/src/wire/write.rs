@@ -3,7 +3,9 @@
 use super::bytes::{
     Pen, append, index_varint, put_long, put_low_bytes, put_varint, steady_varint, varint, zigzag,
 };
-use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Outline, Step, Transform, component, control, field, op};
+use super::{
+    Datum, OFFSET_BITS, ORIGIN_BITS, Origin, Outline, Step, Transform, component, control, field, op,
+};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 
@@ -176,7 +178,8 @@ pub(crate) fn returning_unchanged(out: &mut Vec<u8>, index: u32) {
 
 /// The op that sets the origin of the rounded steps that follow, at the start of an array, and its length.
 #[inline]
-pub(crate) fn origin([x, y]: [i32; 2]) -> ([u8; 16], usize) {
+pub(crate) fn origin(Datum(steps): Datum) -> ([u8; 16], usize) {
+    let [x, y] = steps.map(|steps| steps as i32 >> ORIGIN_BITS);
     Pen::apart(|pen| {
         pen.varint(control::ORIGIN << 2 | op::CONTROL);
         pen.varint(zigzag(x));
@@ -200,11 +203,10 @@ impl StepHead {
 
     /// A rounded step from an origin at the start of an array, and its length, if the transform can be one.
     #[inline(always)]
-    pub fn rounded(self, transform: Transform, origin: [i32; 2]) -> Option<([u8; 8], usize)> {
+    pub fn rounded(self, transform: Transform, Datum(origin): Datum) -> Option<([u8; 8], usize)> {
         let (Transform { position: [x, y, height], rotation }, length) =
             (transform, usize::from(self.length));
-        let offset = |value: u32, origin: i32| value.wrapping_sub((origin << ORIGIN_BITS) as u32);
-        let (x, y) = (offset(x, origin[0]), offset(y, origin[1]));
+        let (x, y) = (x.wrapping_sub(origin[0]), y.wrapping_sub(origin[1]));
         let op = u64::from(y << OFFSET_BITS | x).wrapping_shl(8 * length as u32)
             | u64::from(u32::from_le_bytes(self.bytes));
         ((x | y) >> OFFSET_BITS | height | rotation == 0).then_some((op.to_le_bytes(), length + 3))

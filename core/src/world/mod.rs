@@ -188,27 +188,19 @@ impl World {
             Up::Z => self.place_each(entities, positions, |position| Up::Z.point(position)),
             Up::Y => self.place_each(entities, positions, |position| Up::Y.point(position)),
         }
-        self.moved.insert_all(entities.iter().map(|entity| entity.index()), self.placements.len());
     }
 
     #[inline(always)]
     fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
         let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
-        let mut place = |entity: &Entity, later: &Entity, position: P| {
-            prefetch_row(placements, later.index());
+        for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
+            entities.get(at + AHEAD).inspect(|later| prefetch_row(placements, later.index()));
             let old = std::mem::replace(&mut placements[entity.index() as usize].position, point(position));
             if !in_one_cell(old, point(position), size) {
                 strayed.insert(entity.index());
             }
-        };
-        let moves = entities.iter().zip(positions);
-        let later = entities.get(AHEAD..).unwrap_or_default();
-        later
-            .iter()
-            .zip(entities)
-            .zip(positions)
-            .for_each(|((later, entity), &position)| place(entity, later, position));
-        moves.skip(later.len()).for_each(|(entity, &position)| place(entity, entity, position));
+        }
+        self.moved.insert_all(entities.iter().map(|entity| entity.index()), placements.len());
     }
 
     pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {
