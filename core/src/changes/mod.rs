@@ -8,6 +8,7 @@ mod published;
 mod recent;
 mod runs;
 mod strides;
+mod trays;
 mod view;
 
 pub(crate) use encode::{Access, Encoder};
@@ -73,7 +74,7 @@ impl Changes {
 
         self.note_writes(world, chunks, writes, step);
         self.encode_recent(world, chunks, schema, step);
-        self.strides.assemble(chunks, config.compress_above == 0);
+        self.strides.assemble(world.now, chunks, config.compress_above == 0);
         self.runs.assemble(chunks);
 
         let encoder = Encoder { world, register: &self.register, schema, step };

@@ -4,11 +4,11 @@ use purview_soa::{AHEAD, pipelined, prefetch, prefetch_row};
 
 use super::published::transform_of;
 use super::recent::Walker;
-use super::strides::Seat;
 use super::{Changes, Encoder, Published};
 use crate::Schema;
 use crate::chunks::Chunks;
 use crate::ids::NONE;
+use crate::wire::write::StepHead;
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
 
@@ -48,7 +48,7 @@ impl Changes {
     #[inline]
     fn walk(&mut self, mut at: usize, until: u32, world: &World, step: Step) -> usize {
         loop {
-            at = if self.strides.have_origins() {
+            at = if self.strides.trays.origins.is_some() {
                 self.step_along::<true>(at, until, world, step)
             } else if !step.rounds() {
                 self.step_along::<false>(at, until, world, step)
@@ -67,11 +67,11 @@ impl Changes {
                     return at;
                 }
                 at += 1;
-                if !walker.seat.plain {
+                if walker.chunk == NONE {
                     let row = Published { transform, moved: world.now, ..Published::default() };
                     self.moves.prefetch(later);
                     self.moves.encode(index, &row, step, world.now);
-                } else if self.strides.add(index, transform, &walker.seat) {
+                } else if self.strides.trays.add(walker.chunk, index, transform) {
                     break;
                 }
             }
@@ -88,7 +88,7 @@ impl Changes {
         step: Step,
     ) -> usize {
         let (list, placements, mut trays) =
-            (&self.recent.list[from..], &world.placements[..], self.strides.trays());
+            (&self.recent.list[from..], &world.placements[..], self.strides.trays.stepper());
         let later = list.get(AHEAD..).unwrap_or_default();
         let (list, walkers) = (&list[..later.len()], &mut self.recent.walkers[from..][..later.len()]);
         for at in 0..later.len() {
@@ -98,12 +98,11 @@ impl Changes {
             let [x, y] = if ROUNDED { step.count([x, y]) } else { [x.to_bits(), y.to_bits()] };
             let transform = Transform { position: [x, y, 0], rotation: 0 };
             match &mut walkers[at] {
-                Some(Walker { transform: last, seat })
-                    if seat.plain
-                        && list[at] != until
+                Some(Walker { transform: last, chunk, head })
+                    if list[at] != until
                         && is_level
                         && last.position[..2] != [x, y]
-                        && trays.add_step::<ROUNDED>(transform, seat) =>
+                        && trays.add::<ROUNDED>(*chunk, *head, transform) =>
                 {
                     *last = transform;
                 }
@@ -123,12 +122,13 @@ impl Changes {
             (row.transform, row.moved) = (transform, now - 1);
         }
         row.refresh(transform_of(&world.placements[index as usize], step), standing.parent, now);
-        let (row, seat) = (*row, Seat::of(index, standing));
+        let (row, chunk) = (*row, if standing.is_plain() { standing.chunk } else { NONE });
         self.count -= usize::from(row.changed() != now);
 
         let strides = row.is_stride(index, world, chunks);
         let walks = row.moved == now && row.reparented.max(row.written) <= *horizon;
-        recent.walkers[at] = walks.then_some(Walker { transform: row.transform, seat });
+        recent.walkers[at] =
+            walks.then_some(Walker { transform: row.transform, chunk, head: StepHead::of(index) });
         if walks {
             register.walking.insert(index);
         } else {
@@ -145,14 +145,14 @@ impl Changes {
         if row.changed() <= *horizon {
             return self.rested.push(index);
         }
-        if !seat.plain {
+        if chunk == NONE {
             return self.moves.encode(index, &row, step, now);
         }
         if row.moved == now {
-            self.strides.open(standing.chunk, chunks);
+            self.strides.trays.welcome(standing, chunks);
         }
         if strides {
-            self.strides.add(index, row.transform, &seat);
+            self.strides.trays.add(chunk, index, row.transform);
         }
         if eventful {
             self.runs.stage(&encoder, index, standing, *horizon, !strides);

@@ -2,15 +2,17 @@
 
 use purview_soa::BitSet;
 
-use super::strides::Seat;
 use crate::wire::Transform;
+use crate::wire::write::StepHead;
 
 /// An entity whose only recent change is that it moved in the last tick. Most such next move within their chunk, and this is
 /// all that that takes, so they touch one dense column and not three sparse ones.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Walker {
     pub transform: Transform,
-    pub seat: Seat,
+    /// `NONE` unless it is plain.
+    pub chunk: u32,
+    pub head: StepHead,
 }
 
 #[derive(Debug, Default)]

@@ -1,100 +1,19 @@
 //! This tick's **strides**: the moves of plain entities within their chunk, encoded once for all sessions.
 //!
-//! They are most of all changes, and nearly every session takes all that it covers, so they are kept as bare bytes. Each chunk
-//! gathers its own on a **tray**. The trays of a page then go end to end on its **sheet**, so that a row of chunks is one copy.
+//! They are most of all changes, and nearly every session takes all that it covers, so they are kept as bare bytes. Those of a
+//! page of chunks go end to end on its **sheet**, so that a row of chunks is one copy.
 
 use std::ops::Range;
 
 use bumpalo::Bump;
 use purview_soa::ones;
 
+use super::trays::Trays;
 use super::view::{Class, View};
-use crate::chunks::{Chunks, Standing};
-use crate::wire::write::{self, StepHead};
-use crate::wire::{Copied, Datum, Origins, Step, Transform, append, extended, first_move};
+use crate::chunks::Chunks;
+use crate::ids::Stamp;
+use crate::wire::{Copied, Origins, Step, append, extended, first_move};
 use crate::workers::List;
-
-/// Where an entity's strides go, and who may have them.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Seat {
-    chunk: u32,
-    head: StepHead,
-    /// Its [`Class`], in parts, so that a walker fits in half a cache line.
-    layers: u32,
-    tiers: u8,
-    /// If not, they go on no tray.
-    pub plain: bool,
-}
-
-impl Seat {
-    #[inline]
-    pub fn of(index: u32, standing: &Standing) -> Self {
-        let (Class { layers, tiers }, head) = (Class::of(standing), StepHead::of(index));
-        Self { chunk: standing.chunk, head, layers, tiers: tiers as u8, plain: standing.is_plain() }
-    }
-
-    #[inline(always)]
-    fn class(&self) -> Class {
-        Class { layers: self.layers, tiers: self.tiers.into() }
-    }
-}
-
-#[derive(Debug, Default)]
-#[repr(align(64))]
-struct Tray {
-    /// The op for its origin if it needs one, its strides, and room to spare.
-    bytes: Box<[u8]>,
-    /// Where the strides start and end.
-    start: u32,
-    end: u32,
-    origin: Datum,
-    /// Of the strides on it, and of those that last went on a sheet.
-    gathered: Class,
-    class: Class,
-    spot: u32,
-    /// It stays open until a tick has passed in which nothing strode or arrived. No chunk is reused sooner.
-    is_open: bool,
-    has_arrival: bool,
-}
-
-impl Tray {
-    /// Adds the first `length` bytes of `op` if there is room for all `N`, and tells whether there was.
-    #[inline(always)]
-    fn try_put<const N: usize>(&mut self, (op, length): ([u8; N], usize)) -> bool {
-        let end = self.end as usize;
-        let Some(room) = self.bytes.get_mut(end..end + N) else { return false };
-        room.copy_from_slice(&op);
-        self.end = (end + length) as u32;
-        true
-    }
-
-    /// Makes room for any op.
-    #[inline]
-    fn make_room(&mut self) {
-        if self.bytes.len() < self.end as usize + 32 {
-            let mut larger = vec![0; (2 * self.bytes.len()).max(128)];
-            larger[..self.bytes.len()].copy_from_slice(&self.bytes);
-            self.bytes = larger.into();
-        }
-    }
-}
-
-/// The trays, lent to a loop.
-pub(super) struct Trays<'a>(&'a mut [Tray]);
-
-impl Trays<'_> {
-    /// Adds a stride as a rounded step or as an exact one, if it can be one and there is room, and tells whether it did.
-    #[inline(always)]
-    pub fn add_step<const ROUNDED: bool>(&mut self, transform: Transform, seat: &Seat) -> bool {
-        let tray = &mut self.0[seat.chunk as usize];
-        tray.gathered |= seat.class();
-        if ROUNDED {
-            seat.head.rounded(transform, tray.origin).is_some_and(|op| tray.try_put(op))
-        } else {
-            seat.head.exact(transform).is_some_and(|op| tray.try_put(op))
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 #[repr(C)]
@@ -135,10 +54,7 @@ impl Sheet {
 
 #[derive(Debug, Default)]
 pub(crate) struct Strides {
-    /// By chunk.
-    trays: Vec<Tray>,
-    /// The chunks whose tray is open.
-    open: Vec<u32>,
+    pub(super) trays: Trays,
     /// By page.
     sheets: Vec<Sheet>,
     /// The pages whose sheet has anything.
@@ -146,95 +62,35 @@ pub(crate) struct Strides {
     bytes: Vec<u8>,
     /// For each crowded sheet, the checksums of its bytes up to each of its starts.
     sums: Vec<[u32; 65]>,
-    step: Step,
-    origins: Option<Origins>,
 }
 
 impl Strides {
     pub(super) fn begin(&mut self, step: Step, origins: Option<Origins>, chunks: &Chunks) {
         self.written.drain(..).for_each(|page| self.sheets[page as usize].places = 0);
-        self.trays.resize_with(chunks.sites.len(), Tray::default);
+        self.trays.begin(step, origins, chunks);
         self.sheets.resize(chunks.lattices.pages.len(), Sheet::EMPTY);
         self.bytes.clear();
         self.sums.clear();
-        (self.step, self.origins) = (step, origins);
-    }
-
-    /// Makes sure that a chunk can take strides, in this tick and the next.
-    #[inline]
-    pub(super) fn open(&mut self, chunk: u32, chunks: &Chunks) {
-        let tray = &mut self.trays[chunk as usize];
-        tray.has_arrival = true;
-        if std::mem::replace(&mut tray.is_open, true) {
-            return;
-        }
-        let site = &chunks.sites[chunk as usize];
-        (tray.spot, tray.end) = (site.spot, 0);
-        if let Some(origins) = self.origins {
-            tray.origin = origins.of(site.cell);
-            tray.make_room();
-            tray.try_put(write::origin(tray.origin));
-        }
-        tray.start = tray.end;
-        self.open.push(chunk);
-    }
-
-    #[inline(always)]
-    pub(super) fn trays(&mut self) -> Trays<'_> {
-        Trays(&mut self.trays)
-    }
-
-    /// Whether a level stride that does not turn is written as a rounded step.
-    #[inline]
-    pub(super) fn have_origins(&self) -> bool {
-        self.origins.is_some()
-    }
-
-    /// Adds any stride to its tray, which must be open, and tells whether it is a step.
-    #[inline]
-    pub(super) fn add(&mut self, index: u32, transform: Transform, seat: &Seat) -> bool {
-        self.trays[seat.chunk as usize].make_room();
-        let is_step = match self.origins {
-            Some(_) => self.trays().add_step::<true>(transform, seat),
-            None => !self.step.rounds() && self.trays().add_step::<false>(transform, seat),
-        };
-        if !is_step {
-            let tray = &mut self.trays[seat.chunk as usize];
-            tray.gathered |= seat.class();
-            tray.try_put(write::movement_apart(index, transform, self.step));
-        }
-        is_step
     }
 
     /// Empties the trays onto the sheets. If frames are sent `as_written`, it reads the crowded ones for their checksums.
-    pub(super) fn assemble(&mut self, chunks: &Chunks, as_written: bool) {
-        self.open.retain(|&chunk| {
-            let tray = &mut self.trays[chunk as usize];
-            let (page, used) = (tray.spot / 64, tray.end != tray.start);
-            if used {
-                let sheet = &mut self.sheets[page as usize];
-                if sheet.places == 0 {
-                    self.written.push(page);
-                }
-                sheet.places |= 1 << (tray.spot % 64);
+    pub(super) fn assemble(&mut self, now: Stamp, chunks: &Chunks, as_written: bool) {
+        self.trays.end_tick(now, chunks, |spot| {
+            let sheet = &mut self.sheets[spot as usize / 64];
+            if sheet.places == 0 {
+                self.written.push(spot / 64);
             }
-            tray.is_open = std::mem::take(&mut tray.has_arrival) || used;
-            tray.is_open
+            sheet.places |= 1 << (spot % 64);
         });
         for &page in &self.written {
             let (sheet, page) = (&mut self.sheets[page as usize], &chunks.lattices.pages[page as usize]);
             let start = self.bytes.len();
             sheet.class = Class::NONE;
             for place in ones(sheet.places) {
-                let tray = &mut self.trays[page.chunk(place) as usize];
+                let (class, bytes, length) = self.trays.take(page.chunk(place));
                 sheet.starts[place] = self.bytes.len() as u32;
-                tray.class = std::mem::replace(&mut tray.gathered, Class::NONE);
-                sheet.class |= tray.class;
-                append::<96>(
-                    &mut self.bytes,
-                    &tray.bytes,
-                    std::mem::replace(&mut tray.end, tray.start) as usize,
-                );
+                sheet.class |= class;
+                append::<96>(&mut self.bytes, bytes, length);
             }
             sheet.starts[64] = self.bytes.len() as u32;
             let crowded =
@@ -337,9 +193,9 @@ impl Strides {
     fn of_chunk<'a>(&'a self, chunks: &'a Chunks, view: View<'a>, place: usize) -> InChunk<'a> {
         let page = view.covered.page as usize;
         let (sheet, tray) =
-            (&self.sheets[page], &self.trays[chunks.lattices.pages[page].chunk(place) as usize]);
+            (&self.sheets[page], &self.trays.trays[chunks.lattices.pages[page].chunk(place) as usize]);
         let range = sheet.range(place, sheet.after(place));
-        let (bytes, strides) = (&self.bytes[range.start..], tray.start as usize..range.len());
+        let (bytes, strides) = (&self.bytes[range.start..], tray.origin_length.into()..range.len());
         InChunk {
             bytes,
             strides,
@@ -347,7 +203,7 @@ impl Strides {
             chunks,
             view,
             place,
-            step: self.step,
+            step: self.trays.step,
         }
     }
 }

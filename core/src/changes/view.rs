@@ -15,8 +15,8 @@ pub(crate) struct Covered {
 /// What decides who may see some plain entities: every layer that any of them has, and a bit for each of their tiers.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Class {
-    pub layers: u32,
-    pub tiers: u32,
+    layers: u32,
+    tiers: u32,
 }
 
 impl Class {

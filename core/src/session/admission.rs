@@ -4,20 +4,17 @@
 //! present, and of those from it on only the ledger knows. So a view of any size waits at the cost of its chunks.
 
 use purview_soa::kernels::Rect;
-use purview_soa::prefetch;
 
-use super::Context;
 use super::entries::Changing;
-use super::ledger::{Holding, Ledger};
+use super::ledger::Holding;
 use super::presence::Roll;
 use super::queue::Queue;
-use crate::changes::{Changes, Encoder};
-use crate::chunks::{NESTED, Standing, index_of, is, key, rank_of};
+use crate::Budget;
+use crate::chunks::{Standing, index_of, is, key, rank_of};
 use crate::geometry::{Cell, NO_CELLS, including};
 use crate::ids::NONE;
 use crate::visibility::{Tiers, Want};
 use crate::workers::List;
-use crate::{Budget, Mask};
 
 /// A place in a chunk's span from which a viewer's members may be absent.
 #[derive(Clone, Copy, Debug)]
@@ -25,9 +22,9 @@ pub(super) struct Cursor {
     pub eye: usize,
     pub anchor: u32,
     pub cell: Cell,
-    from: u32,
+    pub from: u32,
     /// Whether any of them may be detached, and so be let in when the budget for new entities is spent.
-    returning: bool,
+    pub returning: bool,
 }
 
 /// All that a session wants and does not have.
@@ -69,37 +66,36 @@ pub(super) struct Candidate {
     /// The viewer's number, the bits of the squared distance, the anchor, and the cell's y and x.
     chunk: (u32, u32, u32, i32, i32),
     form: Form,
-    key: u32,
+    pub key: u32,
 }
 
 /// What is left of this tick's budgets.
 #[derive(Clone, Copy)]
-struct Allowance {
+pub(super) struct Allowance {
     /// Also 0 once an entity has not fitted in the frame.
-    enter: u32,
-    new: u32,
-    /// The length up to which entries may fill the frame.
-    length: usize,
+    pub enter: u32,
+    pub new: u32,
+    /// The length up to which entries may fill the frame's page.
+    pub length: usize,
 }
 
-struct Gate<'a> {
-    left: Allowance,
-    frame: &'a mut Vec<u8>,
+impl Allowance {
+    /// Whether an entity may enter that is new to the client, or one that is not.
+    #[inline]
+    pub fn affords(self, is_new: bool) -> bool {
+        self.enter > 0 && (self.new > 0 || !is_new)
+    }
+
+    #[inline]
+    pub fn spend(&mut self, is_new: bool) {
+        (self.enter, self.new) = (self.enter - 1, self.new - u32::from(is_new));
+    }
 }
 
-/// How many members' loads are started together.
-const BURST: usize = 64;
-
-impl Gate<'_> {
-    /// Whether no more can enter, given whether any may be `returning`.
-    #[inline]
-    fn is_shut(&self, returning: bool) -> bool {
-        self.left.enter == 0 || (self.left.new == 0 && !returning)
-    }
-    #[inline]
-    fn affords(&self, held: Option<Holding>) -> bool {
-        self.left.enter > 0 && (self.left.new > 0 || held.is_some())
-    }
+/// The way into one frame.
+pub(super) struct Gate<'a> {
+    pub left: Allowance,
+    pub frame: &'a mut Vec<u8>,
 }
 
 impl Roll<'_, '_> {
@@ -164,6 +160,7 @@ impl Roll<'_, '_> {
             self.admit_chunk(waiting, in_chunk, &mut gate);
         }
         self.admit_queue(waiting, Want::Shared, &mut gate);
+        debug_assert!(self.all_entries_are_due());
         self.ledger.entries.store(&frame[start..]);
     }
 
@@ -205,122 +202,6 @@ impl Roll<'_, '_> {
         }
     }
 
-    /// Whether what a viewer wants in a chunk needs no further look if it has a brief: it is covered, its parent is present, and it
-    /// has no margin to pass on.
-    #[inline]
-    fn is_brisk(&self, &Cursor { eye, anchor, .. }: &Cursor) -> bool {
-        let config = self.context.scene.config;
-        eye == 0 && config.margin == 0.0 && (config.force_grids || self.ledger.is_present(anchor))
-    }
-
-    /// Goes through the members from a cursor on, and the singles that come between them.
-    fn scan(
-        &mut self,
-        waiting: &mut Waiting,
-        cursor: Cursor,
-        singles: &mut &[Candidate],
-        rest: &mut Cursor,
-        gate: &mut Gate<'_>,
-    ) {
-        let (scene, eye) = (self.context.scene, &self.outlook.eyes[cursor.eye]);
-        let returning = cursor.returning && self.ledger.detached() > 0;
-        if gate.is_shut(returning) {
-            return rest.wait_from(cursor.from, returning);
-        }
-        let (Some(spot), Some(window)) =
-            (scene.chunks.lattices.spot(cursor.anchor, cursor.cell), eye.window(cursor.anchor))
-        else {
-            return;
-        };
-        let chunk = scene.chunks.lattices.chunk(spot);
-        scene.chunks.prefetch_span(chunk);
-        let (keys, masks) = scene.chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
-        let briefly = self.is_brisk(&cursor);
-        let (mut at, mut loaded, mut walked) = (0, 0, false);
-        while let Some(&key) = keys.get(at) {
-            while let Some((single, later)) = singles.split_first().filter(|(single, _)| single.key < key) {
-                self.try_single(waiting, single.key, rest, gate);
-                *singles = later;
-            }
-            if gate.is_shut(returning) {
-                rest.wait_from(key, returning);
-                break;
-            }
-            if at == loaded {
-                loaded =
-                    keys.len().min(at + if returning { BURST } else { BURST.min(gate.left.new as usize) });
-                self.prefetch_members(&keys[at..loaded], gate.left.new as usize);
-            }
-            let before_single =
-                |single: &Candidate| at + keys[at..loaded].partition_point(|&key| key <= single.key);
-            let until = singles.first().map_or(loaded, before_single);
-            let members = (&keys[at..until], &masks[at..until]);
-            if gate.left.new == 0 {
-                let strangers =
-                    members.0.iter().take_while(|&&key| self.ledger.get(index_of(key)).is_none()).count();
-                if strangers > 0 {
-                    rest.wait_from(key, false);
-                }
-                at += strangers;
-            } else if briefly {
-                let entered = gate.left.enter;
-                at += admit_briefly(
-                    self.context,
-                    self.ledger,
-                    members,
-                    eye.mask,
-                    &mut gate.left,
-                    gate.frame,
-                    &mut walked,
-                );
-                self.edits.entered += (entered - gate.left.enter) as usize;
-            }
-            if at < until && !gate.is_shut(returning) {
-                if eye.mask.passes(Mask(masks[at])) {
-                    self.try_member(waiting, keys[at], rest, gate);
-                }
-                at += 1;
-            }
-        }
-        if walked {
-            self.entering.striding.push(spot);
-        }
-    }
-
-    /// Starts loading what the ledger has of some members, and the briefs of the first so many.
-    #[inline(never)]
-    fn prefetch_members(&self, keys: &[u32], affordable: usize) {
-        let (Context { scene, changes, encoder, .. }, table) = (self.context, &self.ledger.table);
-        let (entering, others) = keys.split_at(affordable.min(keys.len()));
-        for &key in entering {
-            table.prefetch(index_of(key));
-            let index = index_of(key);
-            changes.prefetch_brief(scene.world, index);
-            if rank_of(key) >= NESTED || changes.eventful.contains(index) {
-                prefetch(scene.chunks.standing(index));
-                encoder.prefetch(index);
-            }
-        }
-        others.iter().for_each(|&key| table.prefetch(index_of(key)));
-    }
-
-    /// The long way for a member that passes the mask of the viewer that `rest` is for.
-    #[inline(never)]
-    fn try_member(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
-        let (scene, index, eye) = (self.context.scene, index_of(key), &self.outlook.eyes[rest.eye]);
-        let (held, standing) = (self.ledger.get(index), scene.chunks.standing(index));
-        let shown = || {
-            self.outlook.is_admitted(scene, index) && eye.sees(scene, index, self.outlook.pocket, &|_| false)
-        };
-        match held.filter(|held| held.is_present()) {
-            Some(held) if held.fit().loose => self.keep(index, held, standing),
-            Some(_) => {}
-            None if !standing.is_plain() && !shown() => {}
-            None if self.try_entry(waiting, index, held, true, gate) => {}
-            None => rest.wait_from(key, held.is_some()),
-        }
-    }
-
     /// Charges for the entry that the frame has from `start` on and gives its length, or takes it back if it does not fit.
     #[inline(always)]
     fn charge(&self, start: usize, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<usize> {
@@ -329,22 +210,13 @@ impl Roll<'_, '_> {
             gate.left.enter = 0;
             return None;
         }
-        gate.left.enter -= 1;
-        gate.left.new -= u32::from(held.is_none());
+        gate.left.spend(held.is_none());
         Some(gate.frame.len() - start)
     }
 
-    fn try_single(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
-        let (index, Context { changes, encoder, .. }) = (index_of(key), self.context);
-        if self.is_brisk(rest)
-            && gate.left.enter > 0
-            && gate.left.new > 0
-            && admit_one(changes, encoder, self.ledger, index, &mut gate.left, gate.frame)
-        {
-            self.edits.entered += 1;
-            if changes.recent.contains(index) {
-                self.entering.changing.push(Changing { index, entered: self.ledger.now });
-            }
+    pub fn try_single(&mut self, waiting: &mut Waiting, key: u32, rest: &mut Cursor, gate: &mut Gate<'_>) {
+        let index = index_of(key);
+        if self.try_brief(index, rest, gate) {
             return;
         }
         let held = self.ledger.get(index);
@@ -360,7 +232,7 @@ impl Roll<'_, '_> {
 
     /// Lets an absent entity in if the budgets allow and its parent is present. One that is `in_view` brings its anchors.
     #[inline]
-    fn try_entry(
+    pub fn try_entry(
         &mut self,
         waiting: &mut Waiting,
         index: u32,
@@ -368,7 +240,7 @@ impl Roll<'_, '_> {
         in_view: bool,
         gate: &mut Gate<'_>,
     ) -> bool {
-        if !gate.affords(held) {
+        if !gate.left.affords(held.is_none()) {
             return false;
         }
         let scene = self.context.scene;
@@ -378,7 +250,7 @@ impl Roll<'_, '_> {
         }
         let parent_is_forced = scene.config.force_grids && standing.is_top_level();
         if !(parent_is_forced || standing.parent == NONE || self.ledger.is_present(standing.parent))
-            || !gate.affords(held)
+            || !gate.left.affords(held.is_none())
         {
             return false;
         }
@@ -408,63 +280,9 @@ impl Roll<'_, '_> {
     }
 }
 
-/// Lets in, by their briefs, the members that the first viewer covers, up to one that needs the long way or that the budgets
-/// do not allow. Gives how many it has dealt with, and notes whether any has `walked` in.
-#[inline(never)]
-fn admit_briefly(
-    Context { changes, encoder, .. }: &Context<'_>,
-    ledger: &mut Ledger,
-    (keys, masks): (&[u32], &[u32]),
-    viewer: Mask,
-    left: &mut Allowance,
-    frame: &mut Vec<u8>,
-    walked: &mut bool,
-) -> usize {
-    for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
-        let index = index_of(key);
-        if !viewer.passes(Mask(mask)) {
-            continue;
-        }
-        if left.enter == 0
-            || left.new == 0
-            || changes.eventful.contains(index)
-            || !admit_one(changes, encoder, ledger, index, left, frame)
-        {
-            return at;
-        }
-        *walked |= changes.recent.contains(index);
-    }
-    keys.len()
-}
-
-/// Lets one such in if it can, and tells whether it did. The budgets must have room for a new entity.
-#[inline(always)]
-fn admit_one(
-    changes: &Changes,
-    encoder: &Encoder<'_>,
-    ledger: &mut Ledger,
-    index: u32,
-    left: &mut Allowance,
-    frame: &mut Vec<u8>,
-) -> bool {
-    let start = frame.len();
-    ledger.enter_plainly(
-        index,
-        #[inline(always)]
-        |is_new, baseline| {
-            if !changes.write_brief(frame, encoder, index, baseline) || frame.len() > left.length {
-                frame.truncate(start);
-                return None;
-            }
-            (left.enter, left.new) = (left.enter - 1, left.new - u32::from(is_new));
-            Some(frame.len() - start)
-        },
-    )
-}
-
 impl Cursor {
     #[inline]
-    fn wait_from(&mut self, key: u32, returning: bool) {
+    pub fn wait_from(&mut self, key: u32, returning: bool) {
         self.from = self.from.min(key);
         self.returning |= returning;
     }

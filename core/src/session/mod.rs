@@ -11,6 +11,7 @@ mod presence;
 mod queue;
 mod ration;
 mod runway;
+mod scan;
 mod sessions;
 mod updates;
 

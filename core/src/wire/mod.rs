@@ -77,6 +77,14 @@ pub(crate) struct Transform {
     pub rotation: u32,
 }
 
+impl Transform {
+    /// Whether it has no height and no rotation, so that a step can give it.
+    #[inline(always)]
+    pub fn is_level(self) -> bool {
+        self.position[2] | self.rotation == 0
+    }
+}
+
 /// The step to which positions are rounded, or 0 if they are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Step(pub f32);

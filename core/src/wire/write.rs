@@ -1,5 +1,7 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs the origin before it.
 
+use std::num::NonZeroU32;
+
 use super::bytes::{
     Pen, append, index_varint, put_long, put_low_bytes, put_varint, steady_varint, varint, zigzag,
 };
@@ -187,39 +189,39 @@ pub(crate) fn origin(Datum(steps): Datum) -> ([u8; 16], usize) {
     })
 }
 
-/// The head of an entity's steps, ready made.
+/// The head of an entity's steps, ready made: its bytes, and above the last of them how many they are.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct StepHead {
-    bytes: [u8; 4],
-    length: u8,
-}
+pub(crate) struct StepHead(NonZeroU32);
 
 impl StepHead {
+    const LENGTH_SHIFT: u32 = 29;
+
     #[inline(always)]
     pub fn of(index: u32) -> Self {
         let (bytes, length) = index_varint(index << 2 | op::STEP);
-        Self { bytes: bytes.to_le_bytes(), length: length as u8 }
+        Self(NonZeroU32::new((length as u32) << Self::LENGTH_SHIFT | bytes).unwrap_or(NonZeroU32::MAX))
+    }
+
+    #[inline(always)]
+    fn parts(self) -> (u32, usize) {
+        (self.0.get() % (1 << Self::LENGTH_SHIFT), (self.0.get() >> Self::LENGTH_SHIFT) as usize)
     }
 
     /// A rounded step from an origin at the start of an array, and its length, if the transform can be one.
     #[inline(always)]
     pub fn rounded(self, transform: Transform, Datum(origin): Datum) -> Option<([u8; 8], usize)> {
-        let (Transform { position: [x, y, height], rotation }, length) =
-            (transform, usize::from(self.length));
-        let (x, y) = (x.wrapping_sub(origin[0]), y.wrapping_sub(origin[1]));
-        let op = u64::from(y << OFFSET_BITS | x).wrapping_shl(8 * length as u32)
-            | u64::from(u32::from_le_bytes(self.bytes));
-        ((x | y) >> OFFSET_BITS | height | rotation == 0).then_some((op.to_le_bytes(), length + 3))
+        let ([x, y], (head, length)) =
+            ([0, 1].map(|axis| transform.position[axis].wrapping_sub(origin[axis])), self.parts());
+        let op = u64::from(y << OFFSET_BITS | x) << (8 * length) | u64::from(head);
+        ((x | y) >> OFFSET_BITS == 0 && transform.is_level()).then_some((op.to_le_bytes(), length + 3))
     }
 
     /// Likewise an exact step.
     #[inline(always)]
     pub fn exact(self, transform: Transform) -> Option<([u8; 16], usize)> {
-        let (Transform { position: [x, y, height], rotation }, length) =
-            (transform, usize::from(self.length));
-        let op = u128::from(u64::from(y) << 32 | u64::from(x)) << (8 * length % 64)
-            | u128::from(u32::from_le_bytes(self.bytes));
-        (height | rotation == 0).then_some((op.to_le_bytes(), length + 8))
+        let ([x, y, _], (head, length)) = (transform.position, self.parts());
+        let op = u128::from(u64::from(y) << 32 | u64::from(x)) << (8 * length) | u128::from(head);
+        transform.is_level().then_some((op.to_le_bytes(), length + 8))
     }
 }
 
