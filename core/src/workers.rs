@@ -16,7 +16,7 @@ pub(crate) type List<'a, T> = bumpalo::collections::Vec<'a, T>;
 const FEW: usize = 8;
 
 /// How many batches there are for each thread, so that one that finishes early has some to steal.
-const BATCHES: usize = 8;
+const BATCHES: usize = 16;
 
 /// What a viewer senses in one block of blips. From tick to tick most hits stay the same, and cost one comparison.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -99,7 +99,8 @@ impl Workers {
         if threads == 1 {
             items.chunks_mut(size).zip(outputs).enumerate().for_each(batch);
         } else {
-            items.par_chunks_mut(size).zip(outputs).enumerate().for_each(batch);
+            // Left to itself rayon joins batches into a few long jobs, and the last keeps the other threads waiting.
+            items.par_chunks_mut(size).zip(outputs).enumerate().with_max_len(1).for_each(batch);
         }
     }
 }
