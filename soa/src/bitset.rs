@@ -19,6 +19,18 @@ pub struct BitSet {
     used: Vec<u64>,
 }
 
+/// A [`BitSet`] that is [ready](BitSet::expect) for some indices.
+#[derive(Debug)]
+pub struct Expectant<'a>(&'a mut [u64]);
+
+impl Expectant<'_> {
+    /// Adds one of them.
+    #[inline(always)]
+    pub fn insert(&mut self, index: u32) {
+        self.0[index as usize / 64] |= 1 << (index % 64);
+    }
+}
+
 impl BitSet {
     /// Adds `index`.
     #[inline]
@@ -31,21 +43,21 @@ impl BitSet {
         self.used[word / 64] |= 1 << (word % 64);
     }
 
-    /// Adds indices that are all below `bound`.
+    /// Gets ready for some indices, all below `bound`, so that a loop can add them at the least cost. It must add no others.
     #[inline]
-    pub fn insert_all(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) {
-        if indices.len() <= bound / 64 {
-            return indices.for_each(|index| self.insert(index));
-        }
-        // So many are taken to use every word.
+    pub fn expect(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) -> Expectant<'_> {
         let last = bound / 64;
         if last >= self.words.len() {
             self.grow(last);
         }
-        self.used[..last / 64].fill(u64::MAX);
-        self.used[last / 64] |= u64::MAX >> (63 - last % 64);
-        let words = &mut self.words[..];
-        indices.for_each(|index| words[index as usize / 64] |= 1 << (index % 64));
+        if indices.len() <= last {
+            indices.for_each(|index| self.used[index as usize / 4096] |= 1 << (index / 64 % 64));
+        } else {
+            // So many are taken to use every word.
+            self.used[..last / 64].fill(u64::MAX);
+            self.used[last / 64] |= u64::MAX >> (63 - last % 64);
+        }
+        Expectant(&mut self.words)
     }
 
     #[cold]
@@ -154,7 +166,7 @@ mod tests {
     #[test]
     fn a_pruned_set_walks_only_the_words_that_it_has() {
         let (mut bits, visited) = (BitSet::default(), std::cell::Cell::new(0));
-        bits.insert_all(0..10_000, 10_000);
+        (0..10_000).for_each(|index| bits.insert(index));
         (1..10_000).for_each(|index| _ = bits.remove(index));
         bits.prune();
         bits.list_within(|_| visited.replace(visited.get() + 1), &mut Vec::new());
@@ -178,11 +190,20 @@ mod tests {
                 }
             }
             let bulk = Vec::from_iter((0..bound / 50).map(|_| rng.below(bound)).chain([0, bound - 1]));
-            bits.insert_all(bulk.iter().copied(), bound as usize);
+            let bulk = &bulk[..if bound % 2 == 0 { bulk.len() } else { 2 }];
+            let mut expectant = bits.expect(bulk.iter().copied(), bound as usize);
+            bulk.iter().for_each(|&index| expectant.insert(index));
             plain.extend(bulk);
             let (mut all, mut even) = (Vec::new(), Vec::new());
             bits.list(&mut all);
             bits.list_within(|_| u64::MAX / 3, &mut even);
+            assert!(bits.iter().eq(all.iter().copied()));
+            for count in [all.len(), all.len().min(5)] {
+                let (mut spare, mut shuffled) =
+                    (BitSet::default(), Vec::from_iter(all[..count].iter().rev().copied()));
+                spare.sort(&mut shuffled);
+                assert_eq!((&shuffled[..], spare.iter().next()), (&all[..count], None));
+            }
             let mut kept = Vec::new();
             bits.keep_within(|_| u64::MAX / 3);
             bits.list(&mut kept);

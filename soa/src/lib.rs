@@ -23,7 +23,7 @@ mod span;
 mod sparse;
 mod words;
 
-pub use bitset::{BitSet, ones};
+pub use bitset::{BitSet, Expectant, ones};
 pub use discs::Discs;
 pub use grouped::Grouped;
 pub use slots::{Key, Slots};

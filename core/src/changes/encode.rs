@@ -45,19 +45,25 @@ impl Encoder<'_> {
         self.register.get(index, self.world, self.step)
     }
 
-    /// Starts loading what an update reads.
+    /// Starts loading what a move reads.
     #[inline]
-    pub fn prefetch_update(&self, index: u32) {
+    pub fn prefetch_move(&self, index: u32) {
         self.register.prefetch(index, self.world);
+    }
+
+    /// Starts loading what any update reads.
+    #[inline]
+    pub fn prefetch_changes(&self, index: u32) {
+        self.prefetch_move(index);
+        purview_soa::prefetch(&self.world.components[index as usize]);
     }
 
     /// Starts loading what an entry reads.
     #[inline]
     pub fn prefetch(&self, index: u32) {
-        self.prefetch_update(index);
+        self.prefetch_changes(index);
         purview_soa::prefetch(&self.world.kinds[index as usize]);
         self.world.slots.prefetch(index);
-        purview_soa::prefetch(&self.world.components[index as usize]);
     }
 
     /// An entry for a client that has the entity as of `baseline` or later, or that may have nothing of it.

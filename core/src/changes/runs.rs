@@ -50,6 +50,8 @@ pub(crate) struct Runs {
     runs: Vec<Run>,
     /// The spots of those that have one.
     spots: BitSet,
+    /// Of them all.
+    class: Class,
     marks: Grouped<Mark>,
     /// The ops in entity order, which is the cheap order in which to read the entities, and then run by run.
     staged: Vec<u8>,
@@ -61,6 +63,7 @@ impl Runs {
     pub(super) fn begin(&mut self, origins: Option<Origins>, chunks: &Chunks) {
         self.runs.resize(chunks.sites.len(), Run::default());
         self.spots.clear();
+        self.class = Class::NONE;
         self.marks.clear();
         self.staged.clear();
         self.bytes.clear();
@@ -127,6 +130,7 @@ impl Runs {
                 run.class |= mark.class;
                 (run.newest, run.oldest) = (run.newest.max(mark.stamp), mark.stamp);
             }
+            self.class |= run.class;
             self.runs[chunk as usize] = Run { end: self.bytes.len(), ..run };
         }
     }
@@ -185,7 +189,7 @@ impl Runs {
         mut visit: impl FnMut(usize, u32, &Run),
     ) {
         let page = &chunks.lattices.pages[view.covered.page as usize];
-        for place in ones(self.spots.word(view.covered.page) & view.covered.places[0]) {
+        for place in ones(self.spots.word(view.covered.page) & view.any_of(self.class)) {
             let run = &self.runs[page.chunk(place) as usize];
             if run.newest > acked && view.any_of(run.class) >> place & 1 != 0 {
                 visit(place, page.chunk(place), run);

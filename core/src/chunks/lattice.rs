@@ -31,6 +31,14 @@ impl Page {
         self.chunks[place % 64]
     }
 
+    /// The chunk in a cell, if that is in this page and has one.
+    #[inline]
+    pub fn get(&self, cell: Cell) -> Option<u32> {
+        let (page, place) = locate(cell);
+        (page == locate(self.corner).0 && self.cells[Among::All as usize] >> place & 1 != 0)
+            .then(|| self.chunk(place as usize))
+    }
+
     #[inline]
     pub fn cell(&self, place: usize) -> Cell {
         [self.corner[0] + (place as i32 & 7), self.corner[1] + (place as i32 >> 3)]

@@ -164,7 +164,9 @@ impl Updater {
     #[inline]
     fn cross(&mut self, chunks: &mut Chunks, index: u32, cell: Cell) {
         let old = chunks.standings[index as usize];
-        let (chunk, key) = (self.chunk_at(chunks, old.anchor, cell), key(old.rank, index));
+        let near = chunks.lattices.pages[chunks.sites[old.chunk as usize].spot as usize / 64].get(cell);
+        let (chunk, key) =
+            (near.unwrap_or_else(|| self.chunk_at(chunks, old.anchor, cell)), key(old.rank, index));
         chunks.standings[index as usize] = Standing { cell, chunk, ..old };
         chunks.stirred.crossed.insert(index);
         self.edits.push(old.chunk, (key, None));

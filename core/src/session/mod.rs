@@ -18,6 +18,7 @@ mod updates;
 use std::ops::Range;
 
 use bumpalo::Bump;
+use purview_soa::AHEAD;
 use smallvec::SmallVec;
 
 pub use link::Inbox;
@@ -140,6 +141,13 @@ impl Client {
     #[inline]
     fn prefetch(&self, scene: Scene<'_>) {
         self.ledger.prefetch();
+        scene
+            .chunks
+            .stirred
+            .despawned
+            .iter()
+            .take(AHEAD)
+            .for_each(|&index| self.ledger.table.prefetch(index));
         purview_soa::prefetch_slice(&self.waiting.cursors);
         self.outlook.eyes.iter().for_each(|eye| eye.prefetch(scene));
     }

@@ -101,7 +101,7 @@ struct Listener<'a> {
 
 impl Listener<'_> {
     /// Visits the events that the session gets, in order. Most are ruled out by distance, in lanes.
-    fn each(&self, mut visit: impl FnMut(usize)) {
+    fn each(&self, visit: impl FnMut(usize)) {
         let (Context { scene, shared, .. }, outlook) = (self.context, self.outlook);
         let events = &scene.world.events;
         let from_anywhere = !self.lost_own.is_empty()
@@ -113,11 +113,14 @@ impl Listener<'_> {
         }
         let placed =
             outlook.eyes.iter().filter_map(|eye| Some(surroundings(eye.place?.1, eye.earshot(scene.config))));
-        events.discs.near(&List::from_iter_in(placed, self.died_present.bump()), |at| {
-            if self.gets(at) {
-                visit(at);
+        let mut near = List::with_capacity_in(16, self.died_present.bump());
+        events.discs.near(&List::from_iter_in(placed, near.bump()), |at| {
+            if let Source::Entity(source) = events.list[at].source {
+                self.ledger.table.prefetch(source.index());
             }
+            near.push(at);
         });
+        near.into_iter().filter(|&at| self.gets(at)).for_each(visit);
     }
 
     fn gets(&self, at: usize) -> bool {

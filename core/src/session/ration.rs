@@ -193,7 +193,7 @@ impl Ration {
         staging.clear();
         for debt in self.debts.iter().take(256) {
             prefetch(scene.chunks.standing(debt.index));
-            encoder.prefetch_update(debt.index);
+            encoder.prefetch_move(debt.index);
             prefetch(&scene.world.importance[debt.index as usize]);
         }
         for (at, debt) in self.debts.iter_mut().enumerate() {

@@ -64,7 +64,7 @@ impl<'a> Updates<'a> {
         for &Changing { index, entered } in changing {
             marks.entering.insert(index);
             let standing = chunks.standing(index);
-            if standing.is_plain() {
+            if (entered == ledger.now || context.changes.eventful.contains(index)) && standing.is_plain() {
                 let spot = chunks.sites[standing.chunk as usize].spot;
                 marks.irregular.insert(spot);
                 if entered == ledger.now && !chunks.stirred.crossed.contains(index) {
@@ -157,14 +157,25 @@ impl<'a> Updates<'a> {
 
     #[inline]
     fn each_loose(&self, visit: impl FnMut(u32)) {
-        let load = |index| self.context.changes.moves.prefetch(index);
+        let Context { changes, encoder, .. } = self.context;
+        let load = |index| {
+            changes.moves.prefetch(index);
+            if changes.eventful.contains(index) {
+                encoder.prefetch_changes(index);
+            }
+        };
         self.ledger.loose.recent.for_each(load, self.unless_entering(visit));
     }
 
     #[inline]
     fn each_confided(&self, visit: impl FnMut(u32)) {
-        let recent = &self.context.changes.recent;
-        self.ledger.loose.confided.common(&recent.set, &recent.list, self.unless_entering(visit));
+        let (Context { changes, encoder, .. }, mut changed) = (self.context, List::new_in(self.arena));
+        self.ledger.loose.confided.common(&changes.eventful, &changes.recent.list, |index| {
+            encoder.prefetch_changes(index);
+            self.ledger.table.prefetch(index);
+            changed.push(index);
+        });
+        changed.into_iter().for_each(self.unless_entering(visit));
     }
 
     #[inline]

@@ -130,13 +130,20 @@ pub(crate) struct Origins(i64);
 impl Origins {
     #[inline]
     pub fn of(self, cell: Cell) -> Datum {
-        Datum(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS))
+        Datum(unsigned(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS)))
     }
 }
 
-/// An origin, in steps.
+/// An origin, as [`unsigned`] counts of steps.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Datum([u32; 2]);
+pub(crate) struct Datum(u64);
+
+/// Two signed numbers, each raised by 2³¹, in one word. Taking one such word from another borrows from the upper half only
+/// if the lower half of the result is out of any small range.
+#[inline(always)]
+fn unsigned([x, y]: [u32; 2]) -> u64 {
+    (u64::from(y) << 32 | u64::from(x)) ^ (1 << 63 | 1 << 31)
+}
 
 /// Where an event came from.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,6 +7,7 @@ use super::bytes::{
 };
 use super::{
     Datum, OFFSET_BITS, ORIGIN_BITS, Origin, Outline, Step, Transform, component, control, field, op,
+    unsigned,
 };
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
@@ -181,7 +182,7 @@ pub(crate) fn returning_unchanged(out: &mut Vec<u8>, index: u32) {
 /// The op that sets the origin of the rounded steps that follow, at the start of an array, and its length.
 #[inline]
 pub(crate) fn origin(Datum(steps): Datum) -> ([u8; 16], usize) {
-    let [x, y] = steps.map(|steps| steps as i32 >> ORIGIN_BITS);
+    let [x, y] = [steps, steps >> 32].map(|steps| (steps as i32 ^ i32::MIN) >> ORIGIN_BITS);
     Pen::apart(|pen| {
         pen.varint(control::ORIGIN << 2 | op::CONTROL);
         pen.varint(zigzag(x));
@@ -210,10 +211,11 @@ impl StepHead {
     /// A rounded step from an origin at the start of an array, and its length, if the transform can be one.
     #[inline(always)]
     pub fn rounded(self, transform: Transform, Datum(origin): Datum) -> Option<([u8; 8], usize)> {
-        let ([x, y], (head, length)) =
-            ([0, 1].map(|axis| transform.position[axis].wrapping_sub(origin[axis])), self.parts());
-        let op = u64::from(y << OFFSET_BITS | x) << (8 * length) | u64::from(head);
-        ((x | y) >> OFFSET_BITS == 0 && transform.is_level()).then_some((op.to_le_bytes(), length + 3))
+        const WITHIN: u64 = ((1 << OFFSET_BITS) - 1) * (1 << 32 | 1);
+        let ([x, y, _], (head, length)) = (transform.position, self.parts());
+        let offsets = unsigned([x, y]).wrapping_sub(origin);
+        let op = (offsets | offsets >> (32 - OFFSET_BITS)) << (8 * length) | u64::from(head);
+        (offsets & !WITHIN == 0 && transform.is_level()).then_some((op.to_le_bytes(), length + 3))
     }
 
     /// Likewise an exact step.

@@ -193,14 +193,25 @@ impl World {
     #[inline(always)]
     fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
         let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
-        for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
-            entities.get(at + AHEAD).inspect(|later| prefetch_row(placements, later.index()));
-            let old = std::mem::replace(&mut placements[entity.index() as usize].position, point(position));
-            if !in_one_cell(old, point(position), size) {
-                strayed.insert(entity.index());
-            }
+        let mut moved = self.moved.expect(entities.iter().map(|entity| entity.index()), placements.len());
+        let (later, positions) = (entities.get(AHEAD..).unwrap_or_default(), &positions[..entities.len()]);
+        let mut place = std::convert::identity(
+            #[inline(always)]
+            |at: usize, later: Entity| {
+                prefetch_row(placements, later.index());
+                let (index, new) = (entities[at].index(), point(positions[at]));
+                moved.insert(index);
+                if !in_one_cell(std::mem::replace(&mut placements[index as usize].position, new), new, size) {
+                    strayed.insert(index);
+                }
+            },
+        );
+        for (at, &later) in later.iter().enumerate() {
+            place(at, later);
         }
-        self.moved.insert_all(entities.iter().map(|entity| entity.index()), placements.len());
+        for (at, &entity) in entities.iter().enumerate().skip(later.len()) {
+            place(at, entity);
+        }
     }
 
     pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {
