@@ -1,5 +1,7 @@
 //! Entities are read in index order, and their strides are wanted by chunk. So each chunk gathers its own on a **tray**.
 
+use purview_soa::prefetch_row;
+
 use super::view::Class;
 use crate::chunks::{Chunks, Standing};
 use crate::ids::Stamp;
@@ -76,6 +78,8 @@ impl Rim {
         let end = self.end as usize;
         bytes[end..end + N].copy_from_slice(&op);
         self.end += length as u32;
+        // A store that waits for its line holds up all those after it.
+        prefetch_row(bytes, self.end + LONGEST);
     }
 }
 
