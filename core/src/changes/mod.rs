@@ -100,6 +100,12 @@ impl Changes {
         });
     }
 
+    /// Whether any chunk has a stride or a run.
+    #[inline]
+    pub fn has_shared_ops(&self) -> bool {
+        !(self.strides.is_empty() && self.runs.is_empty())
+    }
+
     /// Writes an entity's entry from its brief if it can, and tells whether it did. If so the entity is plain and top-level,
     /// with no owner or team.
     #[inline(always)]

@@ -6,6 +6,7 @@
 mod beacons;
 mod grids;
 mod lattice;
+mod relist;
 mod standing;
 mod update;
 

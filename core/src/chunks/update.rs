@@ -4,14 +4,14 @@ use purview_soa::kernels::{Bounds, Rect};
 use purview_soa::{BitSet, Grouped, pipelined, prefetch};
 
 use super::beacons::Roster;
-use super::{Among, Chunks, GUEST_RANK, Site, Standing, Stir, Stirred, is, key};
+use super::{Among, Chunks, Site, Standing, Stirred, is};
 use crate::Config;
-use crate::geometry::{Cell, cell_of, square};
+use crate::geometry::{cell_of, square};
 use crate::ids::NONE;
 use crate::world::{World, Writes};
 
 /// Why an entity's standing must be worked out again. A parent's causes are its children's too.
-mod cause {
+pub(super) mod cause {
     pub const CROSSED: u8 = 1;
     pub const REPINNED: u8 = 2;
     pub const TOUCHED: u8 = 4;
@@ -26,28 +26,27 @@ pub(crate) struct Updater {
     /// By entity. All zero between ticks.
     causes: Vec<u8>,
     /// By entity: the nearest beacon at or above it.
-    nearest_beacons: Vec<u32>,
+    pub(super) nearest_beacons: Vec<u32>,
     /// The entities whose moves matter even within a cell: anchors, guests, beacons and carriers.
-    tracked: BitSet,
+    pub(super) tracked: BitSet,
     /// Those that have moved, and all that may have left their cell.
     movers: Vec<u32>,
     /// The entities with a cause of their own.
     roots: Vec<u32>,
-    edits: Grouped<Edit>,
-    roster: Roster,
+    pub(super) edits: Grouped<Edit>,
+    pub(super) roster: Roster,
     removed: Vec<u32>,
     added: Vec<(u32, u32)>,
-    dead_anchors: Vec<u32>,
-    new_anchors: Vec<(u32, ())>,
+    pub(super) dead_anchors: Vec<u32>,
+    pub(super) new_anchors: Vec<(u32, ())>,
     /// Chunks that lost something in the last tick, and may be empty.
-    drained: Vec<u32>,
-    grids_changed: bool,
+    pub(super) drained: Vec<u32>,
 }
 
 impl Updater {
     pub fn update(&mut self, chunks: &mut Chunks, world: &World, config: &Config, writes: &Writes<Vec<u32>>) {
         self.begin(chunks, world);
-        self.grids_changed = writes.reshaped;
+        chunks.stirred.grids = writes.reshaped;
         let load = |chunks: &Chunks, index: u32| {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
@@ -126,7 +125,7 @@ impl Updater {
     fn note_move(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
         let standing = &chunks.standings[index as usize];
         if !standing.is_top_level() {
-            self.grids_changed |= standing.is(is::ANCHOR);
+            chunks.stirred.grids |= standing.is(is::ANCHOR);
             return;
         }
         let position = world.position(index);
@@ -160,33 +159,6 @@ impl Updater {
         !self.roots.is_empty() && chunks.lineage(index).any(|(above, _)| self.causes[above as usize] != 0)
     }
 
-    /// The short way for a member with nothing under it, to which nothing has happened but a crossing. Most are such.
-    #[inline]
-    fn cross(&mut self, chunks: &mut Chunks, index: u32, cell: Cell) {
-        let old = chunks.standings[index as usize];
-        let near = chunks.lattices.pages[chunks.sites[old.chunk as usize].spot as usize / 64].get(cell);
-        let (chunk, key) =
-            (near.unwrap_or_else(|| self.chunk_at(chunks, old.anchor, cell)), key(old.rank, index));
-        chunks.standings[index as usize] = Standing { cell, chunk, ..old };
-        chunks.stirred.crossed.insert(index);
-        self.edits.push(old.chunk, (key, None));
-        self.edits.push(chunk, (key, Some(old.mask.0)));
-        let stir = Stir { index, cells: Bounds::at(old.cell).with(Bounds::at(cell)) };
-        chunks.stirred.in_chunks.push(old.chunk, stir);
-        chunks.stirred.in_chunks.push(chunk, stir);
-        self.count(chunks, old.chunk, -1);
-        self.count(chunks, chunk, 1);
-    }
-
-    #[inline]
-    fn count(&mut self, chunks: &mut Chunks, chunk: u32, change: i32) {
-        let population = &mut chunks.sites[chunk as usize].population;
-        *population = population.wrapping_add_signed(change);
-        if *population == 0 {
-            self.drained.push(chunk);
-        }
-    }
-
     fn restand_subtrees(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
         let causes = &self.causes;
         self.roots.retain(|&root| world.tree.lineage(root).skip(1).all(|above| causes[above as usize] == 0));
@@ -214,138 +186,6 @@ impl Updater {
             world.tree.subtree(root).for_each(|index| self.causes[index as usize] = 0);
         }
         self.roots.clear();
-    }
-
-    fn restand(&mut self, chunks: &mut Chunks, index: u32, new: Standing, cover: Option<Rect>, causes: u8) {
-        let old = std::mem::replace(&mut chunks.standings[index as usize], new);
-        if new.is(is::ANCHOR | is::GUEST | is::BEACON) {
-            self.tracked.insert(index);
-        } else {
-            self.tracked.remove(index);
-        }
-        if old.chunk != new.chunk {
-            chunks.stirred.crossed.insert(index);
-        }
-        if causes != cause::CROSSED && old.reach | new.reach != 0 {
-            if new.reach == 0 {
-                chunks.reached.remove(index);
-            } else {
-                chunks.reached.insert(index);
-            }
-            chunks.stirred.pinned.push(index);
-            chunks.stirred.reaches.push(old.reach | new.reach);
-        }
-        if causes == cause::REPINNED {
-            return;
-        }
-        let touched = causes & cause::TOUCHED != 0;
-        if touched {
-            self.stir_touched(&mut chunks.stirred, index, &old, &new);
-        }
-        self.relist_member(&mut chunks.stirred, index, &old, &new, touched);
-        if old.is(is::GUEST) || new.is(is::GUEST) {
-            self.relist_guest(chunks, index, &old, &new, cover);
-        }
-        for (standing, change) in
-            [(old, -1), (new, 1)].into_iter().filter(|(standing, _)| standing.is(is::LOCATED))
-        {
-            self.count(chunks, standing.chunk, change);
-            if standing.is(is::BEACON) {
-                self.roster.edits.push(standing.chunk, index);
-                chunks.beacon_count = chunks.beacon_count.wrapping_add_signed(change as isize);
-            }
-        }
-    }
-
-    fn stir_touched(&mut self, stirred: &mut Stirred, index: u32, old: &Standing, new: &Standing) {
-        let inherited = self.nearest_beacons.get(new.parent as usize).copied().unwrap_or(NONE);
-        let after = if new.is(is::BEACON) { index } else { inherited };
-        let before = std::mem::replace(&mut self.nearest_beacons[index as usize], after);
-        // A beacon that spawns or despawns is noticed by the radar itself.
-        let radar_notices = !old.is(is::LIVE) || !new.is(is::LIVE);
-        for beacon in [before, if after == before { NONE } else { after }] {
-            if beacon != NONE && !(beacon == index && radar_notices) {
-                stirred.by_beacon.push(beacon, index);
-            }
-        }
-        if new.is(is::LIVE) {
-            stirred.all.push(index);
-            stirred.touched.insert(index);
-            stirred.spawned.extend((!old.is(is::LIVE)).then_some(index));
-        }
-        match (old.is(is::ANCHOR), new.is(is::ANCHOR)) {
-            (false, false) => return,
-            (true, false) => self.dead_anchors.push(index),
-            (false, true) => self.new_anchors.push((index, ())),
-            (true, true) => {}
-        }
-        stirred.anchors.push(index);
-        self.grids_changed = true;
-    }
-
-    fn relist_member(
-        &mut self,
-        stirred: &mut Stirred,
-        index: u32,
-        old: &Standing,
-        new: &Standing,
-        touched: bool,
-    ) {
-        let listing = |standing: &Standing| {
-            standing.is_member().then_some((standing.chunk, standing.rank, standing.mask))
-        };
-        let (before, after) = (listing(old), listing(new));
-        let cells = if touched { Bounds::ALL } else { Bounds::at(old.cell).with(Bounds::at(new.cell)) };
-        if let Some((chunk, rank, _)) = before.filter(|_| before != after) {
-            self.edits.push(chunk, (key(rank, index), None));
-            stirred.in_chunks.push(chunk, Stir { index, cells });
-        }
-        if let Some((chunk, rank, mask)) = after {
-            if before != after {
-                self.edits.push(chunk, (key(rank, index), Some(mask.0)));
-            }
-            stirred.in_chunks.push(chunk, Stir { index, cells });
-        }
-    }
-
-    fn relist_guest(
-        &mut self,
-        chunks: &mut Chunks,
-        index: u32,
-        old: &Standing,
-        new: &Standing,
-        cover: Option<Rect>,
-    ) {
-        let before = match cover {
-            Some(cover) => chunks.covers.insert(index, cover),
-            None => chunks.covers.remove(&index),
-        };
-        for (anchor, cover, mask) in [(old.anchor, before, None), (new.anchor, cover, Some(new.mask.0))] {
-            let Some([min_x, min_y, max_x, max_y]) = cover else { continue };
-            for cell in (min_y..=max_y).flat_map(|y| (min_x..=max_x).map(move |x| [x, y])) {
-                let chunk = self.chunk_at(chunks, anchor, cell);
-                self.edits.push(chunk, (key(GUEST_RANK, index), mask));
-                chunks.stirred.in_chunks.push(chunk, Stir { index, cells: Bounds::ALL });
-                if mask.is_none() {
-                    self.drained.push(chunk);
-                }
-            }
-        }
-    }
-
-    fn chunk_at(&mut self, chunks: &mut Chunks, anchor: u32, cell: Cell) -> u32 {
-        chunks.at(anchor, cell).unwrap_or_else(|| {
-            let chunk = chunks.free.pop().unwrap_or_else(|| {
-                chunks.spans.push(Default::default());
-                chunks.beacons.push(Default::default());
-                chunks.sites.len() as u32
-            });
-            let (spread, spot) =
-                (chunks.lattices.spread(anchor), chunks.lattices.insert(anchor, cell, chunk));
-            crate::world::put(&mut chunks.sites, chunk, Site { anchor, cell, spot, population: 0 });
-            self.grids_changed |= spread != chunks.lattices.spread(anchor);
-            chunk
-        })
     }
 
     fn rebuild(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
@@ -382,8 +222,7 @@ impl Updater {
             chunks.stirred.redealt.insert(chunk);
         }
         chunks.stirred.former_blips.sort();
-        chunks.stirred.grids = self.grids_changed;
-        if self.grids_changed {
+        if chunks.stirred.grids {
             chunks.anchors.rebuild(&mut self.dead_anchors, &mut self.new_anchors);
             self.dead_anchors.clear();
             self.new_anchors.clear();

@@ -6,7 +6,7 @@
 use purview_soa::kernels::Rect;
 
 use super::entries::Changing;
-use super::ledger::Holding;
+use super::holding::Holding;
 use super::presence::Roll;
 use super::queue::Queue;
 use crate::Budget;

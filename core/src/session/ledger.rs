@@ -2,9 +2,10 @@
 //!
 //! The journal has at most one item for an entity: a later one supersedes the one before. Every frame carries all of it.
 
-use purview_soa::{AHEAD, BitSet, Packed, SparseMap, prefetch_slice};
+use purview_soa::{AHEAD, BitSet, SparseMap, prefetch_slice};
 
 use super::entries::Entries;
+use super::holding::{Fit, Holding};
 use super::leaves::Leaves;
 use super::loose::Loose;
 use crate::Entity;
@@ -12,81 +13,6 @@ use crate::changes::{Access, Recent};
 use crate::ids::Stamp;
 use crate::workers::List;
 use crate::world::World;
-
-const ACCESS: u8 = 7;
-const PRESENT: u8 = 8;
-const LOOSE: u8 = 16;
-/// `since` is when it was last sent whole for a change of access, not when it entered.
-const RESENT: u8 = 32;
-/// The flags of most present entities.
-const PLAIN: u8 = PRESENT | Access::PUBLIC.0;
-
-/// How a present entity's changes reach the client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fit {
-    pub access: Access,
-    /// Whether the runs that the session reads leave it out, so that it is encoded for this session alone.
-    pub loose: bool,
-}
-
-/// A client's hold on one entity, present or detached, in seven bytes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Holding(Packed);
-
-impl Holding {
-    /// A baseline too old to store counts as none, which costs bytes and nothing else.
-    #[inline]
-    fn new(flags: u8, since: Stamp, baseline: Option<Stamp>) -> Self {
-        let age = baseline.and_then(|baseline| u16::try_from(since - baseline).ok());
-        Self(Packed { flags, word: since, half: age.unwrap_or(u16::MAX) })
-    }
-
-    #[inline]
-    pub fn is_present(self) -> bool {
-        self.0.flags & PRESENT != 0
-    }
-
-    /// When it entered or left.
-    #[inline]
-    pub fn since(self) -> Stamp {
-        self.0.word
-    }
-
-    /// As of `since`: a tick at or after which the client surely had it.
-    #[inline]
-    fn baseline(self) -> Option<Stamp> {
-        (self.0.half != u16::MAX).then(|| self.0.word - Stamp::from(self.0.half))
-    }
-
-    /// The baseline of a re-entry. Under other access than it left with, it has none.
-    #[inline]
-    pub fn baseline_for(self, access: Access) -> Option<Stamp> {
-        self.baseline().filter(|_| self.fit().access == access)
-    }
-
-    #[inline]
-    pub fn fit(self) -> Fit {
-        Fit { access: Access(self.0.flags & ACCESS), loose: self.0.flags & LOOSE != 0 }
-    }
-
-    /// The [`Access`] bits of what the runs do not carry.
-    #[inline]
-    fn own_share(self) -> u8 {
-        let Fit { access, loose } = self.fit();
-        if !self.is_present() {
-            0
-        } else if loose {
-            access.0
-        } else {
-            access.0 & Access::SECRETS.0
-        }
-    }
-}
-
-#[inline]
-fn flags(Fit { access, loose }: Fit) -> u8 {
-    PRESENT | access.0 | if loose { LOOSE } else { 0 }
-}
 
 /// An entity that left with changes unacknowledged. An ack of a tick at which it was present still improves its baseline.
 #[derive(Clone, Copy, Debug)]
@@ -174,8 +100,7 @@ impl Ledger {
     /// Whether an entity is present and was before this tick, which earns it the margin.
     #[inline]
     pub fn has_margin(&self, index: u32) -> bool {
-        self.get(index)
-            .is_some_and(|held| held.is_present() && (held.since() != self.now || held.0.flags & RESENT != 0))
+        self.get(index).is_some_and(|held| held.was_present(self.now))
     }
 
     #[inline]
@@ -208,7 +133,7 @@ impl Ledger {
             if let Some(held) =
                 self.table.get(index).map(Holding).filter(|held| !held.is_present() && held.since() == left)
             {
-                self.table.insert(index, Holding::new(held.0.flags, left, Some(acked)).0);
+                self.table.insert(index, Holding::detached(held.fit().access, left, Some(acked)).0);
             }
         }
     }
@@ -244,7 +169,7 @@ impl Ledger {
         edits: &mut Edits<'_>,
     ) {
         let baseline = held.and_then(|held| held.baseline_for(fit.access));
-        self.replace(index, held, Some(Holding::new(flags(fit), self.now, baseline)), edits);
+        self.replace(index, held, Some(Holding::entered(fit, self.now, baseline)), edits);
         self.entries.push(self.now, index, baseline, fit.access, written);
         edits.entered += 1;
     }
@@ -269,7 +194,7 @@ impl Ledger {
                 let written = write(held.is_none(), baseline)?;
                 self.entries.push(self.now, index, baseline, Access::PUBLIC, written);
                 self.present += 1;
-                Some(Holding::new(PLAIN, self.now, baseline).0)
+                Some(Holding::entered(Fit::PLAIN, self.now, baseline).0)
             },
         )
     }
@@ -279,10 +204,10 @@ impl Ledger {
     pub fn refit(&mut self, index: u32, held: Holding, fit: Fit, edits: &mut Edits<'_>) -> bool {
         let resent = fit.access != held.fit().access;
         if resent {
-            self.replace(index, Some(held), Some(Holding::new(flags(fit) | RESENT, self.now, None)), edits);
+            self.replace(index, Some(held), Some(Holding::resent(fit, self.now)), edits);
             self.entries.push(self.now, index, None, fit.access, 0);
         } else if fit != held.fit() {
-            self.table.insert(index, Packed { flags: flags(fit) | held.0.flags & RESENT, ..held.0 });
+            self.table.insert(index, held.refitted(fit).0);
             edits.refitted.push(index);
         }
         resent
@@ -304,7 +229,12 @@ impl Ledger {
         if owed.is_none() && (changing || !settled) {
             self.unsure.push(Unsure { index, entered: held.since(), left: self.now });
         }
-        self.replace(index, Some(held), Some(Holding::new(held.0.flags & ACCESS, self.now, baseline)), edits);
+        self.replace(
+            index,
+            Some(held),
+            Some(Holding::detached(held.fit().access, self.now, baseline)),
+            edits,
+        );
         edits.left.push(index);
     }
 
@@ -314,11 +244,11 @@ impl Ledger {
         let mut enough = true;
         self.table.update(index, |held| {
             let held = held.map(Holding).filter(|held| held.is_present())?;
-            enough = held.0.flags == PLAIN && held.since() <= self.acked;
+            enough = held.fit() == Fit::PLAIN && held.since() <= self.acked;
             enough.then(|| {
                 self.present -= 1;
                 left.push(index);
-                Holding::new(Access::PUBLIC.0, self.now, Some(self.acked)).0
+                Holding::detached(Access::PUBLIC, self.now, Some(self.acked)).0
             })
         });
         enough

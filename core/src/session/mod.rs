@@ -2,6 +2,7 @@
 
 mod admission;
 mod entries;
+mod holding;
 mod leaves;
 mod ledger;
 mod link;
@@ -141,13 +142,9 @@ impl Client {
     #[inline]
     fn prefetch(&self, scene: Scene<'_>) {
         self.ledger.prefetch();
-        scene
-            .chunks
-            .stirred
-            .despawned
-            .iter()
-            .take(AHEAD)
-            .for_each(|&index| self.ledger.table.prefetch(index));
+        for &index in scene.chunks.stirred.despawned.iter().take(AHEAD) {
+            self.ledger.table.prefetch(index);
+        }
         purview_soa::prefetch_slice(&self.waiting.cursors);
         self.outlook.eyes.iter().for_each(|eye| eye.prefetch(scene));
     }
@@ -165,8 +162,7 @@ impl Client {
 
         self.ledger.loose.follow(&context.changes.recent, arena);
 
-        let mut found =
-            Findings::new(arena, !(context.changes.strides.is_empty() && context.changes.runs.is_empty()));
+        let mut found = Findings::new(arena, context.changes.has_shared_ops());
         let afresh = self.outlook.survey(
             scene,
             context.shared,

@@ -4,7 +4,8 @@ use bumpalo::Bump;
 use purview_soa::{pipelined, prefetch};
 
 use super::admission::{Candidate, Waiting};
-use super::ledger::{Edits, Fit, Holding, Ledger};
+use super::holding::{Fit, Holding};
+use super::ledger::{Edits, Ledger};
 use super::ration::Ration;
 use super::updates::Entering;
 use super::{Context, SessionStats};

@@ -67,13 +67,12 @@ impl Eye {
     ) {
         let (arena, stride) = (found.suspects.bump(), stride + scene.chunks.stirred.drift);
         let blocked = if scene.world.walls.is_empty() { 0 } else { self.lens.blocked };
-        let distance_decides = blocked == 0 && !hooks.filters();
         self.stirred_under_beacons(scene, found);
-        let difference = if distance_decides && self.suits_patrol(scene, stride) {
+        let difference = if blocked == 0 && !hooks.filters() && self.suits_patrol(scene, stride) {
             self.patrol(scene, stride, arena)
         } else {
             self.travel = f32::INFINITY;
-            self.sweep(scene, hooks, blocked, distance_decides, &mut marks.hits, arena);
+            self.sweep(scene, hooks, blocked, &mut marks.hits, arena);
             (self.hits != marks.hits).then(|| self.take_hits(scene.chunks, &marks.hits, arena))
         };
         let Some(difference) = difference.filter(|found| !(found.lost.is_empty() && found.gained.is_empty()))
@@ -83,15 +82,7 @@ impl Eye {
         self.take_difference(scene, difference, marks, found);
     }
 
-    fn sweep(
-        &self,
-        scene: Scene<'_>,
-        hooks: &Guarded<'_>,
-        blocked: u8,
-        distance_decides: bool,
-        hits: &mut Vec<Hit>,
-        arena: &Bump,
-    ) {
+    fn sweep(&self, scene: Scene<'_>, hooks: &Guarded<'_>, blocked: u8, hits: &mut Vec<Hit>, arena: &Bump) {
         let margin = scene.config.margin;
         hits.clear();
         let mut blocks = List::with_capacity_in(2 * self.hits.len() + 16, arena);
@@ -100,7 +91,7 @@ impl Eye {
             self.blocks_in_reach(scene, window, Among::WithBeacons, 0.0, &mut blocks);
             match self.lens.probes[..] {
                 // The usual viewer gets a loop of its own, with nothing in it but the kernels.
-                [probe] if margin == 0.0 && distance_decides => {
+                [probe] if margin == 0.0 && blocked == 0 && !hooks.filters() => {
                     let (centre, mask) = (window.centre, self.mask.0);
                     test_blocks(&blocks, hits, |block| {
                         [sensed(block, centre, probe, 0.0) & masks_passed(&block.masks, mask); 2]

@@ -194,23 +194,13 @@ impl World {
     fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
         let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
         let mut moved = self.moved.expect(entities.iter().map(|entity| entity.index()), placements.len());
-        let (later, positions) = (entities.get(AHEAD..).unwrap_or_default(), &positions[..entities.len()]);
-        let mut place = std::convert::identity(
-            #[inline(always)]
-            |at: usize, later: Entity| {
-                prefetch_row(placements, later.index());
-                let (index, new) = (entities[at].index(), point(positions[at]));
-                moved.insert(index);
-                if !in_one_cell(std::mem::replace(&mut placements[index as usize].position, new), new, size) {
-                    strayed.insert(index);
-                }
-            },
-        );
-        for (at, &later) in later.iter().enumerate() {
-            place(at, later);
-        }
-        for (at, &entity) in entities.iter().enumerate().skip(later.len()) {
-            place(at, entity);
+        for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
+            prefetch_row(placements, entities.get(at + AHEAD).unwrap_or(entity).index());
+            let (index, new) = (entity.index(), point(position));
+            moved.insert(index);
+            if !in_one_cell(std::mem::replace(&mut placements[index as usize].position, new), new, size) {
+                strayed.insert(index);
+            }
         }
     }
 
