@@ -6,6 +6,8 @@
 use bytemuck::{Pod, Zeroable};
 use wide::u32x8;
 
+use crate::ones;
+
 /// The value of a [`SparseMap`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Packed {
@@ -62,7 +64,19 @@ impl Bucket {
 
     #[inline]
     fn entries(&self) -> impl Iterator<Item = (u32, Packed)> + '_ {
-        (0..self.len().min(SLOTS)).map(|slot| ((self.heads[slot] >> 8) - 1, self.read(slot)))
+        (0..self.len().min(SLOTS)).map(|slot| (self.key(slot), self.read(slot)))
+    }
+
+    #[inline]
+    fn key(&self, slot: usize) -> u32 {
+        (self.heads[slot] >> 8) - 1
+    }
+
+    /// Fills a free slot.
+    #[inline(always)]
+    fn push(&mut self, key: u32, value: Packed) {
+        self.write(self.len(), key, value);
+        self.len += 1;
     }
 
     #[inline]
@@ -77,10 +91,11 @@ impl Bucket {
     }
 }
 
-/// How many entries a table may have. At three quarters full, few searches pass their first bucket.
+/// How many entries a table may have. At three quarters full, few searches pass their first bucket. A large one
+/// gives up a little of that for memory.
 #[inline(always)]
 fn capacity(buckets: usize) -> usize {
-    buckets * SLOTS * 3 / 4
+    buckets * SLOTS * if buckets > LARGE { 25 } else { 24 } / 32
 }
 
 /// A map from keys below [`KEYS`](Self::KEYS) to [`Packed`] values. It allocates nothing while empty.
@@ -183,7 +198,7 @@ impl SparseMap {
     pub fn insert_new(&mut self, key: u32, value: Packed) {
         debug_assert!(key < Self::KEYS && self.find(key).is_none());
         if self.len >= capacity(self.buckets.len()) {
-            self.reserve(1);
+            self.grow();
         }
         self.len += 1;
         self.place(key, value);
@@ -195,53 +210,89 @@ impl SparseMap {
         loop {
             let bucket = &mut self.buckets[at];
             if bucket.len() < SLOTS {
-                bucket.write(bucket.len(), key, value);
-                bucket.len += 1;
-                return;
+                return bucket.push(key, value);
             }
             (bucket.passed, bucket.filter) = (bucket.passed.saturating_add(1), bucket.filter | bit(key));
             at = self.after(at);
         }
     }
 
-    /// Makes room for so many more entries.
     #[cold]
-    pub fn reserve(&mut self, more: usize) {
-        let mut size = self.buckets.len();
-        while capacity(size) < self.len + more {
-            size = match size {
-                ..128 => (size * 4).max(2),
-                128..LARGE => size * 2,
-                _ => size + size / 4,
-            };
-        }
-        if size > self.buckets.len() {
-            for bucket in &std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]) {
-                bucket.entries().for_each(|(key, value)| self.place(key, value));
-            }
+    fn grow(&mut self) {
+        let size = match self.buckets.len() {
+            size @ ..128 => (size * 4).max(2),
+            size @ 128..LARGE => size * 2,
+            size => size + size / 4,
+        };
+        for bucket in &std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]) {
+            bucket.entries().for_each(|(key, value)| self.place(key, value));
         }
     }
 
     /// Takes `key` out, and gives the value that it had.
     #[inline]
     pub fn remove(&mut self, key: u32) -> Option<Packed> {
-        let (found, slot) = self.find(key)?;
-        let mut at = self.home(key);
-        while at != found {
-            let bucket = &mut self.buckets[at];
+        let (mut at, slot) = self.find(key)?;
+        let (_, value) = self.take(self.home(key), at, slot);
+        // Or else a table whose keys come and go would have ever more of them far from home.
+        while let Some((later, slot)) = self.passer(at) {
+            let (key, value) = self.take(at, later, slot);
+            self.buckets[at].push(key, value);
+            at = later;
+        }
+        self.len -= 1;
+        Some(value)
+    }
+
+    /// Takes out the entry in a slot of the bucket `at`, and forgets that it passed those from `from` on.
+    #[inline]
+    fn take(&mut self, mut from: usize, at: usize, slot: usize) -> (u32, Packed) {
+        while from != at {
+            let bucket = &mut self.buckets[from];
             bucket.passed -= u8::from(bucket.passed != u8::MAX);
             if bucket.passed == 0 {
                 bucket.filter = 0;
             }
-            at = self.after(at);
+            from = self.after(from);
         }
-        let bucket = &mut self.buckets[found];
+        let bucket = &mut self.buckets[at];
         bucket.len -= 1;
-        let (value, last) = (bucket.read(slot), bucket.len());
-        bucket.write(slot, (bucket.heads[last] >> 8) - 1, bucket.read(last));
+        let (taken, last) = ((bucket.key(slot), bucket.read(slot)), bucket.len());
+        bucket.write(slot, bucket.key(last), bucket.read(last));
         bucket.heads[last] = 0;
-        self.len -= 1;
-        Some(value)
+        taken
+    }
+
+    /// The bucket and the slot of an entry that found the bucket `at` full.
+    #[inline]
+    fn passer(&self, at: usize) -> Option<(usize, usize)> {
+        let (mut later, size) = (at, self.buckets.len());
+        for distance in 1..size {
+            if self.buckets[later].passed == 0 {
+                break;
+            }
+            later = self.after(later);
+            let from_home = |home: usize| if home <= later { later - home } else { later + size - home };
+            if let Some(slot) =
+                self.buckets[later].entries().position(|(key, _)| from_home(self.home(key)) >= distance)
+            {
+                return Some((later, slot));
+            }
+        }
+        None
+    }
+
+    /// Visits the entries whose [`word`](Packed::word) is at most `limit`, in no useful order. The others cost little.
+    #[inline]
+    pub fn each_up_to(&self, limit: u32, mut visit: impl FnMut(u32, Packed)) {
+        for bucket in &self.buckets {
+            let lanes: &[u32; 16] = bytemuck::cast_ref(bucket);
+            let over = u32x8::from_array(std::array::from_fn(|slot| lanes[SLOTS + slot]))
+                .simd_gt(u32x8::splat(limit));
+            for slot in ones(!over.to_bitmask() & ((1 << bucket.len) - 1)) {
+                visit(bucket.key(slot), bucket.read(slot));
+            }
+        }
     }
 
     /// The entries, in no useful order.
@@ -276,6 +327,11 @@ mod tests {
                 assert_eq!((map.len(), map.is_empty()), (plain.len(), plain.is_empty()));
             }
             assert_eq!(map.iter().collect::<BTreeMap<_, _>>(), plain);
+
+            let (limit, mut low) = (keys << 7, BTreeMap::new());
+            map.each_up_to(limit, |key, value| _ = low.insert(key, value));
+            assert!(low.iter().eq(plain.iter().filter(|(_, value)| value.word <= limit)));
+            assert!(map.buckets.iter().all(|bucket| bucket.passed == 0 || bucket.len() == SLOTS));
 
             plain.keys().for_each(|&key| assert!(map.remove(key).is_some()));
             assert!(map.buckets.iter().all(|bucket| (bucket.len, bucket.passed, bucket.filter) == (0, 0, 0)));

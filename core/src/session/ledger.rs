@@ -14,6 +14,9 @@ use crate::ids::Stamp;
 use crate::workers::List;
 use crate::world::World;
 
+/// How many detached entities are looked at to guess how old the oldest are.
+const SAMPLE: usize = 512;
+
 /// An entity that left with changes unacknowledged. An ack of a tick at which it was present still improves its baseline.
 #[derive(Clone, Copy, Debug)]
 struct Unsure {
@@ -296,15 +299,22 @@ impl Ledger {
     /// A list of every detached entity by age would double the ledger's size. One scan for each eighth of them costs little.
     #[cold]
     fn find_oldest(&mut self, needed: usize, arena: &bumpalo::Bump) {
-        let (ages, mut found) = (arena.alloc_slice_fill_copy(self.detached() + 1, 0), 0);
-        self.iter().for_each(|(index, held)| {
-            ages[found] = u64::from(held.since()) << 32 | u64::from(index);
-            found += usize::from(!held.is_present());
+        // The table is in no order, so its start is a fair sample. Whatever is found is among the oldest in any case.
+        let sample = self.iter().filter(|(_, held)| !held.is_present()).map(|(_, held)| held.since());
+        let (mut sample, most) =
+            (List::from_iter_in(sample.take(SAMPLE), arena), needed.max(self.detached() / 8));
+        let place = (sample.len() * most / self.detached()).min(sample.len() - 1);
+        let (limit, mut ages) =
+            (*sample.select_nth_unstable(place).1, List::with_capacity_in(2 * most, arena));
+        self.table.each_up_to(limit, |index, held| {
+            if !Holding(held).is_present() {
+                ages.push(u64::from(Holding(held).since()) << 32 | u64::from(index));
+            }
         });
-        let count = needed.max(found / 8);
-        ages[..found].select_nth_unstable(count - 1);
+        let count = ages.len().min(most);
+        ages.select_nth_unstable(count - 1);
         ages[..count].sort_unstable();
-        self.oldest.reserve_exact(count);
+        self.oldest.reserve_exact(most);
         self.oldest.extend(ages[..count].iter().rev().map(|&age| ((age >> 32) as Stamp, age as u32)));
     }
 

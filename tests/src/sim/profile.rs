@@ -124,6 +124,17 @@ pub const PROFILES: &[Profile] = &[
     Profile { name: "strolls", stress: &[Strolls, Weather, Audiences], ticks: 100, pace: 3, ..SMALL },
     Profile { name: "traffic", stress: &[Strolls, Budgets, Bytes, Delays], ticks: 100, pace: 3, ..SMALL },
     Profile { name: "patrols", stress: &[Strolls, Signals, Watchers], ticks: 100, pace: 1, ..SMALL },
+    // Enough in one chunk for a budget to stop among them.
+    Profile {
+        name: "herds",
+        stress: &[Strolls, Budgets, Weather],
+        span: 6.0,
+        entities: 60,
+        sessions: 1,
+        ticks: 40,
+        pace: 3,
+        ..SMALL
+    },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.

@@ -7,6 +7,7 @@ mod events;
 mod explanations;
 mod forged_frames;
 mod game;
+mod herds;
 mod hierarchy;
 mod hooks;
 mod hostile;

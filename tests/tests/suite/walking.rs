@@ -138,3 +138,35 @@ fn a_step_of_negative_zero_means_exact_positions() -> Outcome {
         parade.unveil()
     })
 }
+
+/// An entry is made from an earlier one, whose position may have been of any form.
+#[test]
+fn a_walker_enters_with_the_bytes_of_one_that_stood_there() -> Outcome {
+    let forms =
+        [([0.0; 3], 0.0), ([1.0, -2.0, 0.0], 0.0), ([3.0, 2.0, 700.0], 0.0), ([-9.0, 0.5, -1.0], 2.0)];
+    for (step, (rested, entered)) in
+        STEPS.into_iter().flat_map(|step| forms.map(|from| forms.map(|to| (step, (from, to)))).concat())
+    {
+        assert_same_bytes(|walked| {
+            let mut game = Game::with(|config| (config.position_step, config.compress_above) = (step, 0));
+            let first_owner = game.put(FAR);
+            game.server.despawn(first_owner)?;
+            game.tick();
+            let (walker, player) = (game.put(FAR), game.join(FAR));
+            game.set_health(walker, 5);
+            let pose = |game: &mut Game, (position, rotation): ([f32; 3], f32)| {
+                game.server.set_position(walker, position).and(game.server.set_rotation(walker, rotation))
+            };
+            pose(&mut game, if walked { rested } else { entered })?;
+            game.ticks(3);
+            pose(&mut game, if walked { ([2.0; 3], 1.0) } else { entered })?;
+            game.tick();
+            pose(&mut game, entered)?;
+            game.server.set_position(player.body, HERE)?;
+            game.tick();
+            assert!(game.sees(player, walker) && game.is_exact(player));
+            Ok(vec![game.client(player).frame.clone()])
+        })?;
+    }
+    Ok(())
+}

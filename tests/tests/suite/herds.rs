@@ -1,0 +1,122 @@
+//! Thousands of entities on the move. Whole rows of chunks enter and leave, and frames are long enough to have their checksums
+//! worked out from those of shared stretches, which a replica checks by reading them.
+
+use purview::{Entity, Mask};
+
+use crate::game::*;
+
+/// Sixty to a chunk, either side of the origin, with a player who runs through them and back.
+struct Herd {
+    game: Game,
+    player: Player,
+    beasts: Vec<Entity>,
+    /// Among them, in the layer of ghosts.
+    hidden: Vec<Entity>,
+    ticks: usize,
+}
+
+fn place(number: usize, tick: usize) -> [f32; 2] {
+    let spread = |factor: usize, across: usize| (number * factor % (across * 16)) as f32 / 16.0;
+    let pace = |period: usize| (number % period) as f32 * 0.1 - 0.25;
+    [spread(389, 112) - 56.0 + pace(6) * tick as f32, spread(167, 24) - 12.0 + pace(7) * (tick % 9) as f32]
+}
+
+impl Herd {
+    fn new(position_step: f32, frame_bytes: u32) -> Outcome<Self> {
+        let mut game = Game::with(|config| {
+            (config.position_step, config.compress_above, config.frame_bytes) =
+                (position_step, 0, frame_bytes);
+            (config.new_budget, config.detached_cap) = (150, 600);
+        });
+        let player = game.join(HERE);
+        let beasts = Vec::from_iter((0..2500).map(|number| game.put(place(number, 0))));
+        beasts.iter().zip(0..).for_each(|(&beast, health)| game.set_health(beast, health));
+        let hidden = Vec::from_iter((0..40).map(|_| game.put(FAR)));
+        hidden.iter().try_for_each(|&ghost| game.server.set_mask(ghost, GHOST))?;
+        Ok(Self { game, player, beasts, hidden, ticks: 0 })
+    }
+
+    /// Gives the frame.
+    fn step(&mut self) -> Outcome<Vec<u8>> {
+        self.ticks += 1;
+        let (tick, server) = (self.ticks, &mut self.game.server);
+        server.set_positions(
+            &self.beasts,
+            &Vec::from_iter((0..self.beasts.len()).map(|number| place(number, tick))),
+        )?;
+        server.set_position(self.player.body, [(tick % 40).abs_diff(20) as f32 * 3.0 - 30.0, 0.0])?;
+        server.set_rotation(self.beasts[tick * 31], tick as f32)?;
+        self.game.set_health(self.beasts[tick * 29], 0);
+        self.game.tick_over(
+            [Link::Good, Link::LosesAcks, Link::LosesFrames, Link::LosesAcks, Link::Good][tick % 5],
+        );
+        Ok(self.game.client(self.player).frame.clone())
+    }
+}
+
+const STEPS: [f32; 3] = [0.0, 1.0 / 256.0, 1.0 / 1024.0];
+
+#[test]
+fn a_player_who_runs_through_a_herd_has_it_exactly() -> Outcome {
+    for step in STEPS {
+        let (mut herd, mut totals) = (Herd::new(step, 0)?, [0; 3]);
+        for tick in 1..=70 {
+            let length = herd.step()?.len();
+            assert!(tick % 5 == 2 || herd.game.is_exact(herd.player), "tick {tick} with a step of {step}");
+            let stats = herd.game.server.session(herd.player.session)?.stats();
+            totals = [totals[0].max(length), totals[1].max(stats.left), totals[2] + stats.forgotten];
+        }
+        let [longest, most_left, forgotten] = totals;
+        assert!(longest > 5000 && most_left > 100 && forgotten > 100, "{totals:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_long_frame_that_is_rationed_or_compressed_is_sealed_rightly() -> Outcome {
+    let mut herd = Herd::new(1.0 / 256.0, 5000)?;
+    let mut held_back = 0;
+    for _ in 0..40 {
+        herd.step()?;
+        held_back += herd.game.server.session(herd.player.session)?.stats().held_back;
+    }
+    herd.game.configure(|config| (config.frame_bytes, config.compress_above) = (0, 1))?;
+    (0..10).try_for_each(|_| herd.step().map(drop))?;
+
+    assert!(held_back > 0 && herd.game.is_exact(herd.player));
+    Ok(())
+}
+
+#[test]
+fn ghosts_that_run_with_a_herd_change_no_byte() -> Outcome {
+    STEPS.into_iter().try_for_each(|step| {
+        assert_same_bytes(|haunted| {
+            let mut herd = Herd::new(step, 0)?;
+            let frames = (0..30).map(|tick| {
+                let places =
+                    (0..herd.hidden.len()).map(|number| if haunted { place(number, tick) } else { FAR });
+                herd.game.server.set_positions(&herd.hidden, &Vec::from_iter(places))?;
+                herd.step()
+            });
+            frames.collect()
+        })
+    })
+}
+
+/// What is known of a chunk's walkers is worked out anew only now and then.
+#[test]
+fn a_ghost_that_paces_one_chunk_for_minutes_stays_hidden() -> Outcome {
+    assert_same_bytes(|haunted| {
+        let mut game = Game::with(|config| config.compress_above = 0);
+        let (player, guard, ghost) =
+            (game.join(HERE), game.put(NEAR), game.put(if haunted { NEAR } else { FAR }));
+        game.server.set_mask(ghost, Mask::DEFAULT | GHOST)?;
+        let frames = (0..150).map(|tick| {
+            let pacing = if haunted { &[guard, ghost][..] } else { &[guard] };
+            game.server.set_positions(pacing, &vec![[1.0 + (tick % 5) as f32, 2.0]; pacing.len()])?;
+            game.tick();
+            Ok(game.client(player).frame.clone())
+        });
+        frames.collect()
+    })
+}
