@@ -48,7 +48,7 @@ pub(crate) struct Marks {
     pub superseded: BitSet,
     /// Recently changed entities that ride in the frame as entries.
     pub entering: BitSet,
-    /// The spots of the chunks that have any of those.
+    /// The spots of the chunks whose run may have ops of those.
     pub irregular: BitSet,
     /// The spots of the chunks where some entities are still waiting, or have entered without crossing into it.
     pub backlogged: BitSet,

@@ -19,11 +19,11 @@ pub struct BitSet {
     used: Vec<u64>,
 }
 
-/// A [`BitSet`] that is [ready](BitSet::expect) for some indices.
+/// A [`BitSet`] that is [ready](BitSet::batch) for some indices.
 #[derive(Debug)]
-pub struct Expectant<'a>(&'a mut [u64]);
+pub struct Batch<'a>(&'a mut [u64]);
 
-impl Expectant<'_> {
+impl Batch<'_> {
     /// Adds one of them.
     #[inline(always)]
     pub fn insert(&mut self, index: u32) {
@@ -45,7 +45,7 @@ impl BitSet {
 
     /// Gets ready for some indices, all below `bound`, so that a loop can add them at the least cost. It must add no others.
     #[inline]
-    pub fn expect(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) -> Expectant<'_> {
+    pub fn batch(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) -> Batch<'_> {
         let last = bound / 64;
         if last >= self.words.len() {
             self.grow(last);
@@ -57,7 +57,7 @@ impl BitSet {
             self.used[..last / 64].fill(u64::MAX);
             self.used[last / 64] |= u64::MAX >> (63 - last % 64);
         }
-        Expectant(&mut self.words)
+        Batch(&mut self.words)
     }
 
     #[cold]
@@ -127,6 +127,7 @@ impl BitSet {
                 }
             }
         }
+        debug_assert_eq!(at, indices.len());
     }
 
     /// The indices, in order.
@@ -191,8 +192,8 @@ mod tests {
             }
             let bulk = Vec::from_iter((0..bound / 50).map(|_| rng.below(bound)).chain([0, bound - 1]));
             let bulk = &bulk[..if bound % 2 == 0 { bulk.len() } else { 2 }];
-            let mut expectant = bits.expect(bulk.iter().copied(), bound as usize);
-            bulk.iter().for_each(|&index| expectant.insert(index));
+            let mut batch = bits.batch(bulk.iter().copied(), bound as usize);
+            bulk.iter().for_each(|&index| batch.insert(index));
             plain.extend(bulk);
             let (mut all, mut even) = (Vec::new(), Vec::new());
             bits.list(&mut all);

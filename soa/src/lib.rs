@@ -23,7 +23,7 @@ mod span;
 mod sparse;
 mod words;
 
-pub use bitset::{BitSet, Expectant, ones};
+pub use bitset::{Batch, BitSet, ones};
 pub use discs::Discs;
 pub use grouped::Grouped;
 pub use slots::{Key, Slots};

@@ -72,17 +72,13 @@ impl Words {
         }
     }
 
-    /// Visits in order the members that are in `set`. `list` has those of `set` in order, perhaps among others, and is walked
-    /// instead if it is much the shorter.
+    /// Visits in order the members that are in `set`. `list` has the members of `set` in order, and is walked instead if it is
+    /// much the shorter.
     #[inline]
     pub fn common(&self, set: &BitSet, list: &[u32], mut visit: impl FnMut(u32)) {
         let (words, bits) = (self.0.keys(), self.0.values());
         if list.len() * 16 < words.len() {
-            return list
-                .iter()
-                .copied()
-                .filter(|&index| set.contains(index) && self.contains(index))
-                .for_each(visit);
+            return list.iter().copied().filter(|&index| self.contains(index)).for_each(visit);
         }
         for (&word, &bits) in words.iter().zip(bits) {
             ones(bits & set.word(word)).for_each(|bit| visit(word * 64 + bit as u32));

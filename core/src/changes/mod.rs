@@ -1,4 +1,6 @@
 //! What is new: each entity's state as it travels, when each part of it last changed, and the recent changes encoded once.
+//!
+//! Those of plain entities, the strides and the runs, are the **shared ops**.
 
 mod briefs;
 mod encode;
@@ -14,7 +16,7 @@ mod view;
 pub(crate) use encode::{Access, Encoder};
 pub(crate) use published::Published;
 pub(crate) use recent::Recent;
-pub(crate) use strides::Test;
+pub(crate) use strides::Sieve;
 pub(crate) use view::{Covered, View};
 
 use purview_soa::{BitSet, prefetch_row};

@@ -1,4 +1,4 @@
-//! The moves of entities that are in no run, such as those with a signal. Each is still encoded once for all sessions.
+//! The moves of entities that are not plain, such as those with a signal. Each is still encoded once for all sessions.
 
 use purview_soa::prefetch;
 

@@ -107,7 +107,7 @@ impl Strides {
         self.written.is_empty()
     }
 
-    /// Copies a page's strides that a viewer may have. In the `doubtful` places their entities must also pass a test.
+    /// Copies a page's strides that a viewer may have. In the `doubtful` places their entities must also pass a sieve.
     #[inline]
     pub fn copy(
         &self,
@@ -116,7 +116,7 @@ impl Strides {
         chunks: &Chunks,
         view: View<'_>,
         doubtful: u64,
-        test: &impl Test,
+        sieve: &impl Sieve,
     ) {
         let sheet = &self.sheets[view.covered.page as usize];
         let mut left = sheet.places & view.any_of(sheet.class);
@@ -135,7 +135,7 @@ impl Strides {
                 left &= stops | stops.wrapping_neg();
             } else {
                 let doubted = doubtful >> first & 1 != 0;
-                self.sift(out, copied.bump(), chunks, view, first, doubted.then_some(test));
+                self.sift(out, copied.bump(), chunks, view, first, doubted.then_some(sieve));
                 left &= later;
             }
         }
@@ -149,18 +149,18 @@ impl Strides {
         chunks: &Chunks,
         view: View<'_>,
         place: usize,
-        test: Option<&impl Test>,
+        sieve: Option<&impl Sieve>,
     ) {
         let (chunk, before, mut from) = (self.of_chunk(chunks, view, place), out.len(), 0);
-        if !chunk.all_shown || test.is_some() {
+        if !chunk.all_shown || sieve.is_some() {
             let mut ops = List::with_capacity_in(chunk.strides.len() / 4, arena);
             chunk.each(|index, shown, end| {
-                test.inspect(|test| test.prefetch(index));
+                sieve.inspect(|sieve| sieve.prefetch(index));
                 ops.push((index, shown, end));
             });
             let mut start = chunk.strides.start;
             for &(index, shown, end) in &ops {
-                if !shown || test.is_some_and(|test| !test.passes(index)) {
+                if !shown || sieve.is_some_and(|sieve| !sieve.passes(index)) {
                     if from != start {
                         append::<32>(out, &chunk.bytes[from..], start - from);
                     }
@@ -209,7 +209,7 @@ impl Strides {
 }
 
 /// A test of entities that reads memory which is likely to be out of cache.
-pub(crate) trait Test {
+pub(crate) trait Sieve {
     fn prefetch(&self, index: u32);
     fn passes(&self, index: u32) -> bool;
 }

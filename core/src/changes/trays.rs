@@ -11,6 +11,9 @@ use crate::wire::{Datum, Origins, Step, Transform, first_move};
 /// No stride is longer.
 const LONGEST: u32 = 32;
 
+/// So many bytes may lie idle, whatever is needed.
+const SPARE: usize = 1 << 20;
+
 /// Nothing tells a tray when a walker has gone, so its class is worked out anew once in about so many ticks.
 const NARROWING_PERIOD: Stamp = 64;
 
@@ -46,6 +49,8 @@ pub(super) struct Trays {
     open: Vec<u32>,
     /// A tray that outgrows its part of this takes one twice as large at the end.
     bytes: Vec<u8>,
+    /// How much of that the last tick needed.
+    needed: usize,
     pub step: Step,
     pub origins: Option<Origins>,
 }
@@ -88,6 +93,19 @@ impl Trays {
         self.trays.resize(chunks.sites.len(), Tray::default());
         self.rims.resize(chunks.sites.len(), Rim::default());
         (self.step, self.origins) = (step, origins);
+        // Past a gibibyte, one more tick's growth might not fit in the offsets.
+        if self.bytes.len() > (8 * std::mem::take(&mut self.needed) + SPARE).min(1 << 30) {
+            self.reclaim();
+        }
+    }
+
+    /// Takes back all room, most of which is outgrown or belongs to chunks that crowds have left.
+    #[cold]
+    fn reclaim(&mut self) {
+        self.bytes.clear();
+        self.trays.iter_mut().for_each(|tray| tray.start = 0);
+        self.rims.iter_mut().for_each(|rim| (rim.end, rim.limit) = (0, 0));
+        (0..self.open.len()).for_each(|at| self.lay(self.open[at] as usize));
     }
 
     /// Makes sure that a plain entity's chunk can take its strides, in this tick and for as long as it walks.
@@ -104,29 +122,30 @@ impl Trays {
     #[inline(never)]
     fn open(&mut self, chunk: u32, chunks: &Chunks) {
         let (at, site) = (chunk as usize, &chunks.sites[chunk as usize]);
-        self.rims[at].end = self.trays[at].start;
-        if self.rims[at].limit == 0 {
-            self.grow(at);
+        self.trays[at] =
+            Tray { start: self.trays[at].start, spot: site.spot, is_open: true, ..Tray::default() };
+        self.rims[at].origin = self.origins.map(|origins| origins.of(site.cell)).unwrap_or_default();
+        self.lay(at);
+        self.open.push(chunk);
+    }
+
+    /// Makes a tray ready for its first stride.
+    fn lay(&mut self, chunk: usize) {
+        self.rims[chunk].end = self.trays[chunk].start;
+        if self.rims[chunk].limit == 0 {
+            self.grow(chunk);
         }
-        let (rim, start) = (&mut self.rims[at], self.trays[at].start);
-        if let Some(origins) = self.origins {
-            rim.origin = origins.of(site.cell);
+        let (tray, rim) = (&mut self.trays[chunk], &mut self.rims[chunk]);
+        if self.origins.is_some() {
             rim.put(&mut self.bytes, write::origin(rim.origin));
         }
-        self.trays[at] = Tray {
-            start,
-            origin_length: (rim.end - start) as u8,
-            spot: site.spot,
-            is_open: true,
-            ..Tray::default()
-        };
-        self.open.push(chunk);
+        tray.origin_length = (rim.end - tray.start) as u8;
     }
 
     #[cold]
     fn grow(&mut self, chunk: usize) {
         let (tray, rim, start) = (&mut self.trays[chunk], &mut self.rims[chunk], self.bytes.len() as u32);
-        let size = (2 * (rim.limit + LONGEST - tray.start)).max(128);
+        let size = 2 * (rim.limit + LONGEST - tray.start);
         self.bytes.extend_from_within(tray.start as usize..rim.end as usize);
         (tray.start, rim.end, rim.limit) = (start, self.bytes.len() as u32, start + size - LONGEST);
         self.bytes.resize((start + size) as usize, 0);
@@ -163,6 +182,7 @@ impl Trays {
         self.open.retain(|&chunk| {
             let (tray, end) = (&mut self.trays[chunk as usize], self.rims[chunk as usize].end);
             let strides = &self.bytes[tray.start as usize + usize::from(tray.origin_length)..end as usize];
+            self.needed += strides.len() + 2 * LONGEST as usize;
             if !strides.is_empty() {
                 visit(tray.spot);
             }
@@ -192,4 +212,33 @@ fn class_of(mut strides: &[u8], step: Step, chunks: &Chunks) -> Class {
         strides = &strides[length..];
     }
     class
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Config, Replica, Schema, Server, Viewer};
+
+    #[test]
+    fn a_crowd_that_tours_many_chunks_leaves_no_room_behind() {
+        let config = Config { position_step: 1.0 / 256.0, ..Config::default() };
+        let (mut server, mut replica) =
+            (Server::new(config, Schema::new()).unwrap(), Replica::new(Schema::new()));
+        let map = server.spawn_map().unwrap();
+        let (hero, session) = (server.spawn(map, [-99.0, -99.0]).unwrap(), server.connect().unwrap());
+        server.possess(session, hero, Viewer::default()).unwrap();
+        let crowd = Vec::from_iter((0..3000).map(|_| server.spawn(map, [0.0, 0.0]).unwrap()));
+
+        for tick in 0..160 {
+            // A landmark keeps each chunk from being reused.
+            let (place, pacing) = ([(tick * 4) as f32, 0.0], [-99.0, (tick % 2 - 99) as f32]);
+            server.spawn(map, place).unwrap();
+            server.set_positions(&crowd, &vec![place; crowd.len()]).unwrap();
+            server.set_position(hero, pacing).unwrap();
+            replica.apply(server.tick().next().unwrap().1).unwrap();
+            server.receive(session, &replica.ack()).unwrap();
+
+            assert_eq!(replica.get(hero).unwrap().position()[..2], pacing);
+            assert!(server.changes.strides.trays.bytes.len() < 2 * super::SPARE);
+        }
+    }
 }

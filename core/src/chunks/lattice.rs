@@ -6,7 +6,6 @@
 use ahash::AHashMap;
 use purview_soa::kernels::{Rect, cells_in, load, select};
 use purview_soa::ones;
-use smallvec::SmallVec;
 
 use crate::geometry::{Cell, name};
 use crate::world::put;
@@ -198,46 +197,41 @@ pub(crate) struct Lattice<'a> {
     pages: &'a [Page],
 }
 
-impl<'a> Lattice<'a> {
+impl Lattice<'_> {
     /// Visits the chunks in `rect`.
     #[inline(always)]
     pub fn visit(self, rect: Rect, among: Among, mut visit: impl FnMut(u32, Cell)) {
-        for page in &self.pages_in(rect) {
-            ones(page.within(rect, among)).for_each(|place| visit(page.chunk(place), page.cell(place)));
-        }
+        self.pages_in(rect, &mut |page| {
+            ones(page.within(rect, among)).for_each(|place| visit(page.chunk(place), page.cell(place)))
+        });
     }
 
     /// Whether there is any chunk in `rect`.
     #[inline]
     pub fn has_any(self, rect: Rect, among: Among) -> bool {
-        self.pages_in(rect).iter().any(|page| page.within(rect, among) != 0)
+        let mut any = 0;
+        self.pages_in(rect, &mut |page| any |= page.within(rect, among));
+        any != 0
     }
 
-    /// The pages that `rect` overlaps, in [`frame_order`].
-    #[inline]
-    pub fn pages_in(self, rect: Rect) -> SmallVec<[&'a Page; 16]> {
-        let (mut found, rect) = (SmallVec::new(), rect.map(page_of));
+    /// Visits the pages that `rect` overlaps, and tells whether that was surely in [`frame_order`].
+    #[inline(never)]
+    pub fn pages_in(self, rect: Rect, visit: &mut dyn FnMut(&Page)) -> bool {
+        let (Directory { by_name, x, y, numbers, .. }, rect) = (self.directory, rect.map(page_of));
         let area = i64::from(rect[2] - rect[0] + 1) * i64::from(rect[3] - rect[1] + 1);
         // A lookup costs about as much as a scan of eight pages.
-        if area > 16 + self.directory.numbers.len() as i64 / 8 {
-            self.scan(rect, &mut found);
-            return found;
+        if area > 16 + numbers.len() as i64 / 8 {
+            let kernel = |start| cells_in(&load(x, start), &load(y, start), rect);
+            select(numbers.len(), kernel, |at| visit(&self.pages[numbers[at] as usize]));
+            return false;
         }
         for y in rect[1]..rect[3] + 1 {
             for x in rect[0]..rect[2] + 1 {
-                if let Some(&number) = self.directory.by_name.get(&name([x, y])) {
-                    found.push(&self.pages[number as usize]);
+                if let Some(&number) = by_name.get(&name([x, y])) {
+                    visit(&self.pages[number as usize]);
                 }
             }
         }
-        found
-    }
-
-    #[inline(never)]
-    fn scan(self, rect: Rect, found: &mut SmallVec<[&'a Page; 16]>) {
-        let Directory { x, y, numbers, .. } = self.directory;
-        let kernel = |start| cells_in(&load(x, start), &load(y, start), rect);
-        select(numbers.len(), kernel, |at| found.push(&self.pages[numbers[at] as usize]));
-        found.sort_unstable_by_key(|page| frame_order(page.corner));
+        true
     }
 }

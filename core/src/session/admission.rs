@@ -94,7 +94,7 @@ impl Allowance {
 
 /// The way into one frame.
 pub(super) struct Gate<'a> {
-    pub left: Allowance,
+    pub allowance: Allowance,
     pub frame: &'a mut Vec<u8>,
 }
 
@@ -150,7 +150,7 @@ impl Roll<'_, '_> {
             .saturating_add(frame_start);
         let start = frame.len();
         waiting.cursors.reserve(opened.len());
-        let mut gate = Gate { left: Allowance { enter: budget.enter, new: budget.new, length }, frame };
+        let mut gate = Gate { allowance: Allowance { enter: budget.enter, new: budget.new, length }, frame };
         self.admit_queue(waiting, Want::Overridden, &mut gate);
 
         let arena = self.candidates.bump();
@@ -169,8 +169,8 @@ impl Roll<'_, '_> {
             if rule == Want::Shared { &mut waiting.shared } else { &mut waiting.overridden }
         }
         let (chunks, mut refused) = (self.context.scene.chunks, List::new_in(self.candidates.bump()));
-        while gate.left.enter > 0
-            && let Some(key) = queue(waiting, rule).pop(gate.left.new > 0)
+        while gate.allowance.enter > 0
+            && let Some(key) = queue(waiting, rule).pop(gate.allowance.new > 0)
         {
             let (index, held) = (index_of(key), self.ledger.get(index_of(key)));
             let holds = chunks.standing(index).depth == rank_of(key) && self.want(index) == Some(rule);
@@ -205,12 +205,12 @@ impl Roll<'_, '_> {
     /// Charges for the entry that the frame has from `start` on and gives its length, or takes it back if it does not fit.
     #[inline(always)]
     fn charge(&self, start: usize, held: Option<Holding>, gate: &mut Gate<'_>) -> Option<usize> {
-        if gate.frame.len() > gate.left.length && !self.ration.lets_one_overrun(self.ledger) {
+        if gate.frame.len() > gate.allowance.length && !self.ration.lets_one_overrun(self.ledger) {
             gate.frame.truncate(start);
-            gate.left.enter = 0;
+            gate.allowance.enter = 0;
             return None;
         }
-        gate.left.spend(held.is_none());
+        gate.allowance.spend(held.is_none());
         Some(gate.frame.len() - start)
     }
 
@@ -240,7 +240,7 @@ impl Roll<'_, '_> {
         in_view: bool,
         gate: &mut Gate<'_>,
     ) -> bool {
-        if !gate.left.affords(held.is_none()) {
+        if !gate.allowance.affords(held.is_none()) {
             return false;
         }
         let scene = self.context.scene;
@@ -250,7 +250,7 @@ impl Roll<'_, '_> {
         }
         let parent_is_forced = scene.config.force_grids && standing.is_top_level();
         if !(parent_is_forced || standing.parent == NONE || self.ledger.is_present(standing.parent))
-            || !gate.left.affords(held.is_none())
+            || !gate.allowance.affords(held.is_none())
         {
             return false;
         }

@@ -15,7 +15,7 @@ const RESENT: u8 = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fit {
     pub access: Access,
-    /// Whether the runs that the session reads leave it out, so that it is encoded for this session alone.
+    /// Whether the shared ops that the session reads leave it out, so that it is encoded for this session alone.
     pub loose: bool,
 }
 
@@ -96,7 +96,7 @@ impl Holding {
         Fit { access: Access(self.0.flags & ACCESS), loose: self.0.flags & LOOSE != 0 }
     }
 
-    /// The [`Access`] bits of what the runs do not carry.
+    /// The [`Access`] bits of what the shared ops do not carry.
     #[inline]
     pub(super) fn own_share(self) -> u8 {
         let Fit { access, loose } = self.fit();

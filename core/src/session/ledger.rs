@@ -1,6 +1,6 @@
 //! What a client holds, and the journal of what it has not acknowledged.
 //!
-//! The journal has at most one item for an entity: a later one supersedes the one before. Every frame carries all of it.
+//! In the journal an entity's item of one tick supersedes those of earlier ticks. Every frame carries all of it.
 
 use purview_soa::{AHEAD, BitSet, SparseMap, prefetch_slice};
 

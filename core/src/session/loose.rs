@@ -1,4 +1,4 @@
-//! The present entities whose changes reach a session one by one, because no run that it reads has them.
+//! The present entities whose changes reach a session one by one, because they are not among the shared ops that it reads.
 
 use purview_soa::Words;
 
@@ -7,7 +7,7 @@ use crate::workers::List;
 
 #[derive(Debug, Default)]
 pub(crate) struct Loose {
-    /// Those that the runs leave out altogether.
+    /// Those that the shared ops leave out altogether.
     pub all: Words,
     /// Those of them that have changed of late, so that a tick need not look at the rest.
     pub recent: Words,
@@ -27,7 +27,7 @@ impl Loose {
         edit(&mut self.recent, &woken, |index| recent.contains(index));
     }
 
-    /// Files some entities anew, and empties their list. `share` gives the [`Access`] bits of what the runs do not carry.
+    /// Files some entities anew, and empties their list. `share` gives the [`Access`] bits of what the shared ops do not carry.
     pub fn refile(&mut self, refitted: &mut List<'_, u32>, recent: &Recent, share: impl Fn(u32) -> u8) {
         refitted.sort_unstable();
         refitted.dedup();

@@ -138,7 +138,8 @@ impl<'a, 'b> Roll<'a, 'b> {
         found.suspects.extend_from_slice(&leaving);
     }
 
-    /// The session's one viewer, if only that and pins can want an entity, and there is no margin.
+    /// The session's one viewer, if only that and pins can want an entity, there is no margin, and a walker has no change
+    /// but its move that the client has yet to acknowledge.
     #[inline]
     fn sole_eye(&self) -> Option<&'a Eye> {
         let Context { scene, shared, changes, .. } = *self.context;
@@ -175,7 +176,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             (None, Some(Want::Forced)) => self.enter(waiting, index, held, self.fit(index, standing), 0),
             (None, Some(Want::Overridden)) => {
                 waiting.overridden.push(index, standing, held.is_some());
-                // Its run must not be copied while it waits, and only the first viewer's backlog sees to that.
+                // Its ops must not be copied while it waits, and only the first viewer's backlog sees to that.
                 if self.outlook.covers(standing) {
                     self.propose(0, index, standing);
                 }
@@ -196,8 +197,8 @@ impl<'a, 'b> Roll<'a, 'b> {
     fn leave(&mut self, index: u32, held: Holding) {
         let (changes, Ledger { acked, now, .. }) = (self.context.changes, &*self.ledger);
         // No ack of a tick at which it was present can cover a move made in this one, which spares what never stops moving.
-        let eventful = changes.recent.contains(index) && !changes.register.walks(index);
-        let changing = (eventful || *acked < changes.horizon) && {
+        let lately = changes.recent.contains(index) && !changes.register.walks(index);
+        let changing = (lately || *acked < changes.horizon) && {
             let Published { moved, reparented, written, .. } = self.context.encoder.published(index);
             (acked + 1..*now).contains(&moved) || reparented.max(written) > *acked
         };
@@ -262,8 +263,8 @@ impl<'a, 'b> Roll<'a, 'b> {
     pub fn write_entries(&mut self, rationed: bool, frame: &mut Vec<u8>) {
         self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
         let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
-        let takes_runs = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
-        entries.write(self.context, takes_runs, &loose.recent, &mut self.entering.changing, frame);
+        let has_strides = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
+        entries.write(self.context, has_strides, &loose.recent, &mut self.entering.changing, frame);
     }
 
     /// Gives the despawned entities that had been present, and the changing ones that have entries.

@@ -26,7 +26,7 @@ impl Roll<'_, '_> {
     ) {
         let (chunks, eye) = (self.context.scene.chunks, &self.outlook.eyes[cursor.eye]);
         let returning = cursor.returning && self.ledger.detached() > 0;
-        if !gate.left.affords(!returning) {
+        if !gate.allowance.affords(!returning) {
             return rest.wait_from(cursor.from, returning);
         }
         let (Some(spot), Some(window)) =
@@ -43,18 +43,18 @@ impl Roll<'_, '_> {
                 self.try_single(waiting, single.key, rest, gate);
                 *singles = later;
             }
-            if !gate.left.affords(!returning) {
+            if !gate.allowance.affords(!returning) {
                 rest.wait_from(key, returning);
                 break;
             }
             if at == loaded {
-                let affordable = gate.left.new as usize;
+                let affordable = gate.allowance.new as usize;
                 loaded = keys.len().min(at + if returning { BURST } else { BURST.min(affordable) });
                 self.prefetch_members(&keys[at..loaded], affordable);
             }
             let before = |single: &Candidate| at + keys[at..loaded].partition_point(|&key| key <= single.key);
             let until = singles.first().map_or(loaded, before);
-            if gate.left.new == 0 {
+            if gate.allowance.new == 0 {
                 let is_new = |&&key: &&u32| self.ledger.get(index_of(key)).is_none();
                 let passed_over = keys[at..until].iter().take_while(is_new).count();
                 if passed_over > 0 {
@@ -62,19 +62,19 @@ impl Roll<'_, '_> {
                 }
                 at += passed_over;
             } else if self.trusts_briefs(rest) {
-                let (members, could_enter) = ((&keys[at..until], &masks[at..until]), gate.left.enter);
+                let (members, could_enter) = ((&keys[at..until], &masks[at..until]), gate.allowance.enter);
                 at += enter_many(
                     self.context,
                     self.ledger,
                     members,
                     eye.mask,
-                    &mut gate.left,
+                    &mut gate.allowance,
                     gate.frame,
                     &mut strode,
                 );
-                self.edits.entered += (could_enter - gate.left.enter) as usize;
+                self.edits.entered += (could_enter - gate.allowance.enter) as usize;
             }
-            if at < until && gate.left.affords(!returning) {
+            if at < until && gate.allowance.affords(!returning) {
                 if eye.mask.passes(Mask(masks[at])) {
                     self.try_member(waiting, keys[at], rest, gate);
                 }
@@ -136,7 +136,7 @@ impl Roll<'_, '_> {
     #[inline(never)]
     pub fn try_brief(&mut self, index: u32, cursor: &Cursor, gate: &mut Gate<'_>) -> bool {
         let entered = self.trusts_briefs(cursor)
-            && enter_one(self.context, self.ledger, index, &mut gate.left, gate.frame);
+            && enter_one(self.context, self.ledger, index, &mut gate.allowance, gate.frame);
         if entered {
             self.edits.entered += 1;
             if self.context.changes.recent.contains(index) {
@@ -165,7 +165,7 @@ fn enter_many(
     ledger: &mut Ledger,
     (keys, masks): (&[u32], &[u32]),
     viewer: Mask,
-    left: &mut Allowance,
+    allowance: &mut Allowance,
     frame: &mut Vec<u8>,
     strode: &mut bool,
 ) -> usize {
@@ -173,9 +173,9 @@ fn enter_many(
     for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
         let index = index_of(key);
         if viewer.passes(Mask(mask)) {
-            if left.new == 0
+            if allowance.new == 0
                 || changes.eventful.contains(index)
-                || !enter_one(context, ledger, index, left, frame)
+                || !enter_one(context, ledger, index, allowance, frame)
             {
                 return at;
             }
@@ -190,7 +190,7 @@ fn enter_one(
     Context { changes, encoder, .. }: &Context<'_>,
     ledger: &mut Ledger,
     index: u32,
-    left: &mut Allowance,
+    allowance: &mut Allowance,
     frame: &mut Vec<u8>,
 ) -> bool {
     let start = frame.len();
@@ -198,14 +198,14 @@ fn enter_one(
         index,
         #[inline(always)]
         |is_new, baseline| {
-            if !left.affords(is_new)
+            if !allowance.affords(is_new)
                 || !changes.write_brief(frame, encoder, index, baseline)
-                || frame.len() > left.length
+                || frame.len() > allowance.length
             {
                 frame.truncate(start);
                 return None;
             }
-            left.spend(is_new);
+            allowance.spend(is_new);
             Some(frame.len() - start)
         },
     )

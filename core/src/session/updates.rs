@@ -7,7 +7,7 @@ use super::admission::Waiting;
 use super::entries::Changing;
 use super::ledger::Ledger;
 use crate::Mask;
-use crate::changes::{Access, Covered, Test, View};
+use crate::changes::{Access, Covered, Sieve, View};
 use crate::visibility::Outlook;
 use crate::wire::Copied;
 use crate::workers::{List, Marks};
@@ -22,7 +22,7 @@ pub(super) struct Entering<'a> {
 /// Whether an entity was present before this tick, and the shared ops serve it.
 struct Followed<'a>(&'a Ledger);
 
-impl Test for Followed<'_> {
+impl Sieve for Followed<'_> {
     #[inline(always)]
     fn prefetch(&self, index: u32) {
         self.0.table.prefetch(index);
@@ -170,10 +170,12 @@ impl<'a> Updates<'a> {
     #[inline]
     fn each_confided(&self, visit: impl FnMut(u32)) {
         let (Context { changes, encoder, .. }, mut changed) = (self.context, List::new_in(self.arena));
-        self.ledger.loose.confided.common(&changes.eventful, &changes.recent.list, |index| {
-            encoder.prefetch_changes(index);
-            self.ledger.table.prefetch(index);
-            changed.push(index);
+        self.ledger.loose.confided.common(&changes.recent.set, &changes.recent.list, |index| {
+            if changes.eventful.contains(index) {
+                encoder.prefetch_changes(index);
+                self.ledger.table.prefetch(index);
+                changed.push(index);
+            }
         });
         changed.into_iter().for_each(self.unless_entering(visit));
     }

@@ -7,7 +7,7 @@ use super::eye::{Eye, Window};
 use super::{Findings, Scene, Tiers};
 use crate::Config;
 use crate::changes::Covered;
-use crate::chunks::{Among, Page, Standing, passing};
+use crate::chunks::{Among, Page, Standing, frame_order, passing};
 use crate::geometry::{Cell, NO_CELLS, Point, contains, square};
 use crate::senses::TIERS;
 
@@ -67,6 +67,19 @@ impl Squares {
         contains(&self.enter[standing.tier()], standing.cell)
     }
 
+    /// What they cover of a page without the margin, given its places in the outermost.
+    #[inline]
+    fn covered(&self, page: &Page, outermost: u64) -> Covered {
+        let (mut places, mut last) = ([0; TIERS], (self.outermost(), outermost));
+        for (places, &rect) in places.iter_mut().zip(&self.enter) {
+            if rect != last.0 {
+                last = (rect, page.within(rect, Among::All));
+            }
+            *places = last.1;
+        }
+        Covered { page: page.number, places }
+    }
+
     /// The square that holds all the others.
     #[inline]
     pub fn outermost(&self) -> Rect {
@@ -117,30 +130,28 @@ impl Comparison<'_> {
         }
         let Some(lattice) = chunks.lattices.of(anchor) else { return };
         let (before, now) = (self.old.outermost(), self.new.outermost());
-        for page in &lattice.pages_in(now) {
+        let first = found.covered.len();
+        let in_order = lattice.pages_in(now, &mut |page| {
             let places = page.within(now, Among::All);
             self.stirs(page, if same { places } else { places & page.within(before, Among::All) }, found);
             if !same {
                 self.tiers(page, places, found);
             }
             if covers {
-                let (mut covered, mut last) =
-                    (Covered { page: page.number, places: [places; TIERS] }, (now, places));
-                for (places, &rect) in covered.places.iter_mut().zip(&self.new.enter) {
-                    if rect != last.0 {
-                        last = (rect, page.within(rect, Among::All));
-                    }
-                    *places = last.1;
-                }
-                found.covered.push(covered);
+                found.covered.push(self.new.covered(page, places));
             }
+        });
+        if !in_order {
+            let pages = &chunks.lattices.pages;
+            found.covered[first..]
+                .sort_unstable_by_key(|covered| frame_order(pages[covered.page as usize].corner));
         }
         if before != now {
-            for page in &lattice.pages_in(before) {
+            lattice.pages_in(before, &mut |page| {
                 let gone = page.within(before, Among::All) & !page.within(now, Among::All);
                 self.stirs(page, gone, found);
                 self.tiers(page, gone, found);
-            }
+            });
         }
     }
 
@@ -165,6 +176,7 @@ impl Comparison<'_> {
         }
     }
 
+    /// The tiers of some chunks that have come into the squares, or have gone from them.
     #[inline(never)]
     fn tiers(&self, page: &Page, places: u64, found: &mut Findings<'_>) {
         let steady = page.within(self.old.enter[TIERS - 1], Among::All)
@@ -172,7 +184,6 @@ impl Comparison<'_> {
         ones(places & !steady).for_each(|place| self.tiers_of(page.chunk(place), page.cell(place), found));
     }
 
-    /// The tiers of a chunk that have come into the squares, or have gone from them.
     fn tiers_of(&self, chunk: u32, cell: Cell, found: &mut Findings<'_>) {
         let enter = [self.old.tiers(cell), self.new.tiers(cell)];
         let stay = [tiers_within(&self.old.stay, cell), tiers_within(&self.new.stay, cell)];

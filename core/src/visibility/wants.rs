@@ -138,7 +138,7 @@ impl Outlook {
         scene.config.culling && self.eyes.len() == 1 && self.expanded.is_empty() && no_shared_sight
     }
 
-    /// Whether the first viewer's squares and mask alone show an entity. If so, its changes are in a run that the session reads.
+    /// Whether the first viewer's squares and mask alone show an entity. If so, the session reads its changes from the shared ops.
     #[inline]
     pub fn covers(&self, standing: &Standing) -> bool {
         let shows = |eye: &super::Eye| {

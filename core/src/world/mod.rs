@@ -193,7 +193,7 @@ impl World {
     #[inline(always)]
     fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
         let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
-        let mut moved = self.moved.expect(entities.iter().map(|entity| entity.index()), placements.len());
+        let mut moved = self.moved.batch(entities.iter().map(|entity| entity.index()), placements.len());
         for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
             prefetch_row(placements, entities.get(at + AHEAD).unwrap_or(entity).index());
             let (index, new) = (entity.index(), point(position));
