@@ -77,7 +77,7 @@ static OVERFLOWS: [[u32; 256]; 4] = {
 
 const fn times_x(mut value: u32, mut power: u32) -> u32 {
     while power > 0 {
-        (value, power) = (value >> 1 ^ (value & 1) * GENERATOR, power - 1);
+        (value, power) = ((value >> 1) ^ ((value & 1) * GENERATOR), power - 1);
     }
     value
 }
