@@ -1,7 +1,7 @@
 //! Ready-made entries. Most of a world is small, public and top-level, and does nothing but rest or walk. An entry of that sort
 //! is encoded once and then read from one cache line, where encoding it again would read five.
 
-use purview_soa::{BitSet, prefetch_row};
+use purview_soa::BitSet;
 
 use super::{Access, Encoder};
 use crate::chunks::{Standing, is};
@@ -15,7 +15,6 @@ use crate::world::World;
 pub(crate) struct Brief {
     /// Its whole entry.
     op: [u8; 56],
-    /// 0 if the entity has no brief.
     length: u8,
     outline: Outline,
     changed: Stamp,
@@ -60,6 +59,8 @@ impl Brief {
 pub(crate) struct Briefs {
     /// By entity.
     briefs: Vec<Brief>,
+    /// The entities that have one. The others' rows are not worth loading.
+    briefed: BitSet,
     /// The entities that have done more than move since theirs was made.
     pub(super) stale: BitSet,
     entry: Vec<u8>,
@@ -76,7 +77,7 @@ impl Briefs {
     #[inline(never)]
     pub(super) fn make(&mut self, encoder: &Encoder<'_>, index: u32, standing: &Standing) {
         let brief = &mut self.briefs[index as usize];
-        (brief.length, brief.changed) = (0, encoder.published(index).changed());
+        self.briefed.remove(index);
         self.stale.remove(index);
         if standing.is_plain() && standing.is_top_level() && !standing.is(is::CLAIMED) {
             self.entry.clear();
@@ -85,6 +86,8 @@ impl Briefs {
                 room.copy_from_slice(&self.entry);
                 (brief.length, brief.outline) =
                     (self.entry.len() as u8, Outline::of(&self.entry, encoder.step));
+                brief.changed = encoder.published(index).changed();
+                self.briefed.insert(index);
             }
         }
     }
@@ -94,12 +97,7 @@ impl Briefs {
     }
 
     #[inline]
-    pub fn prefetch(&self, index: u32) {
-        prefetch_row(&self.briefs, index);
-    }
-
-    #[inline]
     pub(super) fn get(&self, index: u32) -> Option<&Brief> {
-        Some(&self.briefs[index as usize]).filter(|brief| brief.length != 0)
+        self.briefed.contains(index).then(|| &self.briefs[index as usize])
     }
 }

@@ -19,7 +19,7 @@ pub(crate) use recent::Recent;
 pub(crate) use strides::Sieve;
 pub(crate) use view::{Covered, View};
 
-use purview_soa::{BitSet, prefetch_row};
+use purview_soa::{BitSet, prefetch, prefetch_row};
 
 use self::briefs::Briefs;
 use self::moves::Moves;
@@ -126,12 +126,12 @@ impl Changes {
         self.register.walks(index) && brief.write_moved(out, index, baseline, transform(), encoder.step)
     }
 
-    /// Starts loading what that reads.
+    /// Starts loading what that reads, and tells whether the entity has a brief.
     #[inline(always)]
-    pub fn prefetch_brief(&self, world: &World, index: u32) {
-        self.briefs.prefetch(index);
+    pub fn prefetch_brief(&self, world: &World, index: u32) -> bool {
         // Which entities walk cannot be predicted, so the others load a row that is surely there.
         prefetch_row(&world.placements, index * u32::from(self.register.walks(index)));
+        self.briefs.get(index).inspect(|&brief| prefetch(brief)).is_some()
     }
 
     /// Drops all history, for a new era.

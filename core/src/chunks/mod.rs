@@ -16,7 +16,7 @@ use purview_soa::{BitSet, Grouped, Span};
 
 pub(crate) use beacons::Beacons;
 pub(crate) use lattice::{Among, Lattices, Page, frame_order};
-pub(crate) use standing::{GUEST_RANK, NESTED, Standing, index_of, is, key, rank_of};
+pub(crate) use standing::{GUEST_RANK, Standing, index_of, is, key, rank_of};
 pub(crate) use update::Updater;
 
 use self::grids::Grids;

@@ -112,7 +112,7 @@ impl Roll<'_, '_> {
 
     #[inline]
     pub fn propose(&mut self, eye: usize, index: u32, standing: &Standing) {
-        self.context.changes.prefetch_brief(self.context.scene.world, index);
+        self.context.prefetch_entry(index);
         self.candidate(eye, standing.anchor, standing.cell, Form::Single, key(standing.rank, index));
     }
 

@@ -87,6 +87,15 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Starts loading what an entity's entry needs.
+    #[inline(always)]
+    fn prefetch_entry(&self, index: u32) {
+        if !self.changes.prefetch_brief(self.scene.world, index) {
+            purview_soa::prefetch(self.scene.chunks.standing(index));
+            self.encoder.prefetch(index);
+        }
+    }
+
     /// Writes an entry for a client that has the entity as of `baseline` or later, or that may have nothing of it.
     #[inline(never)]
     fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Option<Stamp>, access: Access) {

@@ -1,7 +1,5 @@
 //! Goes through a chunk's members from a cursor on. Most enter the short way, by their briefs.
 
-use purview_soa::prefetch;
-
 use super::Context;
 use super::admission::{Allowance, Candidate, Cursor, Gate, Waiting};
 use super::entries::Changing;
@@ -9,7 +7,7 @@ use super::holding::Holding;
 use super::ledger::Ledger;
 use super::presence::Roll;
 use crate::Mask;
-use crate::chunks::{NESTED, index_of, is, rank_of};
+use crate::chunks::{index_of, is};
 
 /// How many members' loads are started together.
 const BURST: usize = 64;
@@ -89,19 +87,12 @@ impl Roll<'_, '_> {
     /// Starts loading what the ledger has of some members, and the entries of the first so many.
     #[inline(never)]
     fn prefetch_members(&self, keys: &[u32], affordable: usize) {
-        let (Context { scene, changes, encoder, .. }, table) = (self.context, &self.ledger.table);
         let (entering, others) = keys.split_at(affordable.min(keys.len()));
         for &key in entering {
-            let index = index_of(key);
-            table.prefetch(index);
-            if rank_of(key) < NESTED {
-                changes.prefetch_brief(scene.world, index);
-            } else {
-                prefetch(scene.chunks.standing(index));
-                encoder.prefetch(index);
-            }
+            self.ledger.table.prefetch(index_of(key));
+            self.context.prefetch_entry(index_of(key));
         }
-        others.iter().for_each(|&key| table.prefetch(index_of(key)));
+        others.iter().for_each(|&key| self.ledger.table.prefetch(index_of(key)));
     }
 
     /// Tries a member that passes the viewer's mask.

@@ -157,13 +157,7 @@ impl<'a> Updates<'a> {
 
     #[inline]
     fn each_loose(&self, visit: impl FnMut(u32)) {
-        let Context { changes, encoder, .. } = self.context;
-        let load = |index| {
-            changes.moves.prefetch(index);
-            if changes.eventful.contains(index) {
-                encoder.prefetch_changes(index);
-            }
-        };
+        let load = |index| self.context.changes.moves.prefetch(index);
         self.ledger.loose.recent.for_each(load, self.unless_entering(visit));
     }
 
