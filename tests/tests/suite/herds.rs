@@ -105,7 +105,7 @@ fn ghosts_that_run_with_a_herd_change_no_byte() -> Outcome {
 
 /// What is known of a chunk's walkers is worked out anew only now and then.
 #[test]
-fn a_ghost_that_paces_one_chunk_for_minutes_stays_hidden() -> Outcome {
+fn a_ghost_that_keeps_pacing_one_chunk_stays_hidden() -> Outcome {
     assert_same_bytes(|haunted| {
         let mut game = Game::with(|config| config.compress_above = 0);
         let (player, guard, ghost) =
