@@ -191,10 +191,12 @@ mod tests {
                 }
             }
             let bulk = Vec::from_iter((0..bound / 50).map(|_| rng.below(bound)).chain([0, bound - 1]));
-            let bulk = &bulk[..if bound % 2 == 0 { bulk.len() } else { 2 }];
             let mut batch = bits.batch(bulk.iter().copied(), bound as usize);
             bulk.iter().for_each(|&index| batch.insert(index));
             plain.extend(bulk);
+            let (mut alone, last) = (BitSet::default(), bound - 1);
+            alone.batch([last].into_iter(), bound as usize).insert(last);
+            assert!(alone.iter().eq([last]));
             let (mut all, mut even) = (Vec::new(), Vec::new());
             bits.list(&mut all);
             bits.list_within(|_| u64::MAX / 3, &mut even);
