@@ -95,8 +95,7 @@ pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
     let raised = f64x2::from_array(values.map(f64::from)) / f64x2::splat(step.into()) + f64x2::splat(0.5);
     let nearest = raised + shift;
     let [nearest, too_high]: [i64x2; 2] = bytemuck::cast([nearest, (nearest - shift).simd_gt(raised)]);
-    let [x, _, y, _]: [i32; 4] = bytemuck::cast(nearest + too_high);
-    [x, y]
+    (nearest + too_high).to_array().map(|bits| bits as i32)
 }
 
 /// Which cells are in `rect`.

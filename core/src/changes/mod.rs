@@ -71,8 +71,9 @@ impl Changes {
         world.extend(&mut self.register.rows, Published::default());
         self.briefs.extend(world);
         self.eventful.clear();
-        self.strides.begin(step, step.origins(config.chunk_size), chunks);
-        self.runs.begin(step.origins(config.chunk_size), chunks);
+        let origins = step.origins(config.chunk_size);
+        self.strides.begin(step, origins, chunks);
+        self.runs.begin(origins, chunks);
 
         self.note_writes(world, chunks, writes, step);
         self.encode_recent(world, chunks, schema, step);

@@ -13,15 +13,11 @@ impl Updater {
     pub(super) fn cross(&mut self, chunks: &mut Chunks, index: u32, cell: Cell) {
         let old = chunks.standings[index as usize];
         let near = chunks.lattices.pages[chunks.sites[old.chunk as usize].spot as usize / 64].get(cell);
-        let (chunk, key) =
-            (near.unwrap_or_else(|| self.chunk_at(chunks, old.anchor, cell)), key(old.rank, index));
-        chunks.standings[index as usize] = Standing { cell, chunk, ..old };
+        let chunk = near.unwrap_or_else(|| self.chunk_at(chunks, old.anchor, cell));
+        let new = Standing { cell, chunk, ..old };
+        chunks.standings[index as usize] = new;
         chunks.stirred.crossed.insert(index);
-        self.edits.push(old.chunk, (key, None));
-        self.edits.push(chunk, (key, Some(old.mask.0)));
-        let stir = Stir { index, cells: Bounds::at(old.cell).with(Bounds::at(cell)) };
-        chunks.stirred.in_chunks.push(old.chunk, stir);
-        chunks.stirred.in_chunks.push(chunk, stir);
+        self.relist_member(&mut chunks.stirred, index, &old, &new, false);
         self.count(chunks, old.chunk, -1);
         self.count(chunks, chunk, 1);
     }
@@ -109,6 +105,7 @@ impl Updater {
         stirred.grids = true;
     }
 
+    #[inline(always)]
     fn relist_member(
         &mut self,
         stirred: &mut Stirred,

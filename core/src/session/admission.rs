@@ -263,10 +263,16 @@ impl Roll<'_, '_> {
         );
         let Some(written) = self.charge(start, held, gate) else { return false };
         self.enter(waiting, index, held, fit, written);
+        self.note_if_changing(index);
+        true
+    }
+
+    /// An entity that has just been admitted may have shared ops, which its frame must leave out.
+    #[inline]
+    pub fn note_if_changing(&mut self, index: u32) {
         if self.context.changes.recent.contains(index) {
             self.entering.changing.push(Changing { index, entered: self.ledger.now });
         }
-        true
     }
 
     #[inline(never)]

@@ -101,7 +101,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             roll.ledger.table.prefetch(index);
             prefetch(chunks.standing(index));
         };
-        let sole_eye = self.sole_eye().filter(|_| !suspects.is_empty());
+        let sole_eye = if suspects.is_empty() { None } else { self.sole_eye() };
         pipelined(self, suspects, load, |roll, index| {
             let standing = chunks.standing(index);
             if !sole_eye.is_some_and(|eye| standing.is_ordinary() && roll.judge_briefly(eye, index, standing))
@@ -121,8 +121,8 @@ impl<'a, 'b> Roll<'a, 'b> {
         if found.closed.is_empty() {
             return;
         }
-        let (Context { scene, shared, changes, .. }, outlook) = (*self.context, self.outlook);
-        let sure = outlook.has_one_view(scene, shared) && self.ledger.acked >= changes.horizon;
+        let (Context { scene, changes, .. }, outlook) = (*self.context, self.outlook);
+        let sure = self.may_leave_plainly();
         let (chunks, mut leaving) = (scene.chunks, List::with_capacity_in(512, found.suspects.bump()));
         found.closed.iter().for_each(|closed| chunks.prefetch_span(closed.chunk));
         for closed in &found.closed {
@@ -138,13 +138,21 @@ impl<'a, 'b> Roll<'a, 'b> {
         found.suspects.extend_from_slice(&leaving);
     }
 
-    /// The session's one viewer, if only that and pins can want an entity, there is no margin, and a walker has no change
-    /// but its move that the client has yet to acknowledge.
+    /// Whether only pins and one viewer can want an entity, and a walker has no change but its move that the client has yet
+    /// to acknowledge.
+    #[inline]
+    fn may_leave_plainly(&self) -> bool {
+        let Context { scene, shared, changes, .. } = *self.context;
+        self.outlook.has_one_view(scene, shared) && self.ledger.acked >= changes.horizon
+    }
+
+    /// That viewer, if so and if there is no margin.
     #[inline]
     fn sole_eye(&self) -> Option<&'a Eye> {
-        let Context { scene, shared, changes, .. } = *self.context;
-        let is_sole = self.outlook.has_one_view(scene, shared) && scene.config.margin == 0.0;
-        self.outlook.eyes.first().filter(|_| is_sole && self.ledger.acked >= changes.horizon)
+        self.outlook
+            .eyes
+            .first()
+            .filter(|_| self.may_leave_plainly() && self.context.scene.config.margin == 0.0)
     }
 
     /// The short way for an ordinary entity that has come into view or has walked out of it. Tells whether it was enough.

@@ -2,7 +2,6 @@
 
 use super::Context;
 use super::admission::{Allowance, Candidate, Cursor, Gate, Waiting};
-use super::entries::Changing;
 use super::holding::Holding;
 use super::ledger::Ledger;
 use super::presence::Roll;
@@ -130,9 +129,7 @@ impl Roll<'_, '_> {
             && enter_one(self.context, self.ledger, index, &mut gate.allowance, gate.frame);
         if entered {
             self.edits.entered += 1;
-            if self.context.changes.recent.contains(index) {
-                self.entering.changing.push(Changing { index, entered: self.ledger.now });
-            }
+            self.note_if_changing(index);
         }
         entered
     }

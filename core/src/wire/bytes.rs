@@ -57,6 +57,11 @@ pub(super) fn zigzag(value: i32) -> u32 {
     (value << 1 ^ value >> 31) as u32
 }
 
+#[inline(always)]
+pub(super) fn unzigzag(value: u32) -> i32 {
+    (value >> 1) as i32 ^ -((value & 1) as i32)
+}
+
 /// Room for up to 64 bytes at the end of a buffer. Writing to it is much cheaper than pushing, whose every byte might have
 /// changed the buffer's length, for all that the compiler knows.
 pub(super) struct Pen<'a> {
@@ -207,7 +212,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(super) fn signed(&mut self) -> Result<i32, FrameError> {
-        self.varint().map(|value| (value >> 1) as i32 ^ -((value & 1) as i32))
+        self.varint().map(unzigzag)
     }
 
     /// A length of at most `limit`, then that many bytes.

@@ -1,6 +1,6 @@
 //! Reads ops that the engine itself has written, and so checks nothing.
 
-use super::bytes::trusted_varint;
+use super::bytes::{trusted_varint, unzigzag};
 use super::{Step, field, op};
 
 #[inline(always)]
@@ -31,7 +31,7 @@ pub(crate) fn leaves_of(op: &[u8]) -> impl Iterator<Item = u32> {
     let (mut at, mut index) = (past_varint(op, past_varint(op, 0)), 0u32);
     std::iter::from_fn(move || {
         let (gap, length) = trusted_varint(op.get(at..).filter(|rest| !rest.is_empty())?);
-        (at, index) = (at + length, index.wrapping_add(gap >> 1 ^ (gap & 1).wrapping_neg()));
+        (at, index) = (at + length, index.wrapping_add_signed(unzigzag(gap)));
         Some(index)
     })
 }
