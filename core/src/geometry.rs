@@ -19,6 +19,12 @@ pub(crate) fn including(rect: Rect, [x, y]: Cell) -> Rect {
     }
 }
 
+/// The cells that two rectangles share.
+#[inline]
+pub(crate) fn common(a: Rect, b: Rect) -> Rect {
+    [a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]
+}
+
 /// Which axis is height. Chunks, squares and tiles lie on the other two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]

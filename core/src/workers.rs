@@ -48,6 +48,8 @@ pub(crate) struct Marks {
     pub superseded: BitSet,
     /// Recently changed entities that ride in the frame as entries.
     pub entering: BitSet,
+    /// Those of them that have entered in this tick, and have crossed a border in it.
+    pub arriving: BitSet,
     /// The spots of the chunks whose run may have ops of those.
     pub irregular: BitSet,
     /// The spots of the chunks where some entities are still waiting, or have entered without crossing into it.

@@ -2,7 +2,8 @@
 //!
 //! No operation is fused or approximate, so a kernel agrees with its twin in [`scalar`](crate::scalar) on every target.
 
-use wide::{f32x4, f32x8, f64x2, i32x4, i32x8, i64x2, u32x8};
+use bytemuck::{Pod, Zeroable, cast};
+use wide::{f32x4, f32x8, f64x2, i8x16, i8x32, i16x8, i16x16, i32x4, i32x8, i64x2, u32x8};
 
 /// How many tests a kernel makes at once.
 pub const LANES: usize = 8;
@@ -25,46 +26,57 @@ pub const MAX_CELL: f32 = (1 << 30) as f32;
 /// The cells from `[min x, min y]` to `[max x, max y]`, both included.
 pub type Rect = [i32; 4];
 
-/// The least [`Rect`] that has some cells, in a form that is quick to compare.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Bounds(i32x4);
+/// A [`Rect`] near some corner, in four bytes. Flipping the bits of its far side makes wider mean less in each.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(4))]
+pub struct Patch(pub(crate) [i8; 4]);
 
-impl Bounds {
-    /// Those of no cell, which are within any others.
-    pub const NONE: Self = Self(i32x4::from_array([i32::MAX; 4]));
+impl Patch {
+    /// One that is within no fence, like any that reaches more than 127 cells from its corner.
+    pub const EVERYWHERE: Self = Self([i8::MIN; 4]);
 
-    /// Those of every cell, and of more than any square can have.
-    pub const ALL: Self = Self(i32x4::from_array([i32::MIN; 4]));
-
-    /// Those of a rectangle. Flipping the bits of its far corner makes wider mean less in every lane.
+    /// The cell that is so far from the corner.
     #[inline]
-    pub fn of([min_x, min_y, max_x, max_y]: Rect) -> Self {
-        Self(i32x4::from_array([min_x, min_y, !max_x, !max_y]))
+    pub fn at([x, y]: [u8; 2]) -> Self {
+        Self([x, y, !x, !y].map(|side| side as i8))
     }
 
-    /// Those of one cell.
+    /// A rectangle that has a cell near `corner`.
     #[inline]
-    pub fn at([x, y]: [i32; 2]) -> Self {
-        Self::of([x, y, x, y])
+    pub fn of(rect: Rect, corner: [i32; 2]) -> Self {
+        cast::<_, [Self; 4]>(narrowed(sides(rect, corner)))[0]
     }
+}
 
-    /// These, widened to have others too.
-    #[inline]
-    pub fn with(self, other: Self) -> Self {
-        Self(self.0.min(other.0))
-    }
+/// Any [`Rect`], ready for the patches near some corner to be tested against it.
+#[derive(Clone, Copy, Debug)]
+pub struct Fence(pub(crate) i8x16);
 
-    /// What these have in common with others.
+impl Fence {
+    /// It runs through the cells just outside `rect`.
     #[inline]
-    pub fn common(self, other: Self) -> Self {
-        Self(self.0.max(other.0))
+    pub fn around(rect: Rect, corner: [i32; 2]) -> Self {
+        Self(narrowed(sides(rect, corner) - i32x4::splat(1)))
     }
+}
 
-    /// Whether every cell of these is in the others.
-    #[inline]
-    pub fn are_within(self, other: Self) -> bool {
-        self.0.simd_lt(other.0).none()
-    }
+#[inline(always)]
+fn sides(rect: Rect, [x, y]: [i32; 2]) -> i32x4 {
+    (i32x4::from_array(rect) - i32x4::from_array([x, y, x, y])) ^ i32x4::from_array([0, 0, -1, -1])
+}
+
+/// The nearest bytes to four numbers, four times over.
+#[inline(always)]
+fn narrowed(numbers: i32x4) -> i8x16 {
+    let halves = i16x8::from_i32x8_saturate(cast([numbers; 2]));
+    i8x16::from_i16x16_saturate(cast::<_, i16x16>([halves; 2]))
+}
+
+/// Which patches are within a fence.
+#[inline]
+pub fn patches_within(patches: &[Patch; LANES], fence: Fence) -> u8 {
+    let sides_within: i32x8 = cast(cast::<_, i8x32>(*patches).simd_gt(cast::<_, i8x32>([fence.0; 2])));
+    sides_within.simd_eq(i32x8::splat(-1)).to_bitmask() as u8
 }
 
 /// The cells of side `size` that a square overlaps.
@@ -72,18 +84,20 @@ impl Bounds {
 pub fn square(centre: [f32; 2], half: f32, size: f32) -> Rect {
     let corners = f32x4::from_array([centre[0], centre[1], centre[0], centre[1]])
         + f32x4::from_array([-half, -half, half, half]);
-    cells_of(corners.to_array(), size)
+    floors((corners / f32x4::splat(size)).fast_max(f32x4::splat(-MAX_CELL)).fast_min(f32x4::splat(MAX_CELL)))
 }
 
-/// The cell of side `size` that each coordinate is in.
+/// The cell of side `size` that each coordinate is in. None may be past [`MAX_CELL`].
 #[inline]
 pub fn cells_of(coordinates: [f32; 4], size: f32) -> [i32; 4] {
-    let cells = (f32x4::from_array(coordinates) / f32x4::splat(size))
-        .fast_max(f32x4::splat(-MAX_CELL))
-        .fast_min(f32x4::splat(MAX_CELL));
+    floors(f32x4::from_array(coordinates) / f32x4::splat(size))
+}
+
+#[inline(always)]
+fn floors(values: f32x4) -> [i32; 4] {
     // Truncation rounds up below zero, and a true lane is -1.
-    let truncated = cells.fast_trunc_int();
-    let too_high: i32x4 = bytemuck::cast(cells.simd_lt(f32x4::from_i32x4(truncated)));
+    let truncated = values.fast_trunc_int();
+    let too_high: i32x4 = cast(values.simd_lt(f32x4::from_i32x4(truncated)));
     (truncated + too_high).to_array()
 }
 
@@ -94,8 +108,17 @@ pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
     let shift = f64x2::splat((3u64 << 51) as f64);
     let raised = f64x2::from_array(values.map(f64::from)) / f64x2::splat(step.into()) + f64x2::splat(0.5);
     let nearest = raised + shift;
-    let [nearest, too_high]: [i64x2; 2] = bytemuck::cast([nearest, (nearest - shift).simd_gt(raised)]);
+    let [nearest, too_high]: [i64x2; 2] = cast([nearest, (nearest - shift).simd_gt(raised)]);
     (nearest + too_high).to_array().map(|bits| bits as i32)
+}
+
+/// [`rounded`] for a step that is a power of two, given one over that. The product is exact, so `f32` is enough.
+#[inline]
+pub fn scaled([x, y]: [f32; 2], scale: f32) -> [i32; 2] {
+    let exact = f32x4::from_array([x, y, 0.0, 0.0]) * f32x4::splat(scale);
+    let nearest = exact.fast_round_int();
+    let tie_went_down: i32x4 = cast((exact - f32x4::from_i32x4(nearest)).simd_eq(f32x4::splat(0.5)));
+    cast::<_, [[i32; 2]; 2]>(nearest - tie_went_down)[0]
 }
 
 /// Which cells are in `rect`.
@@ -131,9 +154,19 @@ pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
 /// position of its first lane, and loads with [`load`].
 #[inline]
 pub fn select(len: usize, kernel: impl Fn(usize) -> u8, mut visit: impl FnMut(usize)) {
-    for start in (0..len).step_by(LANES) {
-        let lanes = kernel(start) & (0xffu16 >> LANES.saturating_sub(len - start)) as u8;
-        crate::ones(lanes).for_each(|lane| visit(start + lane));
+    let (mut start, mut picked) = (0, 0);
+    while start < len {
+        picked |= u64::from(kernel(start)) << (start % 64);
+        start += LANES;
+        // Where a loop over picked lanes ends cannot be predicted, so one serves many calls of the kernel.
+        if start >= len || start % 64 == 0 {
+            let first = (start - 1) / 64 * 64;
+            for lane in
+                crate::ones(std::mem::take(&mut picked) & u64::MAX >> (first + 64).saturating_sub(len))
+            {
+                visit(first + lane);
+            }
+        }
     }
 }
 
@@ -199,7 +232,7 @@ pub fn sensed(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> u8 {
 pub fn leeway(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> f32 {
     let (squared, reach, audible) = measure(blips, from, probe, margin);
     let lanes = audible.select((squared.sqrt() - reach).abs(), f32x8::splat(f32::INFINITY));
-    let [low, high]: [f32x4; 2] = bytemuck::cast(lanes);
+    let [low, high]: [f32x4; 2] = cast(lanes);
     low.fast_min(high)
         .to_array()
         .into_iter()
@@ -272,7 +305,7 @@ mod tests {
 
     #[test]
     fn selection_stops_at_the_end_of_a_column_of_any_length() {
-        for len in 0..=3 * LANES {
+        for len in 0..=20 * LANES {
             let masks: Vec<u32> = (0..len as u32).map(|i| i % 3).collect();
             let mut picked = Vec::new();
             select(len, |start| masks_passed(&load(&masks, start), 1), |at| picked.push(at));
@@ -287,19 +320,44 @@ mod tests {
                 let value = halves as f32 * step / 2.0;
                 for values in [[value, -value], [value.next_down(), value.next_up()]] {
                     assert_eq!(rounded(values, step), scalar::rounded(values, step), "{values:?} by {step}");
+                    if step != 0.1 {
+                        assert_eq!(
+                            scaled(values, 1.0 / step),
+                            scalar::scaled(values, 1.0 / step),
+                            "{values:?} by {step}"
+                        );
+                    }
                 }
             }
         }
     }
 
     #[test]
-    fn bounds_are_within_two_rectangles_only_if_every_cell_is() {
-        let common = Bounds::of([-2, -1, 3, 4]).common(Bounds::of([-3, 0, 2, 5]));
-        for cell in (-4..7).flat_map(|x| (-4..7).map(move |y| [x, y])).chain([[i32::MIN; 2]]) {
-            let inside = (-2..=2).contains(&cell[0]) && (0..=4).contains(&cell[1]);
-            assert_eq!(Bounds::at(cell).with(Bounds::at([0, 1])).are_within(common), inside, "{cell:?}");
-            assert!(!Bounds::at(cell).are_within(Bounds::NONE) && !Bounds::ALL.are_within(common));
+    fn a_patch_is_within_a_fence_only_if_every_cell_is() {
+        let (rng, corner) = (&mut Rng(6), [-1 << 29, 12]);
+        let mut rect_near = |reach: u32| -> Rect {
+            let mut side = |axis: usize, way: i32| corner[axis] + 3 + way * (rng.below(reach) as i32 - 1);
+            [side(0, -1), side(1, -1), side(0, 1), side(1, 1)]
+        };
+        for (reach, fenced) in [(4, 5), (8, 9), (300, 300), (120, 1 << 28)].repeat(500) {
+            let (rects, outer) = (from_fn(|_| rect_near(reach)), rect_near(fenced));
+            let (patches, fence) = (rects.map(|rect| Patch::of(rect, corner)), Fence::around(outer, corner));
+            let within = patches_within(&patches, fence);
+            assert_eq!(within, scalar::patches_within(&patches, fence));
+            for (lane, rect) in rects.iter().enumerate() {
+                let inside =
+                    (0..2).all(|axis| rect[axis] >= outer[axis] && rect[axis + 2] <= outer[axis + 2]);
+                let near = (0..4).all(|side| rect[side].abs_diff(corner[side % 2]) < 127);
+                assert!(
+                    if within >> lane & 1 != 0 { inside } else { !(inside && near) },
+                    "{rect:?} in {outer:?}"
+                );
+            }
         }
-        assert!(Bounds::NONE.are_within(Bounds::NONE));
+        let everything = Fence::around([-1 << 30, -1 << 30, 1 << 30, 1 << 30], corner);
+        assert_eq!(
+            patches_within(&from_fn(|lane| [Patch::EVERYWHERE, Patch::at([7, 0])][lane % 2]), everything),
+            0xaa
+        );
     }
 }

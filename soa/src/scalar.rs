@@ -1,6 +1,6 @@
 //! The [`kernels`](crate::kernels) written one lane at a time: their oracle in tests and their yardstick in benchmarks.
 
-use crate::kernels::{Blips, LANES, MAX_CELL, Probe, Rect};
+use crate::kernels::{Blips, Fence, LANES, MAX_CELL, Patch, Probe, Rect};
 
 fn bits(test: impl Fn(usize) -> bool) -> u8 {
     (0..LANES).map(|lane| u8::from(test(lane)) << lane).sum()
@@ -15,6 +15,11 @@ pub fn square([x, y]: [f32; 2], half: f32, size: f32) -> Rect {
 /// The twin of [`kernels::cells_in`](crate::kernels::cells_in).
 pub fn cells_in(x: &[i32; LANES], y: &[i32; LANES], rect: Rect) -> u8 {
     bits(|lane| (rect[0]..=rect[2]).contains(&x[lane]) && (rect[1]..=rect[3]).contains(&y[lane]))
+}
+
+/// The twin of [`kernels::patches_within`](crate::kernels::patches_within).
+pub fn patches_within(patches: &[Patch; LANES], fence: Fence) -> u8 {
+    bits(|lane| patches[lane].0.into_iter().zip(fence.0.to_array()).all(|(side, limit)| side > limit))
 }
 
 /// The twin of [`kernels::discs_near`](crate::kernels::discs_near).
@@ -59,4 +64,9 @@ pub fn leeway(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> f32 {
 /// The twin of [`kernels::rounded`](crate::kernels::rounded).
 pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
     values.map(|value| (f64::from(value) / f64::from(step) + 0.5).floor() as i32)
+}
+
+/// The twin of [`kernels::scaled`](crate::kernels::scaled).
+pub fn scaled(values: [f32; 2], scale: f32) -> [i32; 2] {
+    rounded(values, 1.0 / scale)
 }

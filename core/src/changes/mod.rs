@@ -1,8 +1,9 @@
 //! What is new: each entity's state as it travels, when each part of it last changed, and the recent changes encoded once.
 //!
-//! Those of plain entities, the strides and the runs, are the **shared ops**.
+//! Those of plain entities, the strides, the crossings and the runs, are the **shared ops**.
 
 mod briefs;
+mod crossings;
 mod encode;
 mod moves;
 mod pass;
@@ -22,6 +23,7 @@ pub(crate) use view::{Covered, View};
 use purview_soa::{BitSet, prefetch, prefetch_row};
 
 use self::briefs::Briefs;
+use self::crossings::Crossings;
 use self::moves::Moves;
 use self::published::{Register, transform_of};
 use self::runs::Runs;
@@ -38,13 +40,14 @@ pub(crate) const HISTORY: Stamp = 32;
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
     pub register: Register,
-    /// Every change after this stamp is in `recent` and, for plain entities, in `strides` or `runs`. It is always before this tick.
+    /// Every change after this stamp is in `recent` and, for plain entities, in the shared ops. It is always before this tick.
     pub horizon: Stamp,
     /// The entities changed after the horizon.
     pub recent: Recent,
-    /// Those of which there is more to tell than a stride, and those that have just ceased to be recent.
+    /// Those of which there is more to tell than this tick's move, and those that have just ceased to be recent.
     pub eventful: BitSet,
     pub strides: Strides,
+    pub crossings: Crossings,
     pub runs: Runs,
     pub moves: Moves,
     briefs: Briefs,
@@ -73,11 +76,13 @@ impl Changes {
         self.eventful.clear();
         let origins = step.origins(config.chunk_size);
         self.strides.begin(step, origins, chunks);
+        self.crossings.begin(origins);
         self.runs.begin(origins, chunks);
 
         self.note_writes(world, chunks, writes, step);
         self.encode_recent(world, chunks, schema, step);
         self.strides.assemble(world.now, chunks, config.compress_above == 0);
+        self.crossings.assemble();
         self.runs.assemble(chunks);
 
         let encoder = Encoder { world, register: &self.register, schema, step };
@@ -85,7 +90,7 @@ impl Changes {
         self.rested.drain(..).for_each(|index| self.briefs.make(&encoder, index, chunks.standing(index)));
     }
 
-    /// Makes recent all that was written or touched, and stops the walkers that have done anything but move within their chunk.
+    /// Makes recent all that was written or touched, and stops the walkers that have done anything but move.
     fn note_writes(&mut self, world: &World, chunks: &Chunks, writes: &Writes<Vec<u32>>, step: Step) {
         let (Register { rows, walking }, stirred) = (&mut self.register, &chunks.stirred);
         writes.written.iter().for_each(|&index| rows[index as usize].written = world.now);
@@ -98,15 +103,14 @@ impl Changes {
         self.recent.add([&world.moved, &world.dirty.written, &stirred.touched]);
         self.recent.remove(world.slots.removed());
         walking.keep_within(|word| {
-            world.moved.word(word)
-                & !(world.dirty.written.word(word) | stirred.touched.word(word) | stirred.crossed.word(word))
+            world.moved.word(word) & !(world.dirty.written.word(word) | stirred.touched.word(word))
         });
     }
 
-    /// Whether any chunk has a stride or a run.
+    /// Whether there are any.
     #[inline]
     pub fn has_shared_ops(&self) -> bool {
-        !(self.strides.is_empty() && self.runs.is_empty())
+        !(self.strides.is_empty() && self.crossings.is_empty() && self.runs.is_empty())
     }
 
     /// Writes an entity's entry from its brief if it can, and tells whether it did. If so the entity is plain and top-level,

@@ -1,5 +1,6 @@
 //! The one pass over the recent entities: a short way for walkers, and a long one for the rest.
 
+use purview_soa::kernels::scaled;
 use purview_soa::{AHEAD, pipelined, prefetch, prefetch_row};
 
 use super::published::transform_of;
@@ -17,12 +18,15 @@ impl Changes {
         // Every walker has changed. Those of the rest that have not are taken off as they are found.
         self.count = chunks.stirred.spawned.len() + self.recent.list.len();
         let mut others = std::mem::take(&mut self.others);
-        self.recent.set.list_within(|word| !self.register.walking.word(word), &mut others);
+        self.recent.set.list_within(
+            |word| !self.register.walking.word(word) | chunks.stirred.crossed.word(word),
+            &mut others,
+        );
         let load = |(changes, _): &(&mut Self, usize), index: u32| {
             prefetch(chunks.standing(index));
             prefetch(&world.placements[index as usize]);
-            prefetch(&changes.register.rows[index as usize]);
-            if !chunks.stirred.crossed.contains(index) {
+            if !changes.register.walks(index) {
+                prefetch(&changes.register.rows[index as usize]);
                 prefetch(&world.components[index as usize]);
             }
         };
@@ -30,7 +34,9 @@ impl Changes {
         let work = |(changes, at): &mut (&mut Self, usize), until: u32| loop {
             *at = changes.walk(*at, until, world, step);
             let Some(&index) = changes.recent.list.get(*at) else { break };
-            changes.encode(*at, world, chunks, schema, step);
+            if !changes.cross(*at, world, chunks, step) {
+                changes.encode(*at, world, chunks, schema, step);
+            }
             *at += 1;
             if index == until {
                 break;
@@ -48,12 +54,13 @@ impl Changes {
     #[inline]
     fn walk(&mut self, mut at: usize, until: u32, world: &World, step: Step) -> usize {
         loop {
-            at = if self.strides.trays.origins.is_some() {
-                self.step_along::<true>(at, until, world, step)
-            } else if !step.rounds() {
-                self.step_along::<false>(at, until, world, step)
-            } else {
-                at
+            at = match (self.strides.trays.origins, step.scale()) {
+                (Some(_), Some(scale)) => self.step_along::<true>(at, until, world, |ground| {
+                    scaled(ground, scale).map(i32::cast_unsigned)
+                }),
+                (Some(_), None) => self.step_along::<true>(at, until, world, |ground| step.count(ground)),
+                (None, _) if step.rounds() => at,
+                (None, _) => self.step_along::<false>(at, until, world, |ground| ground.map(f32::to_bits)),
             };
             // Those that are not simple come in crowds, so this goes on until one is.
             let (list, walkers) = (&self.recent.list[..], &mut self.recent.walkers[..]);
@@ -85,7 +92,7 @@ impl Changes {
         from: usize,
         until: u32,
         world: &World,
-        step: Step,
+        encode: impl Fn([f32; 2]) -> [u32; 2],
     ) -> usize {
         let (list, placements, mut trays) =
             (&self.recent.list[from..], &world.placements[..], self.strides.trays.stepper());
@@ -95,7 +102,7 @@ impl Changes {
             prefetch_row(placements, later[at]);
             let Placement { position: [x, y, height], rotation } = placements[list[at] as usize];
             let is_level = height.to_bits() | rotation.to_bits() == 0;
-            let [x, y] = if ROUNDED { step.count([x, y]) } else { [x.to_bits(), y.to_bits()] };
+            let [x, y] = encode([x, y]);
             let transform = Transform { position: [x, y, 0], rotation: 0 };
             match &mut walkers[at] {
                 Some(Walker { transform: last, chunk, head })
@@ -112,8 +119,25 @@ impl Changes {
         from + later.len()
     }
 
-    /// Brings any recent entity up to date, and encodes it or lists it as rested.
+    /// The short way for a plain walker that has moved into another chunk. Tells whether the entity is one.
     #[inline]
+    fn cross(&mut self, at: usize, world: &World, chunks: &Chunks, step: Step) -> bool {
+        let index = self.recent.list[at];
+        let walks = |walker: &&mut Walker| walker.chunk != NONE && self.register.walks(index);
+        let Some(walker) = self.recent.walkers[at].as_mut().filter(walks) else { return false };
+        let (standing, transform) =
+            (chunks.standing(index), transform_of(&world.placements[index as usize], step));
+        if walker.transform == transform {
+            return false;
+        }
+        (walker.transform, walker.chunk) = (transform, standing.chunk);
+        self.strides.trays.welcome(standing, chunks);
+        self.crossings.add(index, standing, chunks, transform, step);
+        true
+    }
+
+    /// Brings any recent entity up to date, and encodes it or lists it as rested.
+    #[inline(never)]
     fn encode(&mut self, at: usize, world: &World, chunks: &Chunks, schema: &Schema, step: Step) {
         let Self { register, recent, horizon, .. } = self;
         let (index, now) = (recent.list[at], world.now);
@@ -125,7 +149,6 @@ impl Changes {
         let (row, chunk) = (*row, if standing.is_plain() { standing.chunk } else { NONE });
         self.count -= usize::from(row.changed() != now);
 
-        let strides = row.is_stride(index, world, chunks);
         let walks = row.moved == now && row.reparented.max(row.written) <= *horizon;
         recent.walkers[at] =
             walks.then_some(Walker { transform: row.transform, chunk, head: StepHead::of(index) });
@@ -133,13 +156,11 @@ impl Changes {
             register.walking.insert(index);
         } else {
             register.walking.remove(index);
+            self.eventful.insert(index);
         }
-        let (encoder, eventful) = (Encoder { world, register, schema, step }, !(walks && strides));
+        let encoder = Encoder { world, register, schema, step };
         if walks && self.briefs.stale.contains(index) {
             self.briefs.make(&encoder, index, standing);
-        }
-        if eventful {
-            self.eventful.insert(index);
         }
 
         if row.changed() <= *horizon {
@@ -150,12 +171,14 @@ impl Changes {
         }
         if row.moved == now {
             self.strides.trays.welcome(standing, chunks);
+            if chunks.stirred.crossed.contains(index) {
+                self.crossings.add(index, standing, chunks, row.transform, step);
+            } else {
+                self.strides.trays.add(chunk, index, row.transform);
+            }
         }
-        if strides {
-            self.strides.trays.add(chunk, index, row.transform);
-        }
-        if eventful {
-            self.runs.stage(&encoder, index, standing, *horizon, !strides);
+        if !walks {
+            self.runs.stage(&encoder, index, standing, *horizon);
         }
     }
 }

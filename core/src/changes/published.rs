@@ -2,7 +2,6 @@
 
 use purview_soa::{BitSet, prefetch};
 
-use crate::chunks::Chunks;
 use crate::ids::Stamp;
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
@@ -30,12 +29,6 @@ impl Published {
         if std::mem::replace(&mut self.parent, parent) != parent {
             self.reparented = now;
         }
-    }
-
-    /// Whether its entity has moved in this tick, and within its chunk.
-    #[inline]
-    pub fn is_stride(&self, index: u32, world: &World, chunks: &Chunks) -> bool {
-        self.moved == world.now && !chunks.stirred.crossed.contains(index)
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Each chunk's recent changes other than strides, encoded once for all sessions.
+//! Each chunk's recent changes other than this tick's moves, encoded once for all sessions.
 //!
 //! A **run** has one op for each changed part of each plain entity, newest first, so that a session takes the prefix that is
 //! newer than its ack. Each op has a **mark** that says what it is.
@@ -70,16 +70,9 @@ impl Runs {
         self.origins = origins;
     }
 
-    /// Encodes a plain entity's changes after the horizon, its move only if `with_move`.
+    /// Encodes a plain entity's changes after the horizon.
     #[inline(never)]
-    pub(super) fn stage(
-        &mut self,
-        encoder: &Encoder<'_>,
-        index: u32,
-        standing: &Standing,
-        horizon: Stamp,
-        with_move: bool,
-    ) {
+    pub(super) fn stage(&mut self, encoder: &Encoder<'_>, index: u32, standing: &Standing, horizon: Stamp) {
         let (published, origins) = (encoder.published(index), self.origins);
         let mut stage = |stamp: Stamp, is_step: bool, write: &dyn Fn(&mut Vec<u8>)| {
             let start = self.staged.len();
@@ -87,7 +80,7 @@ impl Runs {
             let (class, length) = (Class::of(standing), (self.staged.len() - start) as u32);
             self.marks.push(standing.chunk, Mark { index, stamp, class, length, is_step, start });
         };
-        if with_move && published.moved > horizon {
+        if (horizon + 1..encoder.world.now).contains(&published.moved) {
             match origins.and_then(|origins| {
                 StepHead::of(index).rounded(published.transform, origins.of(standing.cell))
             }) {

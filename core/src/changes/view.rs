@@ -1,5 +1,7 @@
 //! Which shared ops a viewer may have.
 
+use purview_soa::kernels::Fence;
+
 use crate::Mask;
 use crate::chunks::Standing;
 use crate::senses::TIERS;
@@ -10,6 +12,8 @@ pub(crate) struct Covered {
     pub page: u32,
     /// By tier, a bit for each place. Each has no more than the one before.
     pub places: [u64; TIERS],
+    /// Round the first of those.
+    pub outermost: Fence,
 }
 
 /// What decides who may see some plain entities: every layer that any of them has, and a bit for each of their tiers.

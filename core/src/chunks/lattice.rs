@@ -116,6 +116,12 @@ pub(crate) struct Lattices {
 }
 
 impl Lattices {
+    /// The first cell of the page that a cell is in.
+    #[inline]
+    pub fn corner(cell: Cell) -> Cell {
+        cell.map(|cell| (page_of(cell) << 3) - CENTRING)
+    }
+
     #[inline]
     pub fn of(&self, anchor: u32) -> Option<Lattice<'_>> {
         Some(Lattice { directory: self.by_anchor.get(&anchor)?, pages: &self.pages })
@@ -146,13 +152,7 @@ impl Lattices {
         let number = *directory.by_name.entry(name([x, y])).or_insert_with(|| {
             let (number, listed) =
                 (self.free.pop().unwrap_or(self.pages.len() as u32), directory.x.len() as u32);
-            let page = Page {
-                cells: [0; 3],
-                corner: [x, y].map(|page| (page << 3) - CENTRING),
-                number,
-                listed,
-                chunks: [0; 64],
-            };
+            let page = Page { cells: [0; 3], corner: Self::corner(cell), number, listed, chunks: [0; 64] };
             put(&mut self.pages, number, page);
             directory.x.push(x);
             directory.y.push(y);

@@ -8,10 +8,11 @@ mod grids;
 mod lattice;
 mod relist;
 mod standing;
+mod stirs;
 mod update;
 
 use ahash::AHashMap;
-use purview_soa::kernels::{Bounds, LANES, Rect, load, masks_passed, select};
+use purview_soa::kernels::{LANES, Rect, load, masks_passed, select};
 use purview_soa::{BitSet, Grouped, Span};
 
 pub(crate) use beacons::Beacons;
@@ -20,6 +21,7 @@ pub(crate) use standing::{GUEST_RANK, Standing, index_of, is, key, rank_of};
 pub(crate) use update::Updater;
 
 use self::grids::Grids;
+use self::stirs::Stirs;
 use crate::Mask;
 use crate::geometry::Cell;
 
@@ -35,23 +37,10 @@ pub(crate) struct Site {
     pub population: u32,
 }
 
-/// An entity that has come into a chunk, has gone from it, or has changed while in it.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Stir {
-    pub index: u32,
-    /// If it has only crossed a border, its old cell and its new one. Otherwise they reach outside every square.
-    pub cells: Bounds,
-}
-
 /// The entities that may have come into or gone from some session's wants in this tick, by how a session finds them.
 #[derive(Debug, Default)]
 pub(crate) struct Stirred {
-    /// Members and guests, by chunk.
-    pub in_chunks: Grouped<Stir>,
-    /// The spots of the chunks that have any.
-    pub spots: BitSet,
-    /// By chunk, the least rectangle that has the cells of each of those, which usually spares a look at them.
-    pub bounds: Vec<Bounds>,
+    pub in_chunks: Stirs,
     /// Beacons and what is under them, by the nearest beacon before and after.
     pub by_beacon: Grouped<u32>,
     /// The chunks whose blips were dealt anew, and the ids that their blocks had.

@@ -1,9 +1,9 @@
 //! Gives one entity its new standing, and notes what that does to the chunks' lists and who must hear of it.
 
-use purview_soa::kernels::{Bounds, Rect};
+use purview_soa::kernels::Rect;
 
 use super::update::cause;
-use super::{Chunks, GUEST_RANK, Site, Standing, Stir, Stirred, Updater, is, key};
+use super::{Chunks, GUEST_RANK, Site, Standing, Stirred, Updater, is, key};
 use crate::geometry::Cell;
 use crate::ids::NONE;
 
@@ -17,7 +17,7 @@ impl Updater {
         let new = Standing { cell, chunk, ..old };
         chunks.standings[index as usize] = new;
         chunks.stirred.crossed.insert(index);
-        self.relist_member(&mut chunks.stirred, index, &old, &new, false);
+        self.relist_member(chunks, index, &old, &new, false);
         self.count(chunks, old.chunk, -1);
         self.count(chunks, chunk, 1);
     }
@@ -64,7 +64,7 @@ impl Updater {
         if touched {
             self.stir_touched(&mut chunks.stirred, index, &old, &new);
         }
-        self.relist_member(&mut chunks.stirred, index, &old, &new, touched);
+        self.relist_member(chunks, index, &old, &new, touched);
         if old.is(is::GUEST) || new.is(is::GUEST) {
             self.relist_guest(chunks, index, &old, &new, cover);
         }
@@ -108,7 +108,7 @@ impl Updater {
     #[inline(always)]
     fn relist_member(
         &mut self,
-        stirred: &mut Stirred,
+        chunks: &mut Chunks,
         index: u32,
         old: &Standing,
         new: &Standing,
@@ -118,16 +118,17 @@ impl Updater {
             standing.is_member().then_some((standing.chunk, standing.rank, standing.mask))
         };
         let (before, after) = (listing(old), listing(new));
-        let cells = if touched { Bounds::ALL } else { Bounds::at(old.cell).with(Bounds::at(new.cell)) };
-        if let Some((chunk, rank, _)) = before.filter(|_| before != after) {
-            self.edits.push(chunk, (key(rank, index), None));
-            stirred.in_chunks.push(chunk, Stir { index, cells });
+        if before != after {
+            before.inspect(|&(chunk, rank, _)| self.edits.push(chunk, (key(rank, index), None)));
+            after.inspect(|&(chunk, rank, mask)| self.edits.push(chunk, (key(rank, index), Some(mask.0))));
         }
-        if let Some((chunk, rank, mask)) = after {
-            if before != after {
-                self.edits.push(chunk, (key(rank, index), Some(mask.0)));
-            }
-            stirred.in_chunks.push(chunk, Stir { index, cells });
+        let sites = [before, after].map(|listing| listing.map(|(chunk, ..)| &chunks.sites[chunk as usize]));
+        match sites {
+            [Some(from), Some(to)] if !touched => chunks.stirred.in_chunks.note_crossing(index, from, to),
+            _ => sites[usize::from(before == after)..]
+                .iter()
+                .flatten()
+                .for_each(|site| chunks.stirred.in_chunks.note(index, site)),
         }
     }
 
@@ -148,7 +149,7 @@ impl Updater {
             for cell in (min_y..=max_y).flat_map(|y| (min_x..=max_x).map(move |x| [x, y])) {
                 let chunk = self.chunk_at(chunks, anchor, cell);
                 self.edits.push(chunk, (key(GUEST_RANK, index), mask));
-                chunks.stirred.in_chunks.push(chunk, Stir { index, cells: Bounds::ALL });
+                chunks.stirred.in_chunks.note(index, &chunks.sites[chunk as usize]);
                 if mask.is_none() {
                     self.drained.push(chunk);
                 }

@@ -1,6 +1,6 @@
 //! Brings the chunks up to date with a tick's writes. It visits only what was written and what is under that, each once.
 
-use purview_soa::kernels::{Bounds, Rect};
+use purview_soa::kernels::Rect;
 use purview_soa::{BitSet, Grouped, pipelined, prefetch};
 
 use super::beacons::Roster;
@@ -87,7 +87,6 @@ impl Updater {
 
         let Stirred {
             in_chunks,
-            bounds,
             by_beacon,
             redealt,
             former_blips,
@@ -99,13 +98,11 @@ impl Updater {
             despawned,
             ..
         } = &mut chunks.stirred;
-        in_chunks.groups().iter().for_each(|&chunk| bounds[chunk as usize] = Bounds::NONE);
         in_chunks.clear();
         by_beacon.clear();
         redealt.clear();
         former_blips.clear();
         [pinned, reaches, anchors, all, spawned, despawned].into_iter().for_each(Vec::clear);
-        chunks.stirred.spots.clear();
         chunks.stirred.touched.clear();
         chunks.stirred.crossed.clear();
         chunks.stirred.despawned.extend(world.slots.removed());
@@ -189,7 +186,7 @@ impl Updater {
     }
 
     fn rebuild(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
-        chunks.stirred.sort_in_chunks(&chunks.sites);
+        chunks.stirred.in_chunks.sort();
         chunks.stirred.by_beacon.sort();
         self.edits.sort();
         chunks.any_listed |= !self.edits.groups().is_empty();
@@ -234,18 +231,6 @@ impl Updater {
 /// The cells that a top-level entity's extent covers.
 fn cover(world: &World, config: &Config, top_level: u32) -> Rect {
     square(world.position(top_level), world.traits[top_level as usize].extent, config.chunk_size)
-}
-
-impl Stirred {
-    fn sort_in_chunks(&mut self, sites: &[Site]) {
-        self.in_chunks.sort();
-        self.bounds.resize(sites.len(), Bounds::NONE);
-        for &chunk in self.in_chunks.groups() {
-            let cells = self.in_chunks.get(chunk).iter().map(|stir| stir.cells);
-            self.bounds[chunk as usize] = cells.fold(Bounds::NONE, Bounds::with);
-            self.spots.insert(sites[chunk as usize].spot);
-        }
-    }
 }
 
 impl Chunks {

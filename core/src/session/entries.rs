@@ -36,7 +36,7 @@ impl Entry {
     fn lacks_only_a_stride(&self, context: &Context<'_>) -> bool {
         let (Self { stamp, index, access, .. }, Context { scene, encoder, .. }) = (*self, context);
         let published = encoder.published(index);
-        published.is_stride(index, scene.world, scene.chunks)
+        published.moved == scene.world.now
             && published.reparented.max(encoder.written(index, stamp, access)) <= stamp
     }
 }

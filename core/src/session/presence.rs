@@ -95,19 +95,25 @@ impl<'a, 'b> Roll<'a, 'b> {
             found.suspects.extend(waiting.retry.drain(..));
         }
         self.close(found);
-        found.tidy();
-        let (chunks, suspects) = (self.context.scene.chunks, &found.suspects);
+        let chunks = self.context.scene.chunks;
         let load = |roll: &Self, index: u32| {
             roll.ledger.table.prefetch(index);
             prefetch(chunks.standing(index));
         };
-        let sole_eye = if suspects.is_empty() { None } else { self.sole_eye() };
-        pipelined(self, suspects, load, |roll, index| {
-            let standing = chunks.standing(index);
-            if !sole_eye.is_some_and(|eye| standing.is_ordinary() && roll.judge_briefly(eye, index, standing))
-            {
-                roll.judge(waiting, index, standing);
-            }
+        if !found.stirred.is_empty()
+            && let Some(eye) = self.sole_eye()
+        {
+            pipelined(self, &found.stirred, load, |roll, index| {
+                let standing = chunks.standing(index);
+                if !(standing.is_ordinary() && roll.judge_briefly(eye, index, standing)) {
+                    found.suspects.push(index);
+                }
+            });
+            found.stirred.clear();
+        }
+        found.tidy();
+        pipelined(self, &found.suspects, load, |roll, index| {
+            roll.judge(waiting, index, chunks.standing(index))
         });
         if !waiting.witnesses.is_empty() {
             self.hear_witnesses(waiting);

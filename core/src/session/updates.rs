@@ -63,13 +63,14 @@ impl<'a> Updates<'a> {
         // stride made while it was present cannot, and that one is let through.
         for &Changing { index, entered } in changing {
             marks.entering.insert(index);
-            let standing = chunks.standing(index);
-            if (entered == ledger.now || context.changes.eventful.contains(index)) && standing.is_plain() {
+            let (is_new, crossed) = (entered == ledger.now, chunks.stirred.crossed.contains(index));
+            if is_new && crossed {
+                marks.arriving.insert(index);
+            }
+            let (strode, standing) = (is_new && !crossed, chunks.standing(index));
+            if (strode || context.changes.eventful.contains(index)) && standing.is_plain() {
                 let spot = chunks.sites[standing.chunk as usize].spot;
-                marks.irregular.insert(spot);
-                if entered == ledger.now && !chunks.stirred.crossed.contains(index) {
-                    marks.backlogged.insert(spot);
-                }
+                if strode { &mut marks.backlogged } else { &mut marks.irregular }.insert(spot);
             }
         }
         // A client that has acknowledged nothing gets no updates, so a crowd that joins is spared the lookups.
@@ -82,7 +83,10 @@ impl<'a> Updates<'a> {
 
     #[inline]
     pub fn finish(self) {
-        self.changing.iter().for_each(|entry| _ = self.marks.entering.remove(entry.index));
+        for entry in self.changing {
+            self.marks.entering.remove(entry.index);
+            self.marks.arriving.remove(entry.index);
+        }
         self.marks.irregular.clear();
         self.marks.backlogged.clear();
     }
@@ -107,8 +111,10 @@ impl<'a> Updates<'a> {
             changes.strides.copy(frame, copied, chunks, view, backlogged, &Followed(self.ledger));
         }
         for covered in self.covered {
-            let view = View { covered, mask: self.mask };
-            let doubtful = self.marks.backlogged.word(covered.page) | self.marks.irregular.word(covered.page);
+            let (view, backlogged) =
+                (View { covered, mask: self.mask }, self.marks.backlogged.word(covered.page));
+            let doubtful = backlogged | self.marks.irregular.word(covered.page);
+            changes.crossings.copy(frame, view, &self.marks.arriving, backlogged, &Followed(self.ledger));
             changes.runs.copy(frame, chunks, view, acked, doubtful, self.takes(covered.page));
         }
         self.each_loose(|index| {
@@ -139,6 +145,7 @@ impl<'a> Updates<'a> {
                 }
             };
             changes.strides.entities(self.context.scene.chunks, view, &mut visit);
+            changes.crossings.entities(view, &mut visit);
             changes.runs.entities(self.context.scene.chunks, view, acked, visit);
         }
         self.each_loose(|index| changed.push(index));
@@ -147,7 +154,7 @@ impl<'a> Updates<'a> {
 
     /// Whether an entity in some place of a page needs its shared ops.
     #[inline]
-    fn takes(&self, page: u32) -> impl Fn(u32, usize) -> bool + '_ {
+    fn takes(&self, page: u32) -> impl Fn(u32, usize) -> bool {
         let backlogged = self.marks.backlogged.word(page);
         move |index, place| {
             !self.marks.entering.contains(index)

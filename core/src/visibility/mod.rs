@@ -66,6 +66,8 @@ impl Tiers {
 pub(crate) struct Findings<'a> {
     /// In any order, and with repeats.
     pub suspects: List<'a, u32>,
+    /// More suspects, which have stirred in a chunk in view. Most have only crossed its edge.
+    pub stirred: List<'a, u32>,
     /// Their members are suspects too. They are not listed, because a budget may not reach them for many ticks.
     pub opened: List<'a, Tiers>,
     /// Their members are suspects too, and are out of that viewer's view even with the margin.
@@ -81,6 +83,7 @@ impl<'a> Findings<'a> {
     pub fn new(arena: &'a Bump, lists_covered: bool) -> Self {
         Self {
             suspects: List::with_capacity_in(64, arena),
+            stirred: List::with_capacity_in(32, arena),
             opened: List::new_in(arena),
             closed: List::new_in(arena),
             covered: List::with_capacity_in(8, arena),
@@ -88,9 +91,12 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// Sorts the suspects and drops repeats, so that nothing after depends on how they were found.
+    /// Joins the two lists of suspects, sorts them and drops repeats, so that nothing after depends on how they were found.
     #[inline]
     pub fn tidy(&mut self) {
+        if !self.stirred.is_empty() {
+            self.suspects.extend(self.stirred.drain(..));
+        }
         self.suspects.sort_unstable();
         self.suspects.dedup();
     }

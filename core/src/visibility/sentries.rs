@@ -59,7 +59,7 @@ impl Sentry {
         }
         self.entered.clear();
         self.left.clear();
-        if !found.suspects.is_empty() {
+        if !(found.suspects.is_empty() && found.stirred.is_empty()) {
             found.tidy();
             self.judge(scene, &found.suspects);
         }

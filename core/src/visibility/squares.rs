@@ -1,6 +1,6 @@
 //! A viewer's squares, and the trigger that compares them with the last tick's.
 
-use purview_soa::kernels::{Bounds, Rect};
+use purview_soa::kernels::{Fence, Rect};
 use purview_soa::ones;
 
 use super::eye::{Eye, Window};
@@ -8,7 +8,7 @@ use super::{Findings, Scene, Tiers};
 use crate::Config;
 use crate::changes::Covered;
 use crate::chunks::{Among, Page, Standing, frame_order, passing};
-use crate::geometry::{Cell, NO_CELLS, Point, contains, square};
+use crate::geometry::{Cell, NO_CELLS, Point, common, contains, square};
 use crate::senses::TIERS;
 
 /// The chunks in view on one anchor, by tier. Each square lies within the one before.
@@ -77,7 +77,7 @@ impl Squares {
             }
             *places = last.1;
         }
-        Covered { page: page.number, places }
+        Covered { page: page.number, places, outermost: Fence::around(self.enter[0], page.corner) }
     }
 
     /// The square that holds all the others.
@@ -125,7 +125,7 @@ impl Comparison<'_> {
     fn run(&self, anchor: u32, found: &mut Findings<'_>) {
         let (chunks, same) = (self.scene.chunks, self.old == self.new);
         let covers = self.number == 0 && found.lists_covered;
-        if !chunks.any_listed || (same && !covers && chunks.stirred.in_chunks.groups().is_empty()) {
+        if !chunks.any_listed || (same && !covers && chunks.stirred.in_chunks.is_empty()) {
             return;
         }
         let Some(lattice) = chunks.lattices.of(anchor) else { return };
@@ -133,7 +133,9 @@ impl Comparison<'_> {
         let first = found.covered.len();
         let in_order = lattice.pages_in(now, &mut |page| {
             let places = page.within(now, Among::All);
-            self.stirs(page, if same { places } else { places & page.within(before, Among::All) }, found);
+            if before == now {
+                self.stirs(page, found);
+            }
             if !same {
                 self.tiers(page, places, found);
             }
@@ -148,31 +150,24 @@ impl Comparison<'_> {
         }
         if before != now {
             lattice.pages_in(before, &mut |page| {
-                let gone = page.within(before, Among::All) & !page.within(now, Among::All);
-                self.stirs(page, gone, found);
-                self.tiers(page, gone, found);
+                self.stirs(page, found);
+                self.tiers(page, page.within(before, Among::All) & !page.within(now, Among::All), found);
             });
         }
     }
 
-    /// What has come, gone or changed in some chunks that were in view. A crossing well inside the view changes nothing,
+    /// What has come, gone or changed in the chunks of a page that were in view. A crossing well inside the view changes nothing,
     /// unless the entity was still waiting.
     #[inline]
-    fn stirs(&self, page: &Page, places: u64, found: &mut Findings<'_>) {
-        let stirred = &self.scene.chunks.stirred;
-        let calm = Bounds::of(self.old.enter[TIERS - 1]).common(Bounds::of(self.new.enter[TIERS - 1]));
-        let waiting = if self.backlog == NO_CELLS { 0 } else { page.within(self.backlog, Among::All) };
-        let places = places & stirred.spots.word(page.number);
-        // Which chunks and which stirs matter cannot be predicted, so both are sifted without a branch.
-        let matters =
-            |place: usize| u64::from(!stirred.bounds[page.chunk(place) as usize].are_within(calm)) << place;
-        for place in ones(ones(places).fold(places & waiting, |places, place| places | matters(place))) {
-            let calm = if waiting >> place & 1 != 0 { Bounds::NONE } else { calm };
-            for stir in stirred.in_chunks.get(page.chunk(place)) {
-                let kept = found.suspects.len() + usize::from(!stir.cells.are_within(calm));
-                found.suspects.push(stir.index);
-                found.suspects.truncate(kept);
-            }
+    fn stirs(&self, page: &Page, found: &mut Findings<'_>) {
+        let stirs = &self.scene.chunks.stirred.in_chunks;
+        if stirs.any_in(page.number) {
+            let calm = common(self.old.enter[TIERS - 1], self.new.enter[TIERS - 1]);
+            let fence = |rect: Rect| Fence::around(rect, page.corner);
+            let backlog = (self.backlog != NO_CELLS).then(|| fence(self.backlog));
+            stirs.each(page.number, fence(self.old.outermost()), fence(calm), backlog, |index| {
+                found.stirred.push(index)
+            });
         }
     }
 

@@ -101,6 +101,12 @@ impl Step {
         kernels::rounded(coordinates, self.0).map(|steps| steps as u32)
     }
 
+    /// One over it, if it is a power of two.
+    #[inline]
+    pub fn scale(self) -> Option<f32> {
+        (self.rounds() && self.0.to_bits() << 9 == 0).then(|| 1.0 / self.0)
+    }
+
     #[inline]
     pub fn encode(self, point: Point) -> [u32; 3] {
         if self.rounds() {
@@ -130,20 +136,13 @@ pub(crate) struct Origins(i64);
 impl Origins {
     #[inline]
     pub fn of(self, cell: Cell) -> Datum {
-        Datum(unsigned(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS)))
+        Datum(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS))
     }
 }
 
-/// An origin, as [`unsigned`] counts of steps.
+/// An origin, as counts of steps.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Datum(u64);
-
-/// Two signed numbers, each raised by 2³¹, in one word. Taking one such word from another borrows from the upper half only
-/// if the lower half of the result is out of any small range.
-#[inline(always)]
-fn unsigned([x, y]: [u32; 2]) -> u64 {
-    (u64::from(y) << 32 | u64::from(x)) ^ (1 << 63 | 1 << 31)
-}
+pub(crate) struct Datum([u32; 2]);
 
 /// Where an event came from.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,7 +7,6 @@ use super::bytes::{
 };
 use super::{
     Datum, OFFSET_BITS, ORIGIN_BITS, Origin, Outline, Step, Transform, component, control, field, op,
-    unsigned,
 };
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
@@ -181,13 +180,16 @@ pub(crate) fn returning_unchanged(out: &mut Vec<u8>, index: u32) {
 
 /// The op that sets the origin of the rounded steps that follow, at the start of an array, and its length.
 #[inline]
-pub(crate) fn origin(Datum(steps): Datum) -> ([u8; 16], usize) {
-    let [x, y] = [steps, steps >> 32].map(|steps| (steps as i32 ^ i32::MIN) >> ORIGIN_BITS);
-    Pen::apart(|pen| {
-        pen.varint(control::ORIGIN << 2 | op::CONTROL);
-        pen.varint(zigzag(x));
-        pen.varint(zigzag(y));
-    })
+pub(crate) fn origin(origin: Datum) -> ([u8; 16], usize) {
+    Pen::apart(|pen| draw_origin(pen, origin))
+}
+
+#[inline(always)]
+fn draw_origin(pen: &mut Pen<'_>, Datum(steps): Datum) {
+    let [x, y] = steps.map(|steps| steps as i32 >> ORIGIN_BITS);
+    pen.varint(control::ORIGIN << 2 | op::CONTROL);
+    pen.varint(zigzag(x));
+    pen.varint(zigzag(y));
 }
 
 /// The head of an entity's steps, ready made: its bytes, and above the last of them how many they are.
@@ -211,11 +213,10 @@ impl StepHead {
     /// A rounded step from an origin at the start of an array, and its length, if the transform can be one.
     #[inline(always)]
     pub fn rounded(self, transform: Transform, Datum(origin): Datum) -> Option<([u8; 8], usize)> {
-        const WITHIN: u64 = ((1 << OFFSET_BITS) - 1) * (1 << 32 | 1);
-        let ([x, y, _], (head, length)) = (transform.position, self.parts());
-        let offsets = unsigned([x, y]).wrapping_sub(origin);
-        let op = (offsets | offsets >> (32 - OFFSET_BITS)) << (8 * length) | u64::from(head);
-        (offsets & !WITHIN == 0 && transform.is_level()).then_some((op.to_le_bytes(), length + 3))
+        let ([x, y], (head, length)) =
+            ([0, 1].map(|axis| transform.position[axis].wrapping_sub(origin[axis])), self.parts());
+        let op = u64::from(y << OFFSET_BITS | x) << (8 * length) | u64::from(head);
+        ((x | y) >> OFFSET_BITS == 0 && transform.is_level()).then_some((op.to_le_bytes(), length + 3))
     }
 
     /// Likewise an exact step.
@@ -233,12 +234,37 @@ pub(crate) fn movement(out: &mut Vec<u8>, index: u32, transform: Transform, step
     Pen::on(out, |pen| draw_movement(pen, index, transform, step));
 }
 
+/// No such op is longer.
+pub(crate) const LONGEST_MOVE: usize = 24;
+
 /// The same at the start of an array, with its length.
 #[inline(always)]
-pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([u8; 32], usize) {
+pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([u8; LONGEST_MOVE], usize) {
     Pen::apart(
         #[inline(always)]
         |pen| draw_movement(pen, index, transform, step),
+    )
+}
+
+/// A new transform in the shortest form that needs nothing before it: a rounded step after its own `origin`, if it can be one.
+#[inline(always)]
+pub(crate) fn lone_movement(
+    index: u32,
+    transform: Transform,
+    step: Step,
+    origin: Option<Datum>,
+) -> ([u8; LONGEST_MOVE], usize) {
+    let Some((origin, (op, length))) =
+        origin.and_then(|origin| Some((origin, StepHead::of(index).rounded(transform, origin)?)))
+    else {
+        return movement_apart(index, transform, step);
+    };
+    Pen::apart(
+        #[inline(always)]
+        |pen| {
+            draw_origin(pen, origin);
+            pen.low_bytes(u64::from_le_bytes(op), length);
+        },
     )
 }
 

@@ -194,13 +194,20 @@ impl World {
     fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
         let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
         let mut moved = self.moved.batch(entities.iter().map(|entity| entity.index()), placements.len());
-        for (at, (entity, &position)) in entities.iter().zip(positions).enumerate() {
-            prefetch_row(placements, entities.get(at + AHEAD).unwrap_or(entity).index());
+        let mut place = |placements: &mut [Placement], entity: &Entity, position: P| {
             let (index, new) = (entity.index(), point(position));
-            moved.insert(index);
             if !in_one_cell(std::mem::replace(&mut placements[index as usize].position, new), new, size) {
                 strayed.insert(index);
             }
+            moved.insert(index);
+        };
+        let later = entities.get(AHEAD..).unwrap_or_default();
+        for ((entity, &position), later) in entities.iter().zip(positions).zip(later) {
+            prefetch_row(placements, later.index());
+            place(placements, entity, position);
+        }
+        for (entity, &position) in entities.iter().zip(positions).skip(later.len()) {
+            place(placements, entity, position);
         }
     }
 
