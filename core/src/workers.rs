@@ -75,18 +75,18 @@ impl Default for Workers {
 
 impl Workers {
     /// Does `job` to each item in the caller's rayon pool, and `load` to each a little before. A thread takes a batch of
-    /// neighbours together. The `number`th batch also gets the `number`th of `outputs`, which grows to suit.
+    /// neighbours together. Each batch also gets one of `outputs`, which grows to suit.
     pub fn each<T: Send, O: Default + Send>(
         &self,
         items: &mut [T],
         outputs: &mut Vec<O>,
         load: impl Fn(&T) + Sync,
-        job: impl Fn(&mut T, &mut Scratch, usize, &mut O) + Sync,
+        job: impl Fn(&mut T, &mut Scratch, &mut O) + Sync,
     ) {
         let threads = if items.len() < FEW { 1 } else { rayon::current_num_threads() };
         let size = items.len().div_ceil(threads * BATCHES).max(1);
         outputs.resize_with(items.len().div_ceil(size), O::default);
-        let batch = |(number, (mut items, output)): (usize, (&mut [T], &mut O))| {
+        let batch = |(mut items, output): (&mut [T], &mut O)| {
             let mut scratch = self.0.pop().unwrap_or_default();
             items.first().inspect(|first| load(first));
             while let Some(item) = items.split_off_first_mut() {
@@ -94,15 +94,15 @@ impl Workers {
                 items.get(1).inspect(|&later| prefetch_whole(later));
                 items.first().inspect(|next| load(next));
                 scratch.arena.reset();
-                job(item, &mut scratch, number, output);
+                job(item, &mut scratch, output);
             }
             self.0.force_push(scratch);
         };
         if threads == 1 {
-            items.chunks_mut(size).zip(outputs).enumerate().for_each(batch);
+            items.chunks_mut(size).zip(outputs).for_each(batch);
         } else {
             // Left to itself rayon joins batches into a few long jobs, and the last keeps the other threads waiting.
-            items.par_chunks_mut(size).zip(outputs).enumerate().with_max_len(1).for_each(batch);
+            items.par_chunks_mut(size).zip(outputs).with_max_len(1).for_each(batch);
         }
     }
 }

@@ -5,9 +5,11 @@
 pub struct Span<V> {
     keys: Vec<u32>,
     values: Vec<V>,
+    /// While there is one, the values need not move when the keys do.
+    common: Option<V>,
 }
 
-impl<V: Copy + Default> Span<V> {
+impl<V: Copy + Default + PartialEq> Span<V> {
     /// The keys, ascending.
     #[inline]
     pub fn keys(&self) -> &[u32] {
@@ -18,6 +20,12 @@ impl<V: Copy + Default> Span<V> {
     #[inline]
     pub fn values(&self) -> &[V] {
         &self.values
+    }
+
+    /// The value of every key, if they are known to have the same.
+    #[inline]
+    pub fn common(&self) -> Option<V> {
+        self.common
     }
 
     /// The position of the first key that is not below `key`.
@@ -34,18 +42,22 @@ impl<V: Copy + Default> Span<V> {
     /// The value of a key, to change in place.
     #[inline]
     pub fn get_mut(&mut self, key: u32) -> Option<&mut V> {
+        self.common = None;
         self.keys.binary_search(&key).ok().map(|at| &mut self.values[at])
     }
 
-    /// Starts loading the keys and the values.
+    /// Starts loading the keys, and the values unless they are [`common`](Self::common).
     #[inline]
     pub fn prefetch(&self) {
         crate::prefetch_slice(&self.keys);
-        crate::prefetch_slice(&self.values);
+        if self.common.is_none() {
+            crate::prefetch_slice(&self.values);
+        }
     }
 
     /// Keeps the keys for which `keep` holds. It may change their values.
     pub fn retain(&mut self, mut keep: impl FnMut(u32, &mut V) -> bool) {
+        self.common = None;
         let mut kept = 0;
         for at in 0..self.keys.len() {
             let (key, mut value) = (self.keys[at], self.values[at]);
@@ -73,19 +85,29 @@ impl<V: Copy + Default> Span<V> {
 
         added.sort_unstable_by_key(|&(key, _)| key);
         let mut end = self.keys.len() - removed.len();
+        let common = if end == 0 { added.first().map(|&(_, value)| value) } else { self.common };
+        self.common = common.filter(|&common| added.iter().all(|&(_, value)| value == common));
         self.keys.resize(end + added.len(), 0);
-        self.values.resize(end + added.len(), V::default());
+        if end == 0 {
+            self.values.clear();
+        }
+        self.values.resize(end + added.len(), self.common.unwrap_or_default());
         for (before, &(key, value)) in added.iter().enumerate().rev() {
             let at = self.keys[..end].partition_point(|&other| other < key);
             self.shift(at..end, at + before + 1);
-            (self.keys[at + before], self.values[at + before], end) = (key, value, at);
+            (self.keys[at + before], end) = (key, at);
+            if self.common.is_none() {
+                self.values[at + before] = value;
+            }
         }
     }
 
     fn shift(&mut self, from: std::ops::Range<usize>, to: usize) {
         if from.start != to {
             self.keys.copy_within(from.clone(), to);
-            self.values.copy_within(from, to);
+            if self.common.is_none() {
+                self.values.copy_within(from, to);
+            }
         }
     }
 }
@@ -99,12 +121,15 @@ mod tests {
     #[test]
     fn behaves_as_an_ordered_map() {
         let (mut rng, mut span, mut plain) = (Rng(2), Span::default(), BTreeMap::new());
-        for _ in 0..300 {
-            let mut removed: Vec<u32> = plain.keys().rev().copied().filter(|_| rng.below(4) == 0).collect();
+        let mut shared = 0;
+        for round in 0..600 {
+            let mut removed: Vec<u32> =
+                plain.keys().rev().copied().filter(|_| rng.below(4) == 0 || round % 20 == 0).collect();
             plain.retain(|key, _| !removed.contains(key));
             let mut added = Vec::new();
             for _ in 0..rng.below(12) {
-                let (key, value) = (rng.below(60), rng.below(1000));
+                let (key, value) =
+                    (rng.below(60), if round % 20 < 12 { round / 20 } else { rng.below(1000) });
                 plain.entry(key).or_insert_with(|| added.push_mut((key, value)).1);
             }
 
@@ -112,6 +137,11 @@ mod tests {
 
             assert!(span.keys().iter().zip(span.values()).eq(&plain));
             assert_eq!(span.seek(30), plain.range(..30).count());
+            if let Some(common) = span.common() {
+                assert!(plain.values().all(|&value| value == common));
+                shared += 1;
+            }
         }
+        assert!(shared > 300);
     }
 }

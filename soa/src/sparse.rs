@@ -93,7 +93,6 @@ impl Bucket {
 
 /// How many entries a table may have. At three quarters full, few searches pass their first bucket. A large one
 /// gives up a little of that for memory.
-#[inline(always)]
 fn capacity(buckets: usize) -> usize {
     buckets * SLOTS * if buckets > LARGE { 25 } else { 24 } / 32
 }
@@ -103,6 +102,7 @@ fn capacity(buckets: usize) -> usize {
 pub struct SparseMap {
     buckets: Vec<Bucket>,
     len: usize,
+    capacity: usize,
 }
 
 impl SparseMap {
@@ -197,7 +197,7 @@ impl SparseMap {
     #[inline(always)]
     pub fn insert_new(&mut self, key: u32, value: Packed) {
         debug_assert!(key < Self::KEYS && self.find(key).is_none());
-        if self.len >= capacity(self.buckets.len()) {
+        if self.len >= self.capacity {
             self.grow();
         }
         self.len += 1;
@@ -224,6 +224,7 @@ impl SparseMap {
             size @ 128..LARGE => size * 2,
             size => size + size / 4,
         };
+        self.capacity = capacity(size);
         for bucket in &std::mem::replace(&mut self.buckets, vec![Bucket::zeroed(); size]) {
             bucket.entries().for_each(|(key, value)| self.place(key, value));
         }

@@ -11,6 +11,8 @@ mod standing;
 mod stirs;
 mod update;
 
+use std::ops::Range;
+
 use ahash::AHashMap;
 use purview_soa::kernels::{LANES, Rect, load, masks_passed, select};
 use purview_soa::{BitSet, Grouped, Span};
@@ -115,25 +117,50 @@ impl Chunks {
         self.sites.len() - self.free.len()
     }
 
-    /// The keys of a chunk's span from `from` up to the start of a tier, and their masks. Tier 5 is where the guests start.
+    /// A chunk's span from the key `from` up to the start of a tier. Tier 5 is where the guests start.
     #[inline]
-    pub fn members(&self, chunk: u32, from: u32, tier: usize) -> (&[u32], &[u32]) {
+    pub fn members(&self, chunk: u32, from: u32, tier: usize) -> Listed<'_> {
         let span = &self.spans[chunk as usize];
         let end = span.seek(key(if tier < crate::senses::TIERS { tier as u8 } else { GUEST_RANK }, 0));
-        let range = span.seek(from).min(end)..end;
-        (&span.keys()[range.clone()], &span.values()[range])
+        Listed::of(span, span.seek(from).min(end)..end)
     }
 
     #[inline]
-    pub fn guests(&self, chunk: u32) -> (&[u32], &[u32]) {
+    pub fn guests(&self, chunk: u32) -> Listed<'_> {
         let span = &self.spans[chunk as usize];
-        let start = span.seek(key(GUEST_RANK, 0));
-        (&span.keys()[start..], &span.values()[start..])
+        Listed::of(span, span.seek(key(GUEST_RANK, 0))..span.keys().len())
     }
 }
 
-/// Visits the entities in a part of a span that a viewer's mask passes.
-#[inline]
-pub(crate) fn passing((keys, masks): (&[u32], &[u32]), viewer: Mask, mut visit: impl FnMut(u32)) {
-    select(keys.len(), |start| masks_passed(&load(masks, start), viewer.0), |at| visit(index_of(keys[at])));
+/// A part of a chunk's span.
+#[derive(Clone, Copy)]
+pub(crate) struct Listed<'a> {
+    pub keys: &'a [u32],
+    masks: &'a [u32],
+    /// The mask of them all, which usually spares a look at each.
+    common: Option<u32>,
+}
+
+impl<'a> Listed<'a> {
+    #[inline]
+    fn of(span: &'a Span<u32>, range: Range<usize>) -> Self {
+        Self { keys: &span.keys()[range.clone()], masks: &span.values()[range], common: span.common() }
+    }
+
+    /// Whether a viewer's mask passes one of them.
+    #[inline(always)]
+    pub fn passes(&self, at: usize, viewer: Mask) -> bool {
+        viewer.passes(Mask(self.common.unwrap_or_else(|| self.masks[at])))
+    }
+
+    /// Visits the entities that a viewer's mask passes.
+    #[inline]
+    pub fn passing(self, viewer: Mask, mut visit: impl FnMut(u32)) {
+        let Self { keys, masks, common } = self;
+        let kernel = |start| match common {
+            Some(mask) => u8::MAX * u8::from(viewer.passes(Mask(mask))),
+            None => masks_passed(&load(masks, start), viewer.0),
+        };
+        select(keys.len(), kernel, |at| visit(index_of(keys[at])));
+    }
 }

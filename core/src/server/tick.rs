@@ -3,7 +3,7 @@
 use super::Server;
 use crate::changes::Encoder;
 use crate::ids::Stamp;
-use crate::session::{Context, Sessions};
+use crate::session::{Context, Dispatch};
 use crate::visibility::{Guarded, Scene};
 use crate::wire::Step;
 use crate::world::Components;
@@ -38,7 +38,7 @@ impl Server {
 
         if let Some(panic) = hooks.into_panic() {
             self.sessions.restart_all();
-            self.sessions.discard_frames();
+            self.sessions.dispatch.clear();
             std::panic::resume_unwind(panic);
         }
         self.frames()
@@ -46,7 +46,7 @@ impl Server {
 
     /// The last tick's frames again.
     pub fn frames(&self) -> Frames<'_> {
-        Frames { sessions: &self.sessions, next: 0 }
+        Frames { dispatch: &self.sessions.dispatch, next: 0 }
     }
 
     fn update_chunks(&mut self) {
@@ -120,21 +120,16 @@ fn stage<T>(hooks: &Guarded<'_>, stage: Stage, work: impl FnOnce() -> T) -> T {
 /// Each session's frame from one tick, by the session's index. Send each to its client by any means, reliable or not.
 #[derive(Clone)]
 pub struct Frames<'a> {
-    sessions: &'a Sessions,
+    dispatch: &'a Dispatch,
     next: u32,
 }
 
 impl<'a> Iterator for Frames<'a> {
     type Item = (Session, &'a [u8]);
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let (client, _) = self.sessions.from(self.next)?;
-            self.next = client.outlook.session.index() + 1;
-            if let Some(frame) = self.sessions.frame(client) {
-                return Some((client.outlook.session, frame));
-            }
-        }
+        self.dispatch.from(self.next).inspect(|(session, _)| self.next = session.index() + 1)
     }
 }
 

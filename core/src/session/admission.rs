@@ -75,7 +75,7 @@ pub(super) struct Allowance {
     /// Also 0 once an entity has not fitted in the frame.
     pub enter: u32,
     pub new: u32,
-    /// The length up to which entries may fill the frame's page.
+    /// The length up to which entries may fill the frame's bundle.
     pub length: usize,
 }
 

@@ -115,16 +115,18 @@ impl Entries {
         changing: &mut List<'_, Changing>,
         frame: &mut Vec<u8>,
     ) {
-        let (changes, mut start, mut end) = (context.changes, 0, 0);
+        let (changes, mut start, mut end, mut rest) = (context.changes, 0, 0, &mut self.list[..]);
         // No walker stops, or does anything else, without being eventful for a tick.
-        let watched = if has_strides && loose.is_empty() { &changes.eventful } else { &changes.recent.set };
-        for entry in &mut self.list {
-            end += entry.length as usize;
-            if entry.state == State::Stored
-                && !(watched.contains(entry.index) | changes.eventful.contains(entry.index))
-            {
-                continue;
-            }
+        let watches_walkers = !has_strides || !loose.is_empty();
+        loop {
+            let (eventful, recent) =
+                (|index| changes.eventful.contains(index), |index| changes.recent.contains(index));
+            let found = if watches_walkers {
+                next_unsettled(&mut rest, &mut end, |index| eventful(index) | recent(index))
+            } else {
+                next_unsettled(&mut rest, &mut end, eventful)
+            };
+            let Some(entry) = found else { break };
             let Entry { stamp, index, baseline, length, access, state } = *entry;
             if state != State::Superseded {
                 entry.state = State::Changing;
@@ -145,6 +147,20 @@ impl Entries {
         }
         frame.extend_from_slice(&self.bytes[start..]);
     }
+}
+
+/// Takes entries off the front of a list up to one whose stored bytes may not serve. `end` follows where theirs end.
+#[inline(always)]
+fn next_unsettled<'a>(
+    list: &mut &'a mut [Entry],
+    end: &mut usize,
+    watched: impl Fn(u32) -> bool,
+) -> Option<&'a mut Entry> {
+    let at = list.iter().position(|entry| {
+        *end += entry.length as usize;
+        entry.state != State::Stored || watched(entry.index)
+    })?;
+    list.split_off_mut(..=at)?.last_mut()
 }
 
 /// An entity whose entry is in the frame, and that may have changed of late.

@@ -2,7 +2,7 @@
 //!
 //! In the journal an entity's item of one tick supersedes those of earlier ticks. Every frame carries all of it.
 
-use purview_soa::{AHEAD, BitSet, SparseMap, prefetch_slice};
+use purview_soa::{AHEAD, BitSet, SparseMap, prefetch, prefetch_slice};
 
 use super::entries::Entries;
 use super::holding::{Fit, Holding};
@@ -116,6 +116,7 @@ impl Ledger {
         self.entries.prefetch();
         self.leaves.prefetch();
         prefetch_slice(&self.forgets);
+        self.oldest.last().map(prefetch);
         self.unsure.iter().take(8).for_each(|unsure| self.table.prefetch(unsure.index));
         self.loose.recent.prefetch();
     }
@@ -281,9 +282,13 @@ impl Ledger {
     #[inline]
     pub fn forget_beyond(&mut self, cap: usize, world: &World, edits: &mut Edits<'_>) {
         let next = self.oldest.iter().rev().take(self.detached().saturating_sub(cap).min(AHEAD));
-        next.for_each(|&(_, index)| self.table.prefetch(index));
+        let load = |table: &SparseMap, index: u32| {
+            table.prefetch(index);
+            world.slots.prefetch(index);
+        };
+        next.for_each(|&(_, index)| load(&self.table, index));
         while self.detached() > cap {
-            self.oldest.iter().nth_back(AHEAD).inspect(|&&(_, later)| self.table.prefetch(later));
+            self.oldest.iter().nth_back(AHEAD).inspect(|&&(_, later)| load(&self.table, later));
             let Some((left, index)) = self.oldest.pop() else {
                 self.find_oldest(self.detached() - cap, edits.refitted.bump());
                 continue;

@@ -1,6 +1,7 @@
 //! What each client is owed, and the frame that carries it. A session reads the world and writes only to itself.
 
 mod admission;
+mod dispatch;
 mod entries;
 mod holding;
 mod leaves;
@@ -16,12 +17,11 @@ mod scan;
 mod sessions;
 mod updates;
 
-use std::ops::Range;
-
 use bumpalo::Bump;
 use purview_soa::AHEAD;
 use smallvec::SmallVec;
 
+pub(crate) use dispatch::Dispatch;
 pub use link::Inbox;
 pub(crate) use link::Link;
 pub(crate) use sessions::Sessions;
@@ -117,14 +117,12 @@ pub(crate) struct Client {
     pub note: SmallVec<[u8; 16]>,
     /// The entities that were its own when they despawned, since the last tick. Their last events are still the session's.
     pub lost_own: Vec<Entity>,
-    /// Where its last frame is: a page, and a range of that.
-    pub frame: (usize, Range<usize>),
     pub stats: SessionStats,
 }
 
 impl Client {
     fn new(session: Session) -> Self {
-        let (ledger, waiting, ration, outbox, note, frame, stats) = Default::default();
+        let (ledger, waiting, ration, outbox, note, stats) = Default::default();
         Self {
             outlook: Outlook::new(session),
             ledger,
@@ -134,7 +132,6 @@ impl Client {
             budget: None,
             note,
             lost_own: Vec::new(),
-            frame,
             stats,
         }
     }
@@ -158,7 +155,7 @@ impl Client {
         self.outlook.eyes.iter().for_each(|eye| eye.prefetch(scene));
     }
 
-    /// Makes this tick's frame, at the end of a page.
+    /// Makes this tick's frame, at the end of a bundle.
     fn tick(&mut self, link: &Link, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
         let (Scratch { arena, marks, compressor, staging }, start) = (scratch, frame.len());
         let (arena, scene): (&Bump, _) = (arena, context.scene);

@@ -10,7 +10,7 @@ use super::ration::Ration;
 use super::updates::Entering;
 use super::{Context, SessionStats};
 use crate::changes::Published;
-use crate::chunks::{Standing, is, passing};
+use crate::chunks::{Standing, is};
 use crate::ids::NONE;
 use crate::visibility::{Eye, Findings, Outlook, Want};
 use crate::workers::List;
@@ -132,7 +132,7 @@ impl<'a, 'b> Roll<'a, 'b> {
         let (chunks, mut leaving) = (scene.chunks, List::with_capacity_in(512, found.suspects.bump()));
         found.closed.iter().for_each(|closed| chunks.prefetch_span(closed.chunk));
         for closed in &found.closed {
-            passing(closed.members(chunks), outlook.eyes[closed.eye].mask, |index| {
+            closed.members(chunks).passing(outlook.eyes[closed.eye].mask, |index| {
                 let marked = chunks.reached.contains(index) | changes.eventful.contains(index);
                 let simple =
                     sure && !marked && outlook.holds.want(index).is_none() && !self.ration.owes(index);

@@ -79,13 +79,18 @@ impl Ration {
     /// Cancels the debt on an entity that is no longer updated, and gives its baseline.
     #[inline]
     pub fn cancel(&mut self, index: u32) -> Option<Stamp> {
-        let at = self.debts.binary_search_by_key(&index, |debt| debt.index).ok()?;
+        let at = self.find(index)?;
         Some(std::mem::take(&mut self.debts[at].baseline))
     }
 
     #[inline]
     pub fn owes(&self, index: u32) -> bool {
-        !self.debts.is_empty() && self.debts.binary_search_by_key(&index, |debt| debt.index).is_ok()
+        !self.debts.is_empty() && self.find(index).is_some()
+    }
+
+    #[inline]
+    fn find(&self, index: u32) -> Option<usize> {
+        self.debts.binary_search_by_key(&index, |debt| debt.index).ok()
     }
 
     /// The length up to which entries may fill a frame.
@@ -109,7 +114,7 @@ impl Ration {
         ledger.entries.is_empty() && self.hungry == 0
     }
 
-    /// Ends the frame's ops with as many updates as fit in the `bounds` that a budget gives it in its page.
+    /// Ends the frame's ops with as many updates as fit in the `bounds` that a budget gives it in its bundle.
     #[inline]
     pub fn write(
         &mut self,

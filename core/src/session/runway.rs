@@ -11,7 +11,7 @@ const LINE: usize = 64;
 /// More loads than this at once would wait for each other.
 const LINES_AT_ONCE: usize = 24;
 
-/// The part of a page that a frame is likely to take, and that is not yet being loaded.
+/// The part of a bundle that a frame is likely to take, and that is not yet being loaded.
 pub(super) struct Runway(std::ops::Range<usize>);
 
 impl Runway {
@@ -21,10 +21,10 @@ impl Runway {
     }
 
     #[inline]
-    pub fn load_more(&mut self, page: &[u8]) {
+    pub fn load_more(&mut self, bundle: &[u8]) {
         let end = self.0.end.min(self.0.start + LINES_AT_ONCE * LINE);
         while self.0.start < end {
-            prefetch_row(page, self.0.start as u32);
+            prefetch_row(bundle, self.0.start as u32);
             self.0.start += LINE;
         }
     }

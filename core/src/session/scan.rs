@@ -1,12 +1,14 @@
 //! Goes through a chunk's members from a cursor on. Most enter the short way, by their briefs.
 
+use std::ops::Range;
+
 use super::Context;
 use super::admission::{Allowance, Candidate, Cursor, Gate, Waiting};
 use super::holding::Holding;
 use super::ledger::Ledger;
 use super::presence::Roll;
 use crate::Mask;
-use crate::chunks::{index_of, is};
+use crate::chunks::{Listed, index_of, is};
 
 /// How many members' loads are started together.
 const BURST: usize = 64;
@@ -33,7 +35,8 @@ impl Roll<'_, '_> {
         };
         let chunk = chunks.lattices.chunk(spot);
         chunks.prefetch_span(chunk);
-        let (keys, masks) = chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
+        let members = chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
+        let keys = members.keys;
         let (mut at, mut loaded, mut strode) = (0, 0, false);
         while let Some(&key) = keys.get(at) {
             while let Some((single, later)) = singles.split_first().filter(|(single, _)| single.key < key) {
@@ -59,11 +62,11 @@ impl Roll<'_, '_> {
                 }
                 at += passed_over;
             } else if self.trusts_briefs(rest) {
-                let (members, could_enter) = ((&keys[at..until], &masks[at..until]), gate.allowance.enter);
-                at += enter_many(
+                let could_enter = gate.allowance.enter;
+                at = enter_many(
                     self.context,
                     self.ledger,
-                    members,
+                    (members, at..until),
                     eye.mask,
                     &mut gate.allowance,
                     gate.frame,
@@ -72,7 +75,7 @@ impl Roll<'_, '_> {
                 self.edits.entered += (could_enter - gate.allowance.enter) as usize;
             }
             if at < until && gate.allowance.affords(!returning) {
-                if eye.mask.passes(Mask(masks[at])) {
+                if members.passes(at, eye.mask) {
                     self.try_member(waiting, keys[at], rest, gate);
                 }
                 at += 1;
@@ -144,23 +147,23 @@ impl Roll<'_, '_> {
     }
 }
 
-/// Lets in members that the first viewer covers, up to one that needs more, or more than the budgets allow. Gives how many
-/// it has dealt with, and notes whether any `strode` in this tick. It takes each thing apart, so that the compiler knows
+/// Lets in members that the first viewer covers, up to one that needs more, or more than the budgets allow. Gives where
+/// it stopped, and notes whether any `strode` in this tick. It takes each thing apart, so that the compiler knows
 /// that writing to the frame changes none of the others.
 #[inline(never)]
 fn enter_many(
     context: &Context<'_>,
     ledger: &mut Ledger,
-    (keys, masks): (&[u32], &[u32]),
+    (members, range): (Listed<'_>, Range<usize>),
     viewer: Mask,
     allowance: &mut Allowance,
     frame: &mut Vec<u8>,
     strode: &mut bool,
 ) -> usize {
     let changes = context.changes;
-    for (at, (&key, &mask)) in keys.iter().zip(masks).enumerate() {
+    for (at, &key) in range.clone().zip(&members.keys[range.clone()]) {
         let index = index_of(key);
-        if viewer.passes(Mask(mask)) {
+        if members.passes(at, viewer) {
             if allowance.new == 0
                 || changes.eventful.contains(index)
                 || !enter_one(context, ledger, index, allowance, frame)
@@ -170,7 +173,7 @@ fn enter_many(
             *strode |= changes.recent.contains(index);
         }
     }
-    keys.len()
+    range.end
 }
 
 #[inline(always)]

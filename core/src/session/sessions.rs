@@ -2,7 +2,7 @@
 
 use purview_soa::Slots;
 
-use super::{Client, Context, Link};
+use super::{Client, Context, Dispatch, Link};
 use crate::changes::HISTORY;
 use crate::ids::Stamp;
 use crate::workers::{Workers, locality};
@@ -18,8 +18,7 @@ pub(crate) struct Sessions {
     places: Vec<usize>,
     /// In an order that suits the cache.
     pub clients: Vec<Client>,
-    /// The last frames, those of one batch end to end, so that writing and sending them streams through memory.
-    pages: Vec<Vec<u8>>,
+    pub dispatch: Dispatch,
 }
 
 impl Default for Sessions {
@@ -29,7 +28,7 @@ impl Default for Sessions {
             links: Vec::new(),
             places: Vec::new(),
             clients: Vec::new(),
-            pages: Vec::new(),
+            dispatch: Dispatch::default(),
         }
     }
 }
@@ -51,6 +50,7 @@ impl Sessions {
             self.places[moved.outlook.session.index() as usize] = at;
         }
         self.links[session.index() as usize] = Link::default();
+        self.dispatch.discard(session);
         self.slots.remove(session.index());
         self.slots.recycle();
         Ok(())
@@ -101,24 +101,14 @@ impl Sessions {
     }
 
     pub fn make_frames(&mut self, context: &Context<'_>, workers: &Workers) {
-        self.pages.iter_mut().for_each(Vec::clear);
+        self.dispatch.clear();
         let load = |client: &Client| client.prefetch(context.scene);
-        workers.each(&mut self.clients, &mut self.pages, load, |client, scratch, number, page| {
-            let start = page.len();
-            client.tick(&self.links[client.outlook.session.index() as usize], context, scratch, page);
-            client.frame = (number, start..page.len());
+        workers.each(&mut self.clients, &mut self.dispatch.bundles, load, |client, scratch, bundle| {
+            let session = client.outlook.session;
+            client.tick(&self.links[session.index() as usize], context, scratch, &mut bundle.bytes);
+            bundle.ends.push((session, bundle.bytes.len()));
         });
-    }
-
-    /// A session's last frame, if it has one.
-    #[inline]
-    pub fn frame(&self, client: &Client) -> Option<&[u8]> {
-        let (page, range) = client.frame.clone();
-        self.pages.get(page)?.get(range).filter(|frame| !frame.is_empty())
-    }
-
-    pub fn discard_frames(&mut self) {
-        self.pages.clear();
+        self.dispatch.index(self.links.len());
     }
 
     pub fn restart_all(&mut self) {

@@ -27,7 +27,7 @@ pub(crate) use wants::Want;
 
 use crate::Config;
 use crate::changes::Covered;
-use crate::chunks::{Chunks, key};
+use crate::chunks::{Chunks, Listed, key};
 use crate::workers::List;
 use crate::world::World;
 
@@ -57,7 +57,7 @@ impl Tiers {
     }
 
     #[inline]
-    pub fn members<'a>(&self, chunks: &'a Chunks) -> (&'a [u32], &'a [u32]) {
+    pub fn members<'a>(&self, chunks: &'a Chunks) -> Listed<'a> {
         chunks.members(self.chunk, self.first_key(), self.to)
     }
 }

@@ -6,7 +6,7 @@ use ahash::AHashMap;
 use purview_soa::BitSet;
 
 use super::{Eye, Findings, Guarded, Observer, Scene};
-use crate::chunks::{is, passing};
+use crate::chunks::is;
 use crate::geometry::{NO_CELLS, surroundings};
 use crate::ids::NONE;
 use crate::workers::{List, Scratch, Workers, locality};
@@ -55,7 +55,7 @@ impl Sentry {
         }
         self.eye.look(scene, hooks, 0, NO_CELLS, marks, &mut found);
         for tiers in found.opened.iter().chain(&found.closed) {
-            passing(tiers.members(scene.chunks), self.eye.mask, |index| found.suspects.push(index));
+            tiers.members(scene.chunks).passing(self.eye.mask, |index| found.suspects.push(index));
         }
         self.entered.clear();
         self.left.clear();
@@ -258,7 +258,7 @@ impl Sentries {
     pub fn look(&mut self, scene: Scene<'_>, hooks: &Guarded<'_>, workers: &Workers) {
         for corps in [&mut self.watchers, &mut self.group_viewers] {
             let load = |sentry: &Sentry| sentry.eye.prefetch(scene);
-            workers.each(&mut corps.list, &mut Vec::new(), load, |sentry, scratch, _, ()| {
+            workers.each(&mut corps.list, &mut Vec::new(), load, |sentry, scratch, ()| {
                 sentry.look(scene, hooks, scratch)
             });
         }

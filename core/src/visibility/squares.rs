@@ -7,7 +7,7 @@ use super::eye::{Eye, Window};
 use super::{Findings, Scene, Tiers};
 use crate::Config;
 use crate::changes::Covered;
-use crate::chunks::{Among, Page, Standing, frame_order, passing};
+use crate::chunks::{Among, Page, Standing, frame_order};
 use crate::geometry::{Cell, NO_CELLS, Point, common, contains, square};
 use crate::senses::TIERS;
 
@@ -186,10 +186,10 @@ impl Comparison<'_> {
             return;
         }
         let (chunks, mut suspect) = (self.scene.chunks, |index| found.suspects.push(index));
-        passing(chunks.guests(chunk), self.eye.mask, &mut suspect);
+        chunks.guests(chunk).passing(self.eye.mask, &mut suspect);
         let tiers = |from: usize, to: usize| Tiers { eye: self.number, chunk, from, to };
         if enter[1] < enter[0].min(stay[1]) {
-            passing(tiers(enter[1], enter[0].min(stay[1])).members(chunks), self.eye.mask, &mut suspect);
+            tiers(enter[1], enter[0].min(stay[1])).members(chunks).passing(self.eye.mask, &mut suspect);
         }
         if stay[1] < stay[0] {
             found.closed.push(tiers(stay[1], stay[0]));

@@ -111,19 +111,19 @@ mod tests {
     #[test]
     fn a_frame_with_copied_stretches_gets_the_checksum_that_reading_it_gives() {
         let shared = Vec::from_iter((0..20_000u32).map(|at| (at.wrapping_mul(at) >> 5) as u8));
-        let (mut page, mut copied) = (b"an earlier frame".to_vec(), Vec::new());
-        let start = page.len();
+        let (mut bundle, mut copied) = (b"an earlier frame".to_vec(), Vec::new());
+        let start = bundle.len();
         for (own, from, length) in
             [(0, 0, 1), (3, 7, 4095), (0, 9, 4096), (1, 500, 13_000), (40, 19_999, 0), (0, 3, 256)]
         {
-            page.extend(0..own);
+            bundle.extend(0..own);
             let sums = [from, from + length].map(|end| crc32fast::hash(&shared[..end]));
-            copied.push(Copied { range: page.len()..page.len() + length, sums });
-            page.extend_from_slice(&shared[from..][..length]);
+            copied.push(Copied { range: bundle.len()..bundle.len() + length, sums });
+            bundle.extend_from_slice(&shared[from..][..length]);
 
-            let mut sealed = page.clone();
+            let mut sealed = bundle.clone();
             seal(&mut sealed, start, &copied);
-            assert_eq!(sealed[page.len()..], crc32fast::hash(&page[start..]).to_le_bytes());
+            assert_eq!(sealed[bundle.len()..], crc32fast::hash(&bundle[start..]).to_le_bytes());
         }
     }
 

@@ -312,12 +312,17 @@ fn entities<T>(out: &mut Vec<u8>, control: u32, items: &[(T, Entity)]) {
         return;
     }
     list_head(out, control, items.len());
-    let mut previous = 0;
+    let (mut end, mut previous) = (out.len(), 0);
+    out.resize(end + 9 * items.len() + 3, 0);
+    let room = &mut out[..];
     for (_, entity) in items {
-        let (word, length) = index_varint(gap(&mut previous, entity.index()));
-        put_low_bytes(out, word.into(), length);
-        put_varint(out, entity.generation());
+        let (index, (generation, length)) =
+            (index_varint(gap(&mut previous, entity.index())), varint(entity.generation()));
+        room[end..][..4].copy_from_slice(&index.0.to_le_bytes());
+        room[end + index.1..][..8].copy_from_slice(&generation.to_le_bytes());
+        end += index.1 + length;
     }
+    out.truncate(end);
 }
 
 /// How an index in a list differs from the one before, which it then becomes.
