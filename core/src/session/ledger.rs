@@ -278,17 +278,29 @@ impl Ledger {
         self.despawns.push((self.now, entity));
     }
 
+    /// Starts loading what forgetting will read, if so many more entities leave.
+    #[inline]
+    pub fn prefetch_oldest(&self, leaving: usize, cap: usize, world: &World) {
+        let excess = (self.detached() + leaving).saturating_sub(cap);
+        self.oldest
+            .iter()
+            .rev()
+            .take(excess.min(AHEAD))
+            .for_each(|&(_, index)| self.prefetch_forget(index, world));
+    }
+
+    #[inline(always)]
+    fn prefetch_forget(&self, index: u32, world: &World) {
+        self.table.prefetch(index);
+        world.slots.prefetch(index);
+    }
+
     /// Forgets the entities that left first, until `cap` are detached.
     #[inline]
     pub fn forget_beyond(&mut self, cap: usize, world: &World, edits: &mut Edits<'_>) {
-        let next = self.oldest.iter().rev().take(self.detached().saturating_sub(cap).min(AHEAD));
-        let load = |table: &SparseMap, index: u32| {
-            table.prefetch(index);
-            world.slots.prefetch(index);
-        };
-        next.for_each(|&(_, index)| load(&self.table, index));
+        self.prefetch_oldest(0, cap, world);
         while self.detached() > cap {
-            self.oldest.iter().nth_back(AHEAD).inspect(|&&(_, later)| load(&self.table, later));
+            self.oldest.iter().nth_back(AHEAD).inspect(|&&(_, later)| self.prefetch_forget(later, world));
             let Some((left, index)) = self.oldest.pop() else {
                 self.find_oldest(self.detached() - cap, edits.refitted.bump());
                 continue;

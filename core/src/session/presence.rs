@@ -12,7 +12,7 @@ use super::{Context, SessionStats};
 use crate::changes::Published;
 use crate::chunks::{Standing, is};
 use crate::ids::NONE;
-use crate::visibility::{Eye, Findings, Outlook, Want};
+use crate::visibility::{Eye, Findings, Outlook, Scene, Want};
 use crate::workers::List;
 
 /// One tick's changes to what one session has present.
@@ -95,7 +95,8 @@ impl<'a, 'b> Roll<'a, 'b> {
             found.suspects.extend(waiting.retry.drain(..));
         }
         self.close(found);
-        let chunks = self.context.scene.chunks;
+        let Scene { world, chunks, config } = self.context.scene;
+        self.ledger.prefetch_oldest(found.stirred.len(), config.detached_cap as usize, world);
         let load = |roll: &Self, index: u32| {
             roll.ledger.table.prefetch(index);
             prefetch(chunks.standing(index));
