@@ -18,6 +18,8 @@ const TICKS: usize = 30;
 #[library_benchmark]
 #[bench::square(&Columns::new(), |c| c.square(kernels::square))]
 #[bench::rounded(&Columns::new(), |c| c.rounded(kernels::rounded))]
+#[bench::scaled(&Columns::new(), |c| c.scaled(kernels::scaled))]
+#[bench::patches_within(&Columns::new(), |c| c.patches_within(kernels::patches_within))]
 #[bench::cells_in(&Columns::new(), |c| c.cells_in(kernels::cells_in))]
 #[bench::discs_near(&Columns::new(), |c| c.discs_near(kernels::discs_near))]
 #[bench::masks_passed(&Columns::new(), |c| c.masks_passed(kernels::masks_passed))]
@@ -54,6 +56,7 @@ fn warmed_up(world: World) -> Workload {
 
 #[library_benchmark(setup = warmed_up)]
 #[bench::field(World::Field)]
+#[bench::swarm(World::Swarm)]
 #[bench::fleet(World::Fleet)]
 #[bench::frontier(World::Frontier)]
 #[bench::fog(World::Fog)]

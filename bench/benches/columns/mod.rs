@@ -1,7 +1,7 @@
 //! Seeded columns for the kernels to sweep. Each sweep takes a kernel or its twin, and returns a sum of its answers.
 
 use fastrand::Rng;
-use purview_soa::kernels::{Blips, LANES, Probe, Rect};
+use purview_soa::kernels::{Blips, Fence, LANES, Patch, Probe, Rect};
 use std::{array::from_fn, hint::black_box};
 
 /// How many tests a sweep makes. The columns fit in a core's own cache.
@@ -11,6 +11,7 @@ type Lanes<T> = [T; LANES];
 
 pub struct Columns {
     cells: Vec<[Lanes<i32>; 2]>,
+    patches: Vec<Lanes<Patch>>,
     blips: Vec<Blips>,
 }
 
@@ -24,7 +25,10 @@ impl Columns {
             signals: from_fn(|_| from_fn(|_| rng.f32() * 100.0)),
             ..Blips::default()
         });
-        Self { cells, blips: blips.collect() }
+        let blips = blips.collect();
+        let patches =
+            (0..TESTS / LANES).map(|_| from_fn(|_| Patch::at([rng.u8(..8), rng.u8(..8)]))).collect();
+        Self { cells, patches, blips }
     }
 
     pub fn square(&self, kernel: impl Fn([f32; 2], f32, f32) -> Rect) -> i64 {
@@ -35,6 +39,16 @@ impl Columns {
     pub fn rounded(&self, kernel: impl Fn([f32; 2], f32) -> [i32; 2]) -> i64 {
         let step = black_box(1.0 / 256.0);
         self.points().flat_map(|point| kernel(point, step)).map(i64::from).sum()
+    }
+
+    pub fn scaled(&self, kernel: impl Fn([f32; 2], f32) -> [i32; 2]) -> i64 {
+        let scale = black_box(256.0);
+        self.points().flat_map(|point| kernel(point, scale)).map(i64::from).sum()
+    }
+
+    pub fn patches_within(&self, kernel: impl Fn(&Lanes<Patch>, Fence) -> u8) -> i64 {
+        let fence = black_box(Fence::around([-4, -4, 4, 4], [0, 0]));
+        self.patches.iter().map(|patches| i64::from(kernel(patches, fence))).sum()
     }
 
     pub fn cells_in(&self, kernel: impl Fn(&Lanes<i32>, &Lanes<i32>, Rect) -> u8) -> i64 {

@@ -1,10 +1,11 @@
 //! The entries in flight. One is encoded when it is admitted, and copied into each later frame unless its entity changes.
 //!
-//! If that has only moved, the old bytes still serve, as long as a stride later in the same frame says where it is now.
+//! If that has only moved, the old bytes still serve, as long as a move later in the same frame says where it is now.
 
 use purview_soa::{BitSet, Words, prefetch_slice};
 
 use super::Context;
+use super::retire::retire_with_ops;
 use crate::changes::Access;
 use crate::ids::Stamp;
 use crate::workers::List;
@@ -13,7 +14,7 @@ use crate::workers::List;
 enum State {
     /// Its stored bytes are right, unless its entity is recent.
     Stored,
-    /// Its entity may have done more than stride since they were, or it has none.
+    /// Its entity may have done more than move since they were, or it has none.
     Changing,
     Superseded,
 }
@@ -31,9 +32,9 @@ struct Entry {
 }
 
 impl Entry {
-    /// Whether a stride is all that its stored bytes lack. That rests only on what the session has been allowed to see.
+    /// Whether this tick's move is all that its stored bytes lack. That rests only on what the session has been allowed to see.
     #[inline]
-    fn lacks_only_a_stride(&self, context: &Context<'_>) -> bool {
+    fn lacks_only_a_move(&self, context: &Context<'_>) -> bool {
         let (Self { stamp, index, access, .. }, Context { scene, encoder, .. }) = (*self, context);
         let published = encoder.published(index);
         published.moved == scene.world.now
@@ -82,13 +83,9 @@ impl Entries {
 
     #[inline]
     pub fn retire(&mut self, acked: Stamp) {
-        let retired = self.list.iter().take_while(|entry| entry.stamp <= acked);
-        let (count, length) =
-            retired.fold((0, 0), |(count, length), entry| (count + 1, length + entry.length as usize));
-        if count > 0 {
-            self.list.drain(..count);
-            self.bytes.drain(..length);
-        }
+        retire_with_ops(&mut self.list, &mut self.bytes, |entry| {
+            (entry.stamp <= acked).then_some(entry.length as usize)
+        });
     }
 
     /// The entities of those from `now`.
@@ -104,20 +101,20 @@ impl Entries {
         superseded.for_each(|entry| entry.state = State::Superseded);
     }
 
-    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame `has_strides`, it is sure
-    /// to have those of all entities but the `loose`.
+    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame `has_moves`, it is sure
+    /// to have this tick's moves of all entities but the `loose`.
     #[inline(never)]
     pub fn write(
         &mut self,
         context: &Context<'_>,
-        has_strides: bool,
+        has_moves: bool,
         loose: &Words,
         changing: &mut List<'_, Changing>,
         frame: &mut Vec<u8>,
     ) {
         let (changes, mut start, mut end, mut rest) = (context.changes, 0, 0, &mut self.list[..]);
         // No walker stops, or does anything else, without being eventful for a tick.
-        let watches_walkers = !has_strides || !loose.is_empty();
+        let watches_walkers = !has_moves || !loose.is_empty();
         loop {
             let (eventful, recent) =
                 (|index| changes.eventful.contains(index), |index| changes.recent.contains(index));
@@ -130,12 +127,12 @@ impl Entries {
             let Entry { stamp, index, baseline, length, access, state } = *entry;
             if state != State::Superseded {
                 entry.state = State::Changing;
-                let may_trail = length != 0 && has_strides && !loose.contains(index);
+                let may_trail = length != 0 && has_moves && !loose.contains(index);
                 if may_trail && changes.register.walks(index) && !changes.eventful.contains(index) {
                     continue;
                 }
                 changing.push(Changing { index, entered: stamp });
-                if may_trail && entry.lacks_only_a_stride(context) {
+                if may_trail && entry.lacks_only_a_move(context) {
                     continue;
                 }
             }

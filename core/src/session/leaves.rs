@@ -2,6 +2,7 @@
 
 use purview_soa::{BitSet, prefetch_slice};
 
+use super::retire::retire_with_ops;
 use crate::ids::Stamp;
 use crate::wire::{leaves_of, write};
 use crate::workers::List;
@@ -44,13 +45,9 @@ impl Leaves {
 
     #[inline]
     pub fn retire(&mut self, acked: Stamp) {
-        let retired = self.batches.iter().take_while(|batch| batch.stamp <= acked);
-        let (count, length) =
-            retired.fold((0, 0), |(count, length), batch| (count + 1, length + batch.length));
-        if count > 0 {
-            self.batches.drain(..count);
-            self.bytes.drain(..length);
-        }
+        retire_with_ops(&mut self.batches, &mut self.bytes, |batch| {
+            (batch.stamp <= acked).then_some(batch.length)
+        });
     }
 
     /// Drops those of some entities, all of which left at one of some ticks.

@@ -8,6 +8,7 @@ use super::entries::Entries;
 use super::holding::{Fit, Holding};
 use super::leaves::Leaves;
 use super::loose::Loose;
+use super::retire::retire;
 use crate::Entity;
 use crate::changes::{Access, Recent};
 use crate::ids::Stamp;
@@ -74,14 +75,6 @@ impl<'a> Edits<'a> {
     fn supersede(&mut self, index: u32) {
         self.superseded.insert(index);
         self.obsolete.push(index);
-    }
-}
-
-#[inline]
-fn retire<T>(list: &mut Vec<T>, acknowledged: impl Fn(&T) -> bool) {
-    let count = list.iter().take_while(|item| acknowledged(item)).count();
-    if count > 0 {
-        list.drain(..count);
     }
 }
 

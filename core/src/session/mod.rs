@@ -12,6 +12,7 @@ mod outbox;
 mod presence;
 mod queue;
 mod ration;
+mod retire;
 mod runway;
 mod scan;
 mod sessions;
@@ -205,10 +206,9 @@ impl Client {
             wire::mark_partial(&mut frame[start..]);
         }
         stats.raw_bytes = frame.len() - start + wire::CHECKSUM;
-        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize))
-            && compressor.compress(frame, start, body)
-        {
-            copied.clear();
+        if (1..stats.raw_bytes).contains(&(scene.config.compress_above as usize)) {
+            debug_assert!(copied.is_empty(), "stretches are summed only while compression is off");
+            compressor.compress(frame, start, body);
         }
         wire::seal(frame, start, &copied);
         stats.bytes = frame.len() - start;

@@ -2,6 +2,7 @@
 
 use super::Context;
 use super::ledger::Ledger;
+use super::retire::retire_with_ops;
 use crate::geometry::surroundings;
 use crate::ids::Stamp;
 use crate::visibility::Outlook;
@@ -44,16 +45,12 @@ impl Outbox {
     /// Drops the events up to a tick, and gives their number.
     #[inline]
     pub fn retire(&mut self, acked: Stamp) -> usize {
-        let count = self.unacked.partition_point(|event| event.sent <= acked);
-        if count > 0 {
-            let (length, cost) = self
-                .unacked
-                .drain(..count)
-                .fold((0, 0), |sum, event| (sum.0 + event.length, sum.1 + event.cost));
-            self.bytes.drain(..length);
+        let count = retire_with_ops(&mut self.unacked, &mut self.bytes, |event| {
+            let Unacked { length, cost, .. } = Some(event).filter(|event| event.sent <= acked)?;
             self.cost -= cost;
-            self.first += count as u64;
-        }
+            Some(*length)
+        });
+        self.first += count as u64;
         count
     }
 

@@ -278,8 +278,8 @@ impl<'a, 'b> Roll<'a, 'b> {
     pub fn write_entries(&mut self, rationed: bool, frame: &mut Vec<u8>) {
         self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
         let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
-        let has_strides = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
-        entries.write(self.context, has_strides, &loose.recent, &mut self.entering.changing, frame);
+        let has_moves = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
+        entries.write(self.context, has_moves, &loose.recent, &mut self.entering.changing, frame);
     }
 
     /// Gives the despawned entities that had been present, and the changing ones that have entries.

@@ -100,22 +100,20 @@ pub(crate) struct Compressor {
 }
 
 impl Compressor {
-    /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter, and tells whether it did.
-    pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) -> bool {
+    /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter.
+    pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) {
         let length = out.len() - body;
         self.packed.resize(self.packed.len().max(get_maximum_output_size(length)), 0);
         // A table that has grown for a large input hashes differently, so the bytes would depend on what came before.
         let mut large = (length >= usize::from(u16::MAX)).then(CompressTable::large);
         let table = large.as_mut().unwrap_or(&mut self.table);
-        match compress_into_with_table(&out[body..], &mut self.packed, table) {
-            Ok(packed) if packed + 5 < length => {
-                out.truncate(body);
-                out[start + 1] |= COMPRESSED;
-                put_long(out, length as u64);
-                out.extend_from_slice(&self.packed[..packed]);
-                true
-            }
-            _ => false,
+        if let Ok(packed) = compress_into_with_table(&out[body..], &mut self.packed, table)
+            && packed + 5 < length
+        {
+            out.truncate(body);
+            out[start + 1] |= COMPRESSED;
+            put_long(out, length as u64);
+            out.extend_from_slice(&self.packed[..packed]);
         }
     }
 }

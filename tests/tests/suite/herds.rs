@@ -73,7 +73,7 @@ fn a_player_who_runs_through_a_herd_has_it_exactly() -> Outcome {
 }
 
 #[test]
-fn a_long_frame_that_is_rationed_or_compressed_is_sealed_rightly() -> Outcome {
+fn a_long_frame_is_sealed_rightly_when_rationed_and_once_compression_is_turned_on() -> Outcome {
     let mut herd = Herd::new(1.0 / 256.0, 5000)?;
     let mut held_back = 0;
     for _ in 0..40 {

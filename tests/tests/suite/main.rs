@@ -3,6 +3,7 @@
 mod bad_input;
 mod bandwidth;
 mod capped;
+mod crossings;
 mod events;
 mod explanations;
 mod forged_frames;
