@@ -25,7 +25,7 @@ fn one_that_walks_into_view_looks_like_one_that_is_unmasked_there() -> Outcome {
                 }
                 game.tick();
                 assert!(game.is_exact(player));
-                assert_eq!(game.client(player).replica.get(stranger).is_some(), tick >= 7);
+                assert_eq!(game.sees(player, stranger), tick >= 7);
                 frames.push(game.client(player).frame.clone());
             }
             Ok(frames)
@@ -33,18 +33,23 @@ fn one_that_walks_into_view_looks_like_one_that_is_unmasked_there() -> Outcome {
     })
 }
 
+/// A write to a secret sends an entity the long way through the engine.
 #[test]
-fn one_that_crosses_while_its_entry_is_in_flight_stays_exact() -> Outcome {
-    for step in STEPS {
-        let mut game = Game::with(|config| config.position_step = step);
-        let (player, runner) = (game.join([0.0, 0.0]), game.put([40.0, 1.0]));
-        for tick in 1..=14 {
-            game.server.set_position(runner, [40.0 - 5.0 * tick as f32, 1.0])?;
-            game.tick_over(if tick < 4 { Link::Good } else { Link::LosesAcks });
-            assert!(game.is_exact(player), "tick {tick} with a step of {step}");
-        }
-    }
-    Ok(())
+fn one_that_crosses_while_its_entry_is_in_flight_stays_exact_and_keeps_its_secrets() -> Outcome {
+    STEPS.into_iter().try_for_each(|step| {
+        assert_same_bytes(|spends| {
+            let mut game = Game::with(|config| config.position_step = step);
+            let (player, runner) = (game.join([0.0, 0.0]), game.put([40.0, 1.0]));
+            let frames = (1..=14).map(|tick: u32| {
+                game.server.set_position(runner, [40.0 - 5.0 * tick as f32, 1.0])?;
+                game.server.set(runner, game.kit.gold, &if spends { tick } else { 0 })?;
+                game.tick_over(if tick < 5 { Link::Good } else { Link::LosesAcks });
+                assert!(game.is_exact(player), "tick {tick} with a step of {step}");
+                Ok(game.client(player).frame.clone())
+            });
+            frames.collect()
+        })
+    })
 }
 
 #[test]
@@ -52,9 +57,10 @@ fn a_move_too_small_to_show_sends_nothing_even_across_a_border() -> Outcome {
     assert_same_bytes(|crosses| {
         let mut game = Game::with(|config| config.position_step = 1.0);
         let (player, snail) = (game.join([0.0, 0.0]), game.put([4.0, 1.0]));
-        let path = [5.0, 6.0, 7.0, 7.9, if crosses { 8.1 } else { 7.8 }];
-        let frames = path.into_iter().map(|x| {
-            game.server.set_position(snail, [x, 1.0])?;
+        let frames = [5.0, 6.0, 7.0, 7.9, 8.1].into_iter().map(|x| {
+            if x < 8.0 || crosses {
+                game.server.set_position(snail, [x, 1.0])?;
+            }
             game.tick();
             Ok(game.client(player).frame.clone())
         });
@@ -72,8 +78,11 @@ fn a_leap_of_hundreds_of_chunks_is_judged_by_a_view_as_wide() -> Outcome {
     {
         game.server.set_position(flea, place)?;
         game.tick();
-        let is_present = game.client(player).replica.get(flea).is_some_and(|held| held.is_present());
-        assert_eq!(is_present, place.iter().all(|coordinate| coordinate.abs() < 3200.0), "at {place:?}");
+        assert_eq!(
+            game.sees(player, flea),
+            place.iter().all(|coordinate| coordinate.abs() < 3200.0),
+            "at {place:?}"
+        );
         assert!(game.is_exact(player));
     }
     Ok(())
