@@ -52,7 +52,7 @@ pub(crate) struct Marks {
     pub arriving: BitSet,
     /// The spots of the chunks whose run may have ops of those.
     pub irregular: BitSet,
-    /// The spots of the chunks where some entities are still waiting, or have entered without crossing into it.
+    /// The spots of the chunks where some entities are still waiting, or have entered and may have a move to be left out.
     pub backlogged: BitSet,
 }
 

@@ -121,10 +121,10 @@ impl SparseMap {
         self.len == 0
     }
 
+    /// The factor is 2³² over the golden ratio, which spreads indices well even if they are evenly spaced.
     #[inline]
     fn home(&self, key: u32) -> usize {
         let hash = key.wrapping_mul(0x9E37_79B1);
-        let hash = (hash ^ hash >> 15).wrapping_mul(0x85EB_CA6B);
         ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
     }
 

@@ -76,7 +76,7 @@ impl Crossings {
         self.by_page.groups().is_empty()
     }
 
-    /// Copies a page's that a viewer may have, but for those of the `arriving`. In the `doubtful` places their entities must
+    /// Copies a page's crossings that a viewer may have, but for those of the `arriving`. In the `doubtful` places their entities must
     /// also pass a sieve.
     #[inline]
     pub fn copy(
@@ -115,7 +115,7 @@ impl Crossings {
         });
     }
 
-    /// Visits the entities of a page's that a viewer may have, each with its place.
+    /// Visits the entities of a page's crossings that a viewer may have, each with its place.
     #[inline]
     pub fn entities(&self, view: View<'_>, mut visit: impl FnMut(u32, usize)) {
         self.each(view, |crossing| {
@@ -125,7 +125,7 @@ impl Crossings {
         });
     }
 
-    /// Visits a page's in a viewer's outermost square.
+    /// Visits a page's crossings in a viewer's outermost square.
     #[inline(always)]
     fn each(&self, view: View<'_>, mut visit: impl FnMut(&Crossing)) {
         let (crossings, cells) =

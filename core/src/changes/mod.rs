@@ -53,7 +53,7 @@ pub(crate) struct Changes {
     briefs: Briefs,
     /// How many entities changed in this tick.
     pub count: usize,
-    /// The recent entities that are not walkers, and those of them that have come to rest.
+    /// The recent entities that are not walkers or have crossed a border, and those of them that have come to rest.
     others: Vec<u32>,
     rested: Vec<u32>,
 }
@@ -107,7 +107,7 @@ impl Changes {
         });
     }
 
-    /// Whether there are any.
+    /// Whether this tick has any shared op.
     #[inline]
     pub fn has_shared_ops(&self) -> bool {
         !(self.strides.is_empty() && self.crossings.is_empty() && self.runs.is_empty())

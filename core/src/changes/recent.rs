@@ -5,8 +5,8 @@ use purview_soa::BitSet;
 use crate::wire::Transform;
 use crate::wire::write::StepHead;
 
-/// An entity whose only recent change is that it moved in the last tick. Most such next move within their chunk, and this is
-/// all that that takes, so they touch one dense column and not three sparse ones.
+/// An entity whose only recent change is that it moved in the last tick. Most such just move again, and this is
+/// nearly all that that takes, so they touch one dense column and not three sparse ones.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Walker {
     pub transform: Transform,

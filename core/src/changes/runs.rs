@@ -70,7 +70,7 @@ impl Runs {
         self.origins = origins;
     }
 
-    /// Encodes a plain entity's changes after the horizon.
+    /// Encodes a plain entity's changes after the horizon, but for a move in this tick.
     #[inline(never)]
     pub(super) fn stage(&mut self, encoder: &Encoder<'_>, index: u32, standing: &Standing, horizon: Stamp) {
         let (published, origins) = (encoder.published(index), self.origins);

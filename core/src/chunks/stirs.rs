@@ -9,7 +9,8 @@ use crate::geometry::{Cell, including};
 #[derive(Clone, Copy, Debug, Default)]
 struct Stir {
     index: u32,
-    /// Its chunks in this page, inside out. So they are within any rectangle that they overlap.
+    /// Its chunks in this page, inside out. So they are within any rectangle that they overlap, and at worst an
+    /// empty one too, which only names a suspect too many.
     chunks: Patch,
     /// If it has only crossed a border, its old cell and its new one. Otherwise they reach outside every square.
     way: Patch,

@@ -129,7 +129,7 @@ impl<'a> Iterator for Frames<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.dispatch.from(self.next).inspect(|(session, _)| self.next = session.index() + 1)
+        self.dispatch.first_from(self.next).inspect(|(session, _)| self.next = session.index() + 1)
     }
 }
 

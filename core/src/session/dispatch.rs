@@ -53,7 +53,7 @@ impl Dispatch {
 
     /// The first frame at or after a slot.
     #[inline]
-    pub fn from(&self, slot: u32) -> Option<(Session, &[u8])> {
+    pub fn first_from(&self, slot: u32) -> Option<(Session, &[u8])> {
         let Made { session, bundle, range } = self.made.get(slot as usize..)?.iter().flatten().next()?;
         Some((*session, &self.bundles[*bundle].bytes[range.clone()]))
     }

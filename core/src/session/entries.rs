@@ -128,7 +128,7 @@ impl Entries {
             if state != State::Superseded {
                 entry.state = State::Changing;
                 let may_trail = length != 0 && has_moves && !loose.contains(index);
-                if may_trail && changes.register.walks(index) && !changes.eventful.contains(index) {
+                if may_trail && changes.register.walks(index) {
                     continue;
                 }
                 changing.push(Changing { index, entered: stamp });

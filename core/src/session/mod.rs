@@ -30,7 +30,7 @@ pub(crate) use sessions::Sessions;
 use self::admission::Waiting;
 use self::ledger::{Edits, Ledger};
 use self::outbox::Outbox;
-use self::presence::Roll;
+use self::presence::{Roll, prefetch_suspect};
 use self::ration::Ration;
 use self::runway::Runway;
 use self::updates::Updates;
@@ -156,6 +156,14 @@ impl Client {
         self.outlook.eyes.iter().for_each(|eye| eye.prefetch(scene));
     }
 
+    /// Starts loading what judging them will read first.
+    #[inline]
+    fn prefetch_findings(&self, found: &Findings<'_>, Scene { world, chunks, config }: Scene<'_>) {
+        found.stirred.iter().take(AHEAD).for_each(|&index| prefetch_suspect(&self.ledger, chunks, index));
+        self.ledger.prefetch_oldest(found.stirred.len(), config.detached_cap as usize, world);
+        found.closed.iter().chain(&found.opened).for_each(|tiers| chunks.prefetch_span(tiers.chunk));
+    }
+
     /// Makes this tick's frame, at the end of a bundle.
     fn tick(&mut self, link: &Link, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
         let (Scratch { arena, marks, compressor, staging }, start) = (scratch, frame.len());
@@ -164,10 +172,6 @@ impl Client {
         let bounds = (budget.frame_bytes != 0).then(|| start..start + budget.frame_bytes as usize);
         let mut runway = Runway::new(start, self.stats.raw_bytes);
         runway.load_more(frame);
-        let body = self.begin_frame(link, context, frame);
-        runway.load_more(frame);
-
-        self.ledger.loose.follow(&context.changes.recent, arena);
 
         let mut found = Findings::new(arena, context.changes.has_shared_ops());
         let afresh = self.outlook.survey(
@@ -178,6 +182,11 @@ impl Client {
             marks,
             &mut found,
         );
+        // What the findings lead to is loaded while the journal is brought up to date.
+        self.prefetch_findings(&found, scene);
+        let body = self.begin_frame(link, context, frame);
+        self.ledger.loose.follow(&context.changes.recent, arena);
+
         let Self { outlook, ledger, waiting, ration, outbox, stats, .. } = self;
         let mut roll =
             Roll::new(context, outlook, ledger, ration, Edits::new(&mut marks.superseded, arena), arena);
@@ -191,6 +200,7 @@ impl Client {
         runway.load_more(frame);
         let (died_present, entering) = roll.finish(stats);
 
+        runway.load_more(frame);
         frame.extend_from_slice(ledger.leaves.bytes());
         write::despawns(frame, &ledger.despawns);
         write::forgets(frame, &ledger.forgets);

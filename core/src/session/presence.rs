@@ -1,7 +1,7 @@
 //! Applies the rules to the suspects: what leaves, what stays, what enters free, and what must wait its turn.
 
 use bumpalo::Bump;
-use purview_soa::{pipelined, prefetch};
+use purview_soa::{AHEAD, pipelined, prefetch};
 
 use super::admission::{Candidate, Waiting};
 use super::holding::{Fit, Holding};
@@ -10,10 +10,17 @@ use super::ration::Ration;
 use super::updates::Entering;
 use super::{Context, SessionStats};
 use crate::changes::Published;
-use crate::chunks::{Standing, is};
+use crate::chunks::{Chunks, Standing, is};
 use crate::ids::NONE;
-use crate::visibility::{Eye, Findings, Outlook, Scene, Want};
+use crate::visibility::{Eye, Findings, Outlook, Want};
 use crate::workers::List;
+
+/// Starts loading what judging an entity reads.
+#[inline(always)]
+pub(super) fn prefetch_suspect(ledger: &Ledger, chunks: &Chunks, index: u32) {
+    ledger.table.prefetch(index);
+    prefetch(chunks.standing(index));
+}
 
 /// One tick's changes to what one session has present.
 pub(super) struct Roll<'a, 'b> {
@@ -48,7 +55,7 @@ impl<'a, 'b> Roll<'a, 'b> {
             candidates: List::with_capacity_in(32, arena),
             entering: Entering {
                 changing: List::with_capacity_in(32, arena),
-                striding: List::with_capacity_in(8, arena),
+                walked_in: List::with_capacity_in(8, arena),
             },
             died_present: List::new_in(arena),
         }
@@ -95,24 +102,14 @@ impl<'a, 'b> Roll<'a, 'b> {
             found.suspects.extend(waiting.retry.drain(..));
         }
         self.close(found);
-        let Scene { world, chunks, config } = self.context.scene;
-        self.ledger.prefetch_oldest(found.stirred.len(), config.detached_cap as usize, world);
-        let load = |roll: &Self, index: u32| {
-            roll.ledger.table.prefetch(index);
-            prefetch(chunks.standing(index));
-        };
         if !found.stirred.is_empty()
             && let Some(eye) = self.sole_eye()
         {
-            pipelined(self, &found.stirred, load, |roll, index| {
-                let standing = chunks.standing(index);
-                if !(standing.is_ordinary() && roll.judge_briefly(eye, index, standing)) {
-                    found.suspects.push(index);
-                }
-            });
-            found.stirred.clear();
+            self.judge_stirred(eye, found);
         }
         found.tidy();
+        let chunks = self.context.scene.chunks;
+        let load = |roll: &Self, index: u32| prefetch_suspect(roll.ledger, chunks, index);
         pipelined(self, &found.suspects, load, |roll, index| {
             roll.judge(waiting, index, chunks.standing(index))
         });
@@ -131,7 +128,6 @@ impl<'a, 'b> Roll<'a, 'b> {
         let (Context { scene, changes, .. }, outlook) = (*self.context, self.outlook);
         let sure = self.may_leave_plainly();
         let (chunks, mut leaving) = (scene.chunks, List::with_capacity_in(512, found.suspects.bump()));
-        found.closed.iter().for_each(|closed| chunks.prefetch_span(closed.chunk));
         for closed in &found.closed {
             closed.members(chunks).passing(outlook.eyes[closed.eye].mask, |index| {
                 let marked = chunks.reached.contains(index) | changes.eventful.contains(index);
@@ -160,6 +156,20 @@ impl<'a, 'b> Roll<'a, 'b> {
             .eyes
             .first()
             .filter(|_| self.may_leave_plainly() && self.context.scene.config.margin == 0.0)
+    }
+
+    /// Settles the ordinary ones among the stirred, unsorted. A repeat does no harm: neither leaving nor entering happens twice.
+    #[inline]
+    fn judge_stirred(&mut self, eye: &Eye, Findings { stirred, suspects, .. }: &mut Findings<'_>) {
+        let chunks = self.context.scene.chunks;
+        for (at, &index) in stirred.iter().enumerate() {
+            stirred.get(at + AHEAD).inspect(|&&later| prefetch_suspect(self.ledger, chunks, later));
+            let standing = chunks.standing(index);
+            if !(standing.is_ordinary() && self.judge_briefly(eye, index, standing)) {
+                suspects.push(index);
+            }
+        }
+        stirred.clear();
     }
 
     /// The short way for an ordinary entity that has come into view or has walked out of it. Tells whether it was enough.

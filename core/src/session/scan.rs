@@ -37,7 +37,7 @@ impl Roll<'_, '_> {
         chunks.prefetch_span(chunk);
         let members = chunks.members(chunk, cursor.from, window.squares.tiers(cursor.cell));
         let keys = members.keys;
-        let (mut at, mut loaded, mut strode) = (0, 0, false);
+        let (mut at, mut loaded, mut moved) = (0, 0, false);
         while let Some(&key) = keys.get(at) {
             while let Some((single, later)) = singles.split_first().filter(|(single, _)| single.key < key) {
                 self.try_single(waiting, single.key, rest, gate);
@@ -70,7 +70,7 @@ impl Roll<'_, '_> {
                     eye.mask,
                     &mut gate.allowance,
                     gate.frame,
-                    &mut strode,
+                    &mut moved,
                 );
                 self.edits.entered += (could_enter - gate.allowance.enter) as usize;
             }
@@ -81,8 +81,8 @@ impl Roll<'_, '_> {
                 at += 1;
             }
         }
-        if strode {
-            self.entering.striding.push(spot);
+        if moved {
+            self.entering.walked_in.push(spot);
         }
     }
 
@@ -148,7 +148,7 @@ impl Roll<'_, '_> {
 }
 
 /// Lets in members that the first viewer covers, up to one that needs more, or more than the budgets allow. Gives where
-/// it stopped, and notes whether any `strode` in this tick. It takes each thing apart, so that the compiler knows
+/// it stopped, and notes whether any `moved` in this tick. It takes each thing apart, so that the compiler knows
 /// that writing to the frame changes none of the others.
 #[inline(never)]
 fn enter_many(
@@ -158,7 +158,7 @@ fn enter_many(
     viewer: Mask,
     allowance: &mut Allowance,
     frame: &mut Vec<u8>,
-    strode: &mut bool,
+    moved: &mut bool,
 ) -> usize {
     let changes = context.changes;
     for (at, &key) in range.clone().zip(&members.keys[range.clone()]) {
@@ -170,7 +170,7 @@ fn enter_many(
             {
                 return at;
             }
-            *strode |= changes.recent.contains(index);
+            *moved |= changes.recent.contains(index);
         }
     }
     range.end

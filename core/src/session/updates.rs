@@ -15,8 +15,8 @@ use crate::workers::{List, Marks};
 /// The entities with an entry in the frame whose shared ops may have to be left out of it.
 pub(super) struct Entering<'a> {
     pub changing: List<'a, Changing>,
-    /// The spots of the chunks in which others, with nothing but a stride, have entered in this tick.
-    pub striding: List<'a, u32>,
+    /// The spots of the chunks in which others, with nothing but a move, have entered in this tick.
+    pub walked_in: List<'a, u32>,
 }
 
 /// Whether an entity was present before this tick, and the shared ops serve it.
@@ -56,27 +56,27 @@ impl<'a> Updates<'a> {
         covered: &'a [Covered],
         waiting: &Waiting,
         marks: &'a mut Marks,
-        Entering { changing, striding }: &'a Entering<'a>,
+        Entering { changing, walked_in }: &'a Entering<'a>,
     ) -> Self {
         let chunks = context.scene.chunks;
         // An entry has the entity's state already, and its ops could tell what happened before the client might know. Only a
-        // stride made while it was present cannot, and that one is let through.
+        // move made while it was present cannot, and that one is let through.
         for &Changing { index, entered } in changing {
             marks.entering.insert(index);
             let (is_new, crossed) = (entered == ledger.now, chunks.stirred.crossed.contains(index));
             if is_new && crossed {
                 marks.arriving.insert(index);
             }
-            let (strode, standing) = (is_new && !crossed, chunks.standing(index));
-            if (strode || context.changes.eventful.contains(index)) && standing.is_plain() {
+            let (may_stride, standing) = (is_new && !crossed, chunks.standing(index));
+            if (may_stride || context.changes.eventful.contains(index)) && standing.is_plain() {
                 let spot = chunks.sites[standing.chunk as usize].spot;
-                if strode { &mut marks.backlogged } else { &mut marks.irregular }.insert(spot);
+                if may_stride { &mut marks.backlogged } else { &mut marks.irregular }.insert(spot);
             }
         }
         // A client that has acknowledged nothing gets no updates, so a crowd that joins is spared the lookups.
         let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0);
         let waiting = cursors.filter_map(|cursor| chunks.lattices.spot(cursor.anchor, cursor.cell));
-        waiting.chain(striding.iter().copied()).for_each(|spot| marks.backlogged.insert(spot));
+        waiting.chain(walked_in.iter().copied()).for_each(|spot| marks.backlogged.insert(spot));
         let mask = outlook.eyes.first().map_or(Mask(0), |eye| eye.mask);
         Self { context, outlook, ledger, covered, mask, marks, changing, arena: changing.bump() }
     }

@@ -246,7 +246,7 @@ pub(crate) fn movement_apart(index: u32, transform: Transform, step: Step) -> ([
     )
 }
 
-/// A new transform in the shortest form that needs nothing before it: a rounded step after its own `origin`, if it can be one.
+/// A new transform in a form that needs nothing before it: a rounded step after its own `origin`, if it can be one.
 #[inline(always)]
 pub(crate) fn lone_movement(
     index: u32,
