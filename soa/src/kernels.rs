@@ -123,10 +123,12 @@ pub fn scaled([x, y]: [f32; 2], scale: f32) -> [i32; 2] {
 
 /// Which cells are in `rect`.
 #[inline]
-pub fn cells_in(x: &[i32; LANES], y: &[i32; LANES], rect: Rect) -> u8 {
-    let (x, y, [min_x, min_y, max_x, max_y]) =
-        (i32x8::from_array(*x), i32x8::from_array(*y), rect.map(i32x8::splat));
-    !(x.simd_lt(min_x) | y.simd_lt(min_y) | x.simd_gt(max_x) | y.simd_gt(max_y)).to_bitmask() as u8
+pub fn cells_in(x: &[i32; LANES], y: &[i32; LANES], [min_x, min_y, max_x, max_y]: Rect) -> u8 {
+    let outside = |cells: i32x8, min: i32, max: i32| {
+        cells.simd_lt(i32x8::splat(min)) | cells.simd_gt(i32x8::splat(max))
+    };
+    !(outside(i32x8::from_array(*x), min_x, max_x) | outside(i32x8::from_array(*y), min_y, max_y))
+        .to_bitmask() as u8
 }
 
 /// Which discs come within `reach` of `point`.
