@@ -46,6 +46,15 @@ impl Waiting {
         self.cursors.iter().map(|cursor| cursor.cell).fold(NO_CELLS, including)
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.cursors.is_empty()
+            && self.retry.is_empty()
+            && self.witnesses.is_empty()
+            && self.overridden.is_empty()
+            && self.shared.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.cursors.clear();
         self.retry.clear();

@@ -33,7 +33,7 @@ use self::outbox::Outbox;
 use self::presence::{Roll, prefetch_suspect};
 use self::ration::Ration;
 use self::runway::Runway;
-use self::updates::Updates;
+use self::updates::{Entering, Updates};
 use crate::changes::{Access, Changes, Encoder};
 use crate::ids::Stamp;
 use crate::visibility::{Findings, Guarded, Outlook, Scene, SharedSight};
@@ -164,6 +164,15 @@ impl Client {
         found.closed.iter().chain(&found.opened).for_each(|tiers| chunks.prefetch_span(tiers.chunk));
     }
 
+    /// Whether, with no suspect, nothing can enter or go in this tick, and no entry is in flight.
+    #[inline]
+    fn is_settled(&self, Scene { chunks, config, .. }: Scene<'_>) -> bool {
+        self.ledger.entries.is_empty()
+            && self.waiting.is_empty()
+            && chunks.stirred.despawned.is_empty()
+            && self.ledger.detached() <= config.detached_cap as usize
+    }
+
     /// Makes this tick's frame, at the end of a bundle.
     fn tick(&mut self, link: &Link, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
         let (Scratch { arena, marks, compressor, staging }, start) = (scratch, frame.len());
@@ -187,18 +196,24 @@ impl Client {
         let body = self.begin_frame(link, context, frame);
         self.ledger.loose.follow(&context.changes.recent, arena);
 
+        let is_settled = !afresh && found.is_empty() && self.is_settled(scene);
         let Self { outlook, ledger, waiting, ration, outbox, stats, .. } = self;
-        let mut roll =
-            Roll::new(context, outlook, ledger, ration, Edits::new(&mut marks.superseded, arena), arena);
-        runway.load_more(frame);
-        roll.bury_despawned();
-        roll.reconsider(waiting, &mut found, afresh);
-        runway.load_more(frame);
-        roll.write_entries(budget.frame_bytes != 0, frame);
-        runway.load_more(frame);
-        roll.admit(waiting, &found.opened, budget, start, outbox.pending_bytes(), frame);
-        runway.load_more(frame);
-        let (died_present, entering) = roll.finish(stats);
+        let (died_present, entering) = if is_settled {
+            (List::new_in(arena), Entering { changing: List::new_in(arena), walked_in: List::new_in(arena) })
+        } else {
+            let mut roll =
+                Roll::new(context, outlook, ledger, ration, Edits::new(&mut marks.superseded, arena), arena);
+            runway.load_more(frame);
+            roll.bury_despawned();
+            roll.reconsider(waiting, &mut found, afresh);
+            runway.load_more(frame);
+            roll.write_entries(budget.frame_bytes != 0, frame);
+            runway.load_more(frame);
+            roll.admit(waiting, &found.opened, budget, start, outbox.pending_bytes(), frame);
+            runway.load_more(frame);
+            roll.finish(stats)
+        };
+        (stats.present, stats.detached) = (ledger.present, ledger.detached());
 
         runway.load_more(frame);
         frame.extend_from_slice(ledger.leaves.bytes());

@@ -298,7 +298,6 @@ impl<'a, 'b> Roll<'a, 'b> {
         let scene = self.context.scene;
         self.ledger.forget_beyond(scene.config.detached_cap as usize, scene.world, &mut self.edits);
         self.ledger.tidy(scene.world, &self.context.changes.recent, &mut self.edits);
-        (stats.present, stats.detached) = (self.ledger.present, self.ledger.detached());
         (stats.entered, stats.left, stats.forgotten) =
             (self.edits.entered, self.edits.left.len(), self.edits.forgotten);
         (self.died_present, self.entering)

@@ -73,10 +73,11 @@ impl<'a> Updates<'a> {
                 if may_stride { &mut marks.backlogged } else { &mut marks.irregular }.insert(spot);
             }
         }
+        walked_in.iter().for_each(|&spot| marks.backlogged.insert(spot));
         // A client that has acknowledged nothing gets no updates, so a crowd that joins is spared the lookups.
-        let cursors = waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0);
-        let waiting = cursors.filter_map(|cursor| chunks.lattices.spot(cursor.anchor, cursor.cell));
-        waiting.chain(walked_in.iter().copied()).for_each(|spot| marks.backlogged.insert(spot));
+        for cursor in waiting.cursors.iter().filter(|cursor| cursor.eye == 0 && ledger.acked != 0) {
+            chunks.lattices.spot(cursor.anchor, cursor.cell).inspect(|&spot| marks.backlogged.insert(spot));
+        }
         let mask = outlook.eyes.first().map_or(Mask(0), |eye| eye.mask);
         Self { context, outlook, ledger, covered, mask, marks, changing, arena: changing.bump() }
     }

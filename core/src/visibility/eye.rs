@@ -56,6 +56,8 @@ pub(crate) struct Eye {
     /// Its map and its position there, as of the last tick.
     pub place: Option<(u32, Point)>,
     pub lens: Lens,
+    /// Whether its windows were made through that.
+    is_focused: bool,
     /// The blocks of blips in which it senses something.
     pub(super) hits: Vec<Hit>,
     /// While it is on patrol, how much any distance to a blip can have changed since that began. Otherwise infinite.
@@ -78,6 +80,7 @@ impl Eye {
             mask: viewer.mask(),
             place,
             lens,
+            is_focused: false,
             hits,
             travel: f32::INFINITY,
             due: 0.0,
@@ -114,6 +117,7 @@ impl Eye {
             reach: corner.max(radius + config.margin + config.peek),
         };
         self.viewer = viewer;
+        self.is_focused = false;
         self.travel = f32::INFINITY;
     }
 
@@ -168,15 +172,13 @@ impl Eye {
         let offset = scene.world.up.swap(self.viewer.offset());
         let place = scene.world.true_position(self.entity);
         let place = place.map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));
-        // Whatever else could change its windows ends its patrol.
-        let stands = std::mem::replace(&mut self.place, place) == place
-            && self.travel.is_finite()
-            && !scene.chunks.stirred.grids;
-        let stride = if stands && !self.has_squares() {
-            0.0
-        } else {
-            self.move_windows(scene, number, backlog, found)
-        };
+        let stirred = &scene.chunks.stirred;
+        let stands = (std::mem::replace(&mut self.place, place) == place)
+            & std::mem::replace(&mut self.is_focused, true)
+            & !stirred.grids;
+        let reads_chunks = self.has_squares() && (found.lists_covered || !stirred.in_chunks.is_empty());
+        let stride =
+            if stands && !reads_chunks { 0.0 } else { self.move_windows(scene, number, backlog, found) };
         if scene.chunks.beacon_count > 0 || !self.hits.is_empty() {
             self.use_radar(scene, hooks, stride, marks, found);
         } else {

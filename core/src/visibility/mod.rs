@@ -91,6 +91,12 @@ impl<'a> Findings<'a> {
         }
     }
 
+    /// Whether there is no suspect, listed or not.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.suspects.is_empty() & self.stirred.is_empty() & self.opened.is_empty() & self.closed.is_empty()
+    }
+
     /// Joins the two lists of suspects, sorts them and drops repeats, so that nothing after depends on how they were found.
     #[inline]
     pub fn tidy(&mut self) {
