@@ -34,12 +34,16 @@ impl Outbox {
         self.bytes.len()
     }
 
-    /// Whether it is past its limit once the client has acknowledged `acked`.
     #[inline]
-    pub fn is_overfull(&self, acked: Stamp) -> bool {
+    pub fn is_overfull(&self) -> bool {
+        self.cost > limits::UNACKED_EVENT_BYTES
+    }
+
+    /// Whether it still is once the client has acknowledged `acked`.
+    pub fn stays_overfull(&self, acked: Stamp) -> bool {
         let remaining =
             || self.unacked.iter().filter(|event| event.sent > acked).map(|event| event.cost).sum::<usize>();
-        self.cost > limits::UNACKED_EVENT_BYTES && remaining() > limits::UNACKED_EVENT_BYTES
+        self.is_overfull() && remaining() > limits::UNACKED_EVENT_BYTES
     }
 
     /// Drops the events up to a tick, and gives their number.

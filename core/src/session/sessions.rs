@@ -1,5 +1,7 @@
 //! The table of sessions.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use purview_soa::Slots;
 
 use super::{Client, Context, Dispatch, Link};
@@ -19,6 +21,8 @@ pub(crate) struct Sessions {
     /// In an order that suits the cache.
     pub clients: Vec<Client>,
     pub dispatch: Dispatch,
+    /// Whether the last tick left any outbox past its limit. If not, the next need not look at each.
+    backed_up: AtomicBool,
 }
 
 impl Default for Sessions {
@@ -29,6 +33,7 @@ impl Default for Sessions {
             places: Vec::new(),
             clients: Vec::new(),
             dispatch: Dispatch::default(),
+            backed_up: AtomicBool::new(false),
         }
     }
 }
@@ -86,12 +91,13 @@ impl Sessions {
 
     /// Reads the inboxes and opens the epochs that are due. Gives the age of the oldest ack that the shared changes should serve.
     pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) -> Stamp {
+        let backed_up = std::mem::take(self.backed_up.get_mut());
         let ages = self.slots.iter().map(|slot| {
             let (link, client) =
                 (&mut self.links[slot as usize], &mut self.clients[self.places[slot as usize]]);
             link.read_inbox(Tick(tick.0 - 1));
             let acked = link.acked_stamp(tick, now);
-            if link.needs_epoch(tick, config) || client.outbox.is_overfull(acked) {
+            if link.needs_epoch(tick, config) || (backed_up && client.outbox.stays_overfull(acked)) {
                 link.events_dropped = client.restart(acked);
                 link.open_epoch(tick);
             }
@@ -107,6 +113,9 @@ impl Sessions {
             let session = client.outlook.session;
             client.tick(&self.links[session.index() as usize], context, scratch, &mut bundle.bytes);
             bundle.ends.push((session, bundle.bytes.len()));
+            if client.outbox.is_overfull() {
+                self.backed_up.store(true, Ordering::Relaxed);
+            }
         });
         self.dispatch.index(self.links.len());
     }
