@@ -66,13 +66,12 @@ impl Eye {
         found: &mut Findings<'_>,
     ) {
         let (arena, stride) = (found.suspects.bump(), stride + scene.chunks.stirred.drift);
-        let blocked = if scene.world.walls.is_empty() { 0 } else { self.lens.blocked };
         self.stirred_under_beacons(scene, found);
-        let difference = if blocked == 0 && !hooks.filters() && self.suits_patrol(scene, stride) {
+        let difference = if self.goes_by_distance(scene, hooks) && self.suits_patrol(scene, stride) {
             self.patrol(scene, stride, arena)
         } else {
             self.travel = f32::INFINITY;
-            self.sweep(scene, hooks, blocked, &mut marks.hits, arena);
+            self.sweep(scene, hooks, &mut marks.hits, arena);
             (self.hits != marks.hits).then(|| self.take_hits(scene.chunks, &marks.hits, arena))
         };
         let Some(difference) = difference.filter(|found| !(found.lost.is_empty() && found.gained.is_empty()))
@@ -82,8 +81,20 @@ impl Eye {
         self.take_difference(scene, difference, marks, found);
     }
 
-    fn sweep(&self, scene: Scene<'_>, hooks: &Guarded<'_>, blocked: u8, hits: &mut Vec<Hit>, arena: &Bump) {
-        let margin = scene.config.margin;
+    /// A bit for each of its senses that a wall could block.
+    #[inline]
+    fn blocked(&self, scene: Scene<'_>) -> u8 {
+        if scene.world.walls.is_empty() { 0 } else { self.lens.blocked }
+    }
+
+    /// Whether neither a wall nor a filter can hide what is in its reach.
+    #[inline]
+    fn goes_by_distance(&self, scene: Scene<'_>, hooks: &Guarded<'_>) -> bool {
+        self.blocked(scene) == 0 && !hooks.filters()
+    }
+
+    fn sweep(&self, scene: Scene<'_>, hooks: &Guarded<'_>, hits: &mut Vec<Hit>, arena: &Bump) {
+        let (margin, blocked) = (scene.config.margin, self.blocked(scene));
         hits.clear();
         let mut blocks = List::with_capacity_in(2 * self.hits.len() + 16, arena);
         for window in &self.windows {
@@ -91,7 +102,7 @@ impl Eye {
             self.blocks_in_reach(scene, window, Among::WithBeacons, 0.0, &mut blocks);
             match self.lens.probes[..] {
                 // The usual viewer gets a loop of its own, with nothing in it but the kernels.
-                [probe] if margin == 0.0 && blocked == 0 && !hooks.filters() => {
+                [probe] if margin == 0.0 && self.goes_by_distance(scene, hooks) => {
                     let (centre, mask) = (window.centre, self.mask.0);
                     test_blocks(&blocks, hits, |block| {
                         [sensed(block, centre, probe, 0.0) & masks_passed(&block.masks, mask); 2]
