@@ -121,7 +121,8 @@ impl SparseMap {
         self.len == 0
     }
 
-    /// The factor is 2³² over the golden ratio, which spreads indices well even if they are evenly spaced.
+    /// The factor is 2³² over the golden ratio, which spreads neighbouring indices evenly. Those that are a large
+    /// Fibonacci number apart come close together, which costs only time.
     #[inline]
     fn home(&self, key: u32) -> usize {
         let hash = key.wrapping_mul(0x9E37_79B1);

@@ -176,7 +176,8 @@ impl Eye {
         let stands = (std::mem::replace(&mut self.place, place) == place)
             & std::mem::replace(&mut self.is_focused, true)
             & !stirred.grids;
-        let reads_chunks = self.has_squares() && (found.lists_covered || !stirred.in_chunks.is_empty());
+        let reads_chunks =
+            self.has_squares() && (found.lists_covered_by(number) || !stirred.in_chunks.is_empty());
         let stride =
             if stands && !reads_chunks { 0.0 } else { self.move_windows(scene, number, backlog, found) };
         if scene.chunks.beacon_count > 0 || !self.hits.is_empty() {

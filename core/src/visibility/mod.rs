@@ -91,6 +91,12 @@ impl<'a> Findings<'a> {
         }
     }
 
+    /// Whether what the viewer with this number covers is to be listed.
+    #[inline]
+    fn lists_covered_by(&self, eye: usize) -> bool {
+        eye == 0 && self.lists_covered
+    }
+
     /// Whether there is no suspect, listed or not.
     #[inline]
     pub fn is_empty(&self) -> bool {

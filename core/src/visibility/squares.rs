@@ -124,7 +124,7 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn run(&self, anchor: u32, found: &mut Findings<'_>) {
         let (chunks, same) = (self.scene.chunks, self.old == self.new);
-        let covers = self.number == 0 && found.lists_covered;
+        let covers = found.lists_covered_by(self.number);
         if !chunks.any_listed || (same && !covers && chunks.stirred.in_chunks.is_empty()) {
             return;
         }
