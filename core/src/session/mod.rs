@@ -164,13 +164,10 @@ impl Client {
         found.closed.iter().chain(&found.opened).for_each(|tiers| chunks.prefetch_span(tiers.chunk));
     }
 
-    /// Whether, with no suspect, nothing can enter or go in this tick, and no entry is in flight.
+    /// Whether, with no suspect and the same settings, nothing can enter or go in this tick, and no entry is in flight.
     #[inline]
-    fn is_settled(&self, Scene { chunks, config, .. }: Scene<'_>) -> bool {
-        self.ledger.entries.is_empty()
-            && self.waiting.is_empty()
-            && chunks.stirred.despawned.is_empty()
-            && self.ledger.detached() <= config.detached_cap as usize
+    fn is_settled(&self, scene: Scene<'_>) -> bool {
+        self.ledger.entries.is_empty() && self.waiting.is_empty() && scene.chunks.stirred.despawned.is_empty()
     }
 
     /// Makes this tick's frame, at the end of a bundle.

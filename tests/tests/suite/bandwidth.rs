@@ -91,6 +91,36 @@ fn a_held_back_entity_is_never_a_mixture_of_two_ticks() -> Outcome {
 }
 
 #[test]
+fn a_move_into_another_chunk_is_owed_if_the_frame_has_no_room_for_it() -> Outcome {
+    let (mut game, player, swarm) = swarm();
+    swarm[..199].iter().for_each(|&entity| game.set_health(entity, 1));
+    game.server.set_position(swarm[199], [22.0, 12.0])?;
+    game.tick();
+    assert_eq!(game.replica(player).get(swarm[199]).map(|held| held.position()), Some([22.0, 20.0, 0.0]));
+
+    game.ticks(20);
+
+    assert!(game.is_exact(player));
+    Ok(())
+}
+
+#[test]
+fn an_entry_in_flight_has_its_entity_s_place_however_full_the_frame() -> Outcome {
+    let (mut game, player, swarm) = swarm();
+    let runner = game.put([17.0, 20.0]);
+    game.tick_over(Link::LosesAcks);
+    for x in [18.0, 19.0, 20.0] {
+        swarm.iter().for_each(|&entity| game.set_health(entity, x as u32));
+        game.server.set_position(runner, [x, 20.0])?;
+        game.tick_over(Link::LosesAcks);
+
+        assert!(game.server.session(player.session)?.stats().held_back > 0);
+        assert_eq!(game.replica(player).get(runner).map(|held| held.position()), Some([x, 20.0, 0.0]));
+    }
+    Ok(())
+}
+
+#[test]
 fn structure_goes_at_once_however_full_the_frame() -> Outcome {
     let (mut game, player, swarm) = swarm();
     let [adopted, despawned, masked] = [197, 198, 199].map(|index| swarm[index]);
@@ -138,5 +168,23 @@ fn a_stream_of_entries_pauses_for_a_large_update_that_fits_a_frame() -> Outcome 
 
     assert_eq!(game.replica(player).get(swarm[0]).and_then(|held| held.bytes(label)), Some(&paint[..]));
     assert!(game.server.stats().entered > 0, "the entries should have gone on");
+    Ok(())
+}
+
+#[test]
+fn the_raw_length_of_a_frame_is_what_it_would_be_uncompressed() -> Outcome {
+    let lengths = |compress_above| -> Outcome<_> {
+        let mut game = Game::with(|config| config.compress_above = compress_above);
+        // The last one's frame lies after another in memory.
+        let players = [(); 100].map(|()| game.join(HERE));
+        game.tick();
+        let stats = game.server.session(players[99].session)?.stats();
+        assert_eq!(stats.bytes, game.client(players[99]).frame.len());
+        Ok((stats.bytes, stats.raw_bytes))
+    };
+    let ((plain, plain_raw), (compressed, compressed_raw)) = (lengths(0)?, lengths(1)?);
+
+    assert!(compressed < plain);
+    assert_eq!([plain_raw, compressed_raw], [plain; 2]);
     Ok(())
 }

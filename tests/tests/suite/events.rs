@@ -62,6 +62,23 @@ fn too_many_unacknowledged_events_open_an_epoch() -> Outcome {
 }
 
 #[test]
+fn an_ack_that_brings_the_events_down_to_the_limit_saves_the_epoch() -> Outcome {
+    let mut game = Game::new();
+    let player = game.join(HERE);
+    game.server.emit(player.body, game.kit.say, b"")?;
+    game.tick_over(Link::LosesAcks);
+    let speech = vec![b'.'; limits::EVENT_BYTES - 16];
+    let fitting = limits::UNACKED_EVENT_BYTES / limits::EVENT_BYTES;
+
+    (0..fitting).try_for_each(|_| game.server.emit(player.body, game.kit.say, &speech))?;
+    game.tick_over(Link::LosesFrames);
+    game.tick();
+
+    assert_eq!((game.replica(player).epoch(), game.heard(player).len()), (1, fitting));
+    Ok(())
+}
+
+#[test]
 fn the_last_words_of_an_entity_that_despawns_reach_those_who_had_it() -> Outcome {
     let mut game = Game::new();
     let (witness, stranger, victim) = (game.join(HERE), game.join(FAR), game.put(NEAR));

@@ -259,3 +259,17 @@ fn in_random_games_what_is_done_to_entities_that_a_session_never_wants_changes_n
     }
     assert!(compared > 1_000 && dropped > 1_000, "{compared} frames compared, {dropped} steps dropped");
 }
+
+#[test]
+fn a_frame_goes_with_its_session_and_not_to_the_next_in_its_slot() -> Outcome {
+    let mut game = Game::new();
+    let (leaver, stayer) = (game.join(HERE), game.join(FAR));
+    game.tick();
+
+    game.server.disconnect(leaver.session)?;
+    let newcomer = game.server.connect()?;
+
+    assert_eq!(newcomer.index(), leaver.session.index());
+    assert_eq!(Vec::from_iter(game.server.frames().map(|(session, _)| session)), [stayer.session]);
+    Ok(())
+}

@@ -181,6 +181,22 @@ fn past_the_cap_the_entity_that_left_first_is_forgotten_and_later_enters_whole()
 }
 
 #[test]
+fn a_lower_cap_takes_effect_though_nothing_else_happens() -> Outcome {
+    let mut game = Game::new();
+    let (player, barrel) = (game.join(HERE), game.put(NEAR));
+    game.tick();
+    game.server.set_position(barrel, FAR)?;
+    game.ticks(3);
+    assert_eq!(game.server.session(player.session)?.stats().detached, 1);
+
+    game.configure(|config| config.detached_cap = 0)?;
+    game.tick();
+
+    assert_eq!(game.changes(player), [Forgotten(barrel)]);
+    Ok(())
+}
+
+#[test]
 fn a_slot_reused_during_a_silence_never_mixes_its_owners() -> Outcome {
     let mut game = Game::new();
     let (player, first) = (game.join(HERE), game.put(NEAR));
