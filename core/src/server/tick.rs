@@ -170,6 +170,7 @@ mod tests {
         let map = server.spawn_map().unwrap();
         let [hero, statue] = [[1.0, 1.0], [2.0, 2.0]].map(|at| server.spawn(map, at).unwrap());
         server.set(statue, count, &7).unwrap();
+        let wreath = server.spawn(statue, [0.0, 0.5]).unwrap();
         let (session, mut replica) = (server.connect().unwrap(), Replica::new(schema));
         server.possess(session, hero, Viewer::default()).unwrap();
 
@@ -186,6 +187,7 @@ mod tests {
                 [hero, statue].map(|entity| replica.get(entity).unwrap().get(count)),
                 [Some(step), Some(7)]
             );
+            assert_eq!(replica.get(wreath).unwrap().position(), [0.0, 0.5, 0.0]);
         }
         assert_eq!(lengths[9], lengths[4], "the old era's stamps must not look like news");
     }

@@ -40,6 +40,7 @@ pub(super) fn check_session(
     let (state, session) = (&model.sessions[&id], server.session(id).map_err(|error| error.to_string())?);
     let (last, stats) = (&state.last, session.stats());
     ensure_eq!(state.epoch, session.epoch(), "the epoch (the model's cause to open one: {:?})", last.restart);
+    ensure_eq!(last.restart.is_some(), stats.restarted, "whether the tick opened an epoch");
     ensure_eq!(state.acknowledged, session.acknowledged().map(|tick| tick.0), "the acknowledged tick");
     ensure_same_set("the present set", state.present.iter(), &sorted(session.present()))?;
     ensure_same_set("the detached set", state.detached.keys(), &sorted(session.detached()))?;
