@@ -71,7 +71,8 @@ impl Pose {
 
     #[inline]
     pub fn new(origin: Point, rotation: f32, up: Up) -> Self {
-        let (sin, cos) = if rotation == 0.0 { (0.0, 1.0) } else { rotation.sin_cos() };
+        // `f32::sin_cos` calls the platform's maths library, and those differ in the last bit.
+        let (sin, cos) = if rotation == 0.0 { (0.0, 1.0) } else { libm::sincosf(rotation) };
         // Swapping two axes mirrors the ground, so a right-handed turn about y goes the other way on it.
         Self { origin, sin: if up == Up::Y { -sin } else { sin }, cos }
     }
@@ -162,4 +163,27 @@ pub(crate) fn small_floor(value: f64) -> i32 {
 #[inline]
 pub(crate) fn floor(value: f64) -> i32 {
     small_floor(value.clamp(-f64::from(kernels::MAX_CELL), f64::from(kernels::MAX_CELL)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rotation_has_the_same_sine_and_cosine_on_every_platform() {
+        // For each of the first six angles, glibc on x86-64 gives other bits.
+        for (angle, sin, cos) in [
+            (-2.265, 0xbf44_c091, 0xbf23_c835),
+            (-1.439, 0xbf7d_c7a2, 0x3e06_91ad),
+            (-0.095, 0xbdc2_4479, 0x3f7e_d87e),
+            (0.703, 0x3f25_81a2, 0x3f43_4dd0),
+            (1.383, 0x3f7b_7fc0, 0x3e3f_2cd1),
+            (2.993, 0x3e17_997a, 0xbf7d_2dd2),
+            (100.0, 0xbf01_a12e, 0x3f5c_c0ee),
+            (1e9, 0x3f0b_bc65, 0x3f56_7fc6),
+        ] {
+            let turned = Pose::new([0.0; 3], angle, Up::Z).outward([1.0, 0.0, 0.0]);
+            assert_eq!(turned.map(f32::to_bits), [cos, sin, 0], "{angle}");
+        }
+    }
 }

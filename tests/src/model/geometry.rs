@@ -46,7 +46,7 @@ impl Model {
     }
 
     fn sin_cos(&self, node: &Node) -> (f32, f32) {
-        let (sin, cos) = node.rotation.sin_cos();
+        let (sin, cos) = libm::sincosf(node.rotation);
         (if self.config.up == Up::Y { -sin } else { sin }, cos)
     }
 
