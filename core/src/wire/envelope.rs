@@ -93,20 +93,49 @@ pub(crate) fn mark_partial(frame: &mut [u8]) {
 }
 
 /// The memory that compression works in.
-#[derive(Default)]
 pub(crate) struct Compressor {
-    table: CompressTable,
+    /// The two tables hash differently. The length of a body alone picks one, so that its bytes never depend on what was
+    /// compressed before it.
+    small_table: CompressTable,
+    large_table: CompressTable,
     packed: Vec<u8>,
+    /// The most of `packed` that a body has needed since the last [`trim`](Self::trim).
+    needed: usize,
+}
+
+impl Default for Compressor {
+    fn default() -> Self {
+        Self {
+            small_table: CompressTable::small(),
+            large_table: CompressTable::large(),
+            packed: Vec::new(),
+            needed: 0,
+        }
+    }
 }
 
 impl Compressor {
+    /// The least length of a body that LZ4's small table cannot serve.
+    const LARGE_BODY: usize = u16::MAX as usize;
+
+    /// A buffer up to this size is never given back.
+    const KEPT_BYTES: usize = 1 << 16;
+
+    /// Shrinks the buffer if it is over four times as large as any body has needed since the last call.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub fn trim(&mut self) {
+        let needed = std::mem::take(&mut self.needed);
+        if self.packed.capacity() > Self::KEPT_BYTES.max(needed.saturating_mul(4)) {
+            self.packed = vec![0; needed];
+        }
+    }
+
     /// Compresses the body of the unsealed frame that ends `out`, if that makes it shorter.
     pub fn compress(&mut self, out: &mut Vec<u8>, start: usize, body: usize) {
         let length = out.len() - body;
-        self.packed.resize(self.packed.len().max(get_maximum_output_size(length)), 0);
-        // A table that has grown for a large input hashes differently, so the bytes would depend on what came before.
-        let mut large = (length >= usize::from(u16::MAX)).then(CompressTable::large);
-        let table = large.as_mut().unwrap_or(&mut self.table);
+        self.needed = self.needed.max(get_maximum_output_size(length));
+        self.packed.resize(self.packed.len().max(self.needed), 0);
+        let table = if length < Self::LARGE_BODY { &mut self.small_table } else { &mut self.large_table };
         if let Ok(packed) = compress_into_with_table(&out[body..], &mut self.packed, table)
             && packed + 5 < length
         {
@@ -175,5 +204,46 @@ impl<'a> Preamble<'a> {
             age => Basis::Acknowledged(age),
         };
         Ok(Self { basis, note: body.sized("bytes in a note", limits::NOTE_BYTES)? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Compresses a frame whose body is `length` bytes of text with many repeats.
+    fn compressed(compressor: &mut Compressor, length: usize) -> Vec<u8> {
+        let words = (0u64..).flat_map(|n| (n * n % 1_009).to_string().into_bytes());
+        let mut frame: Vec<u8> = [VERSION, 0].into_iter().chain(words.take(length)).collect();
+        compressor.compress(&mut frame, 0, 2);
+        assert_eq!(frame[1], COMPRESSED);
+        frame
+    }
+
+    #[test]
+    fn compressed_bytes_do_not_depend_on_earlier_bodies() {
+        let mut used = Compressor::default();
+        for length in [200_000, 5_000, 65_535, 65_534, 65_536, 5_000, 100_000] {
+            assert!(
+                compressed(&mut used, length) == compressed(&mut Compressor::default(), length),
+                "{length}"
+            );
+            used.trim();
+        }
+    }
+
+    #[test]
+    fn trimming_gives_back_a_peak_and_keeps_a_buffer_in_use() {
+        let mut compressor = Compressor::default();
+        let mut capacity_after = |lengths: &[usize]| {
+            lengths.iter().for_each(|&length| drop(compressed(&mut compressor, length)));
+            compressor.trim();
+            compressor.packed.capacity()
+        };
+        let peak = capacity_after(&[1_000_000, 5_000]);
+        assert!(peak > 1_000_000);
+        assert_eq!(capacity_after(&[400_000]), peak);
+        assert!((100_000..200_000).contains(&capacity_after(&[100_000])));
+        assert_eq!(capacity_after(&[]), 0);
     }
 }
