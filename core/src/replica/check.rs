@@ -3,41 +3,42 @@
 use ahash::AHashMap;
 
 use super::Store;
-use super::held::{Node, cost};
+use super::records::{Node, counted_bytes};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
 use crate::wire::{Op, Ops, Transform};
 use crate::{Delivery, Entity, Schema, limits};
 
-/// What a frame makes of one slot.
+/// How a frame changes one slot.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Draft {
+pub(super) struct SlotEdit {
     pub before: Option<Node>,
     pub after: Option<Node>,
-    /// Whether what was there before, if it is gone, was forgotten and not despawned.
+    /// If the entity that was in the slot is gone: whether it was forgotten, as opposed to despawned.
     pub forgotten: bool,
     /// A parent that the frame names by index. It may come later in the frame, so it is looked up at the end.
     parent: Option<u32>,
-    /// The last that the frame gives.
+    /// The last transform that the frame gives the entity.
     pub transform: Option<Transform>,
 }
 
-/// The slots whose place in the tree a frame speaks of.
+/// The changes that a frame would make to the tree, by slot.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Plan {
-    pub drafts: AHashMap<u32, Draft>,
+    pub edits: AHashMap<u32, SlotEdit>,
     /// How many present children each entity loses.
-    orphaned: AHashMap<Entity, u32>,
-    adopted: Vec<(u32, Option<Entity>)>,
+    children_lost: AHashMap<Entity, u32>,
+    /// The parent that the frame gives each slot, once its index has been looked up.
+    new_parents: Vec<(u32, Option<Entity>)>,
 }
 
 impl Plan {
     pub fn check(&mut self, store: &Store, schema: &Schema, mut ops: Ops<'_, '_>) -> Result<(), FrameError> {
         // Walking a map costs its capacity, so one large frame must not slow all those after it.
-        let room = self.drafts.len() * 2;
-        self.drafts.clear();
-        self.drafts.shrink_to(room.max(256));
-        self.orphaned.clear();
+        let room = self.edits.len() * 2;
+        self.edits.clear();
+        self.edits.shrink_to(room.max(256));
+        self.children_lost.clear();
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
         while let Some(op) = ops.next()? {
@@ -47,8 +48,11 @@ impl Plan {
             }
             match op {
                 Op::Update { fields, .. } | Op::Whole { fields, .. } => {
-                    bytes +=
-                        fields.components(schema).filter_map(|(_, value)| value).map(cost).sum::<usize>();
+                    bytes += fields
+                        .components(schema)
+                        .filter_map(|(_, value)| value)
+                        .map(counted_bytes)
+                        .sum::<usize>();
                     if bytes > limits::REPLICA_BYTES {
                         return Err(FrameError::Limit {
                             what: "bytes in a replica",
@@ -64,7 +68,7 @@ impl Plan {
                 }
                 _ => {}
             }
-            self.draft(store, op)?;
+            self.add_op(store, op)?;
         }
         self.resolve_parents(store)?;
         self.check_tree(store)
@@ -72,40 +76,40 @@ impl Plan {
 
     /// What a slot holds after the ops so far.
     fn node(&self, store: &Store, index: u32) -> Option<Node> {
-        self.drafts.get(&index).map_or_else(|| store.node(index), |draft| draft.after)
+        self.edits.get(&index).map_or_else(|| store.node(index), |edit| edit.after)
     }
 
-    fn set(&mut self, store: &Store, index: u32, after: Option<Node>) -> &mut Draft {
+    fn set(&mut self, store: &Store, index: u32, after: Option<Node>) -> &mut SlotEdit {
         let fresh =
-            || Draft { before: store.node(index), after, forgotten: false, parent: None, transform: None };
-        let draft = self.drafts.entry(index).or_insert_with(fresh);
-        draft.after = after;
-        draft
+            || SlotEdit { before: store.node(index), after, forgotten: false, parent: None, transform: None };
+        let edit = self.edits.entry(index).or_insert_with(fresh);
+        edit.after = after;
+        edit
     }
 
-    fn draft(&mut self, store: &Store, op: Op<'_>) -> Result<(), FrameError> {
+    fn add_op(&mut self, store: &Store, op: Op<'_>) -> Result<(), FrameError> {
         match op {
             Op::Update { index, returning, fields } => {
                 let node = self.node(store, index).filter(|node| node.present || returning);
                 let node = node.ok_or(Inconsistent("it updates an entity that is not here"))?;
                 if returning || fields.parent.is_some() {
-                    let draft = self.set(store, index, Some(Node { present: true, ..node }));
-                    draft.parent = fields.parent.or(draft.parent);
+                    let edit = self.set(store, index, Some(Node { present: true, ..node }));
+                    edit.parent = fields.parent.or(edit.parent);
                 }
-                if let Some(draft) = self.drafts.get_mut(&index) {
-                    draft.transform = fields.transform.or(draft.transform);
+                if let Some(edit) = self.edits.get_mut(&index) {
+                    edit.transform = fields.transform.or(edit.transform);
                 }
             }
             Op::Whole { entity, kind, fields } => {
-                let reborn = |node: Node| node.id > entity || (node.id == entity && node.kind != kind);
-                if store.node(entity.index()).is_some_and(reborn) {
+                let contradicts = |node: Node| node.id > entity || (node.id == entity && node.kind != kind);
+                if store.node(entity.index()).is_some_and(contradicts) {
                     return Err(Inconsistent("it contradicts what an entity's slot holds"));
                 }
                 let node = Node { id: entity, kind, present: true, parent: None };
-                let draft = self.set(store, entity.index(), Some(node));
-                (draft.parent, draft.transform) = (fields.parent, fields.transform);
+                let edit = self.set(store, entity.index(), Some(node));
+                (edit.parent, edit.transform) = (fields.parent, fields.transform);
             }
-            // The frames that brought an entity may all have been lost, so what is not here is passed over.
+            // The frames that brought an entity may all have been lost, so an entity that is not here is ignored.
             Op::Leave(index) => {
                 if let Some(node) = self.node(store, index).filter(|node| node.present) {
                     self.set(store, index, Some(Node { present: false, ..node }));
@@ -122,17 +126,17 @@ impl Plan {
     }
 
     fn resolve_parents(&mut self, store: &Store) -> Result<(), FrameError> {
-        self.adopted.clear();
-        for (&index, draft) in &self.drafts {
-            let parent = match draft.parent {
+        self.new_parents.clear();
+        for (&index, edit) in &self.edits {
+            let parent = match edit.parent {
                 None => continue,
                 Some(NONE) => None,
                 Some(parent) => Some(self.node(store, parent).ok_or(NO_PARENT)?.id),
             };
-            self.adopted.push((index, parent));
+            self.new_parents.push((index, parent));
         }
-        for &(index, parent) in &self.adopted {
-            if let Some(node) = self.drafts.get_mut(&index).and_then(|draft| draft.after.as_mut()) {
+        for &(index, parent) in &self.new_parents {
+            if let Some(node) = self.edits.get_mut(&index).and_then(|edit| edit.after.as_mut()) {
                 node.parent = parent;
             }
         }
@@ -141,11 +145,11 @@ impl Plan {
 
     fn check_tree(&mut self, store: &Store) -> Result<(), FrameError> {
         let present = |node: Option<Node>| node.filter(|node| node.present);
-        for draft in self.drafts.values().filter(|draft| draft.before != draft.after) {
-            if let Some(parent) = present(draft.before).and_then(|node| node.parent) {
-                *self.orphaned.entry(parent).or_default() += 1;
+        for edit in self.edits.values().filter(|edit| edit.before != edit.after) {
+            if let Some(parent) = present(edit.before).and_then(|node| node.parent) {
+                *self.children_lost.entry(parent).or_default() += 1;
             }
-            let mut above = present(draft.after).and_then(|node| node.parent);
+            let mut above = present(edit.after).and_then(|node| node.parent);
             for _ in 0..limits::DEPTH {
                 let Some(parent) = above else { break };
                 above = present(self.node(store, parent.index()))
@@ -157,12 +161,12 @@ impl Plan {
                 return Err(Inconsistent("its parents form a cycle, or too long a chain"));
             }
         }
-        for (index, draft) in &self.drafts {
-            let Some(before) = present(draft.before) else { continue };
-            let stays = present(draft.after).is_some_and(|after| after.id == before.id);
+        for (&index, edit) in &self.edits {
+            let Some(before) = present(edit.before) else { continue };
+            let stays = present(edit.after).is_some_and(|after| after.id == before.id);
             if !stays
-                && store.entities[index].present_children
-                    != self.orphaned.get(&before.id).copied().unwrap_or(0)
+                && store.records.get(index).map_or(0, |record| record.present_children)
+                    != self.children_lost.get(&before.id).copied().unwrap_or(0)
             {
                 return Err(NO_PARENT);
             }

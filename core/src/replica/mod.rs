@@ -4,16 +4,15 @@
 mod applied;
 mod check;
 mod commit;
-mod held;
-
-use ahash::AHashMap;
+mod entity;
+mod records;
 
 pub use applied::{Applied, Change, Event};
-pub use held::ReplicaEntity;
+pub use entity::ReplicaEntity;
 
 use self::applied::Report;
 use self::check::Plan;
-use self::held::Held;
+use self::records::{Record, Records};
 use crate::wire::{Basis, Envelope, Hello, Ops, Preamble, Receipt};
 use crate::{Ack, Entity, FrameError, Presence, Schema, Tick};
 
@@ -38,11 +37,11 @@ pub struct Replica {
 #[derive(Clone, Debug, Default)]
 struct Store {
     hello: Hello,
-    entities: AHashMap<u32, Held>,
-    /// What the components cost, as [`REPLICA_BYTES`](crate::limits::REPLICA_BYTES) counts it.
+    records: Records,
+    /// The size of all components, as [`REPLICA_BYTES`](crate::limits::REPLICA_BYTES) counts it.
     bytes: usize,
-    /// The last tick whose frame held nothing back.
-    exact: Tick,
+    /// The last tick whose frame held no update back.
+    last_complete_tick: Tick,
     /// The number of the next reliable event.
     next_event: u64,
 }
@@ -63,11 +62,13 @@ impl Replica {
     }
 
     /// Applies a frame whole, and tells what difference it made. A frame no newer than the last one is ignored.
+    ///
+    /// The result borrows the replica. To read values while going through the changes, use [`Applied::replica`].
     pub fn apply(&mut self, frame: &[u8]) -> Result<Applied<'_>, FrameError> {
         let envelope = Envelope::open(frame)?;
         let Envelope { epoch, tick, .. } = envelope;
         if (epoch, tick) <= (self.receipt.epoch, self.receipt.tick) {
-            return Ok(Applied::STALE);
+            return Ok(Applied::stale(self));
         }
         let mut body = envelope.body(&mut self.decompressed)?;
         let Preamble { basis, note } = Preamble::read(&mut body)?;
@@ -97,11 +98,12 @@ impl Replica {
         }
         self.store.commit(&self.plan, &self.schema, ops, tick, &mut self.report);
         if !envelope.is_partial() {
-            self.store.exact = tick;
+            self.store.last_complete_tick = tick;
         }
         (self.receipt.epoch, self.receipt.tick) = (epoch, tick);
         note.clone_into(&mut self.note);
-        Ok(self.report.finish())
+        self.report.finish();
+        Ok(Applied::new(self))
     }
 
     /// What to send to the server. It is safe to send at any time and any number of times.
@@ -132,7 +134,7 @@ impl Replica {
     /// What this replica has of an entity.
     pub fn presence(&self, entity: Entity) -> Presence {
         match self.get(entity) {
-            Some(held) if held.is_present() => Presence::Present,
+            Some(found) if found.is_present() => Presence::Present,
             Some(_) => Presence::Detached,
             None => Presence::Unknown,
         }
@@ -140,21 +142,21 @@ impl Replica {
 
     /// An entity, whether present or detached.
     pub fn get(&self, entity: Entity) -> Option<ReplicaEntity<'_>> {
-        let held = self.store.entities.get(&entity.index()).filter(|held| held.node.id == entity)?;
-        Some(ReplicaEntity { held, store: &self.store })
+        let record = self.store.records.get(entity.index()).filter(|record| record.node().id == entity)?;
+        Some(self.entity(record))
     }
 
-    /// The present entities, in no set order.
+    /// The present entities, in no set order. The time that this takes does not depend on how many are detached.
     pub fn present(&self) -> impl Iterator<Item = ReplicaEntity<'_>> {
-        self.all().filter(ReplicaEntity::is_present)
+        self.store.records.present().iter().map(|record| self.entity(record))
     }
 
     /// The detached entities, in no set order.
     pub fn detached(&self) -> impl Iterator<Item = ReplicaEntity<'_>> {
-        self.all().filter(|entity| !entity.is_present())
+        self.store.records.detached().iter().map(|record| self.entity(record))
     }
 
-    fn all(&self) -> impl Iterator<Item = ReplicaEntity<'_>> {
-        self.store.entities.values().map(|held| ReplicaEntity { held, store: &self.store })
+    fn entity<'a>(&'a self, record: &'a Record) -> ReplicaEntity<'a> {
+        ReplicaEntity { record, store: &self.store }
     }
 }

@@ -16,6 +16,7 @@ mod leaks;
 mod limits;
 mod loss;
 mod patrol;
+mod replica;
 mod secrets;
 mod simulation;
 mod visibility;

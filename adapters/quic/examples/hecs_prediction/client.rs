@@ -87,38 +87,41 @@ impl GameClient {
 
     fn apply(&mut self, frame: &[u8]) -> Result<()> {
         let predicted = self.position();
-        for change in self.replica.apply(frame)?.changes().to_vec() {
-            self.mirror(change)?;
-        }
+        self.mirror(frame)?;
         self.client.send_ack(self.replica.ack());
         self.reconcile()?;
         self.corrections += usize::from(predicted.is_some() && predicted != self.position());
         Ok(())
     }
 
-    fn mirror(&mut self, change: Change) -> Result<()> {
-        match change {
-            Change::Entered(id)
-            | Change::ReEntered(id)
-            | Change::Moved(id)
-            | Change::ComponentSet(id, _)
-            | Change::ComponentRemoved(id, _) => {
-                let source = self.replica.get(id).ok_or("the replica lacks an entity that changed")?;
-                let entity = *self.mirrored.entry(id).or_insert_with(|| self.world.spawn(()));
-                let [x, y, _] = source.position();
-                self.world.insert_one(entity, Position([x, y]))?;
-                match source.bytes(self.name) {
-                    Some(name) => self.world.insert_one(entity, Name(str::from_utf8(name)?.into()))?,
-                    None => drop(self.world.remove_one::<Name>(entity)),
+    /// Applies a frame to the replica, and copies its changes into the world.
+    fn mirror(&mut self, frame: &[u8]) -> Result<()> {
+        let applied = self.replica.apply(frame)?;
+        for change in applied.scene_changes() {
+            match change {
+                Change::Entered(id)
+                | Change::ReEntered(id)
+                | Change::Moved(id)
+                | Change::ComponentSet(id, _)
+                | Change::ComponentRemoved(id, _) => {
+                    let source =
+                        applied.replica().get(id).ok_or("the replica lacks an entity that changed")?;
+                    let entity = *self.mirrored.entry(id).or_insert_with(|| self.world.spawn(()));
+                    let [x, y, _] = source.position();
+                    self.world.insert_one(entity, Position([x, y]))?;
+                    match source.bytes(self.name) {
+                        Some(name) => self.world.insert_one(entity, Name(str::from_utf8(name)?.into()))?,
+                        None => drop(self.world.remove_one::<Name>(entity)),
+                    }
                 }
-            }
-            // The replica keeps what has left, so the world need not.
-            Change::Left(id) | Change::Despawned(id) | Change::Forgotten(id) => {
-                if let Some(entity) = self.mirrored.remove(&id) {
-                    self.world.despawn(entity)?;
+                // The replica keeps what has left, so the world need not.
+                Change::Left(id) | Change::Despawned(id) | Change::Forgotten(id) => {
+                    if let Some(entity) = self.mirrored.remove(&id) {
+                        self.world.despawn(entity)?;
+                    }
                 }
+                _ => {}
             }
-            _ => {}
         }
         Ok(())
     }

@@ -1,0 +1,76 @@
+//! How a game reads one entity of a replica.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use super::Store;
+use super::records::Record;
+use crate::{Component, ComponentKind, Entity, EntityKind, Tick};
+
+/// An entity in a [`Replica`](crate::Replica).
+#[derive(Clone, Copy)]
+pub struct ReplicaEntity<'a> {
+    pub(super) record: &'a Record,
+    pub(super) store: &'a Store,
+}
+
+impl<'a> ReplicaEntity<'a> {
+    /// Its handle, the same as on the server.
+    pub fn id(&self) -> Entity {
+        self.record.node().id
+    }
+
+    /// Whether it is a map, a grid or neither.
+    pub fn kind(&self) -> EntityKind {
+        self.record.node().kind
+    }
+
+    /// Whether it is present. If not, it is detached, and the other methods give its state when it was last seen.
+    pub fn is_present(&self) -> bool {
+        self.record.node().present
+    }
+
+    /// Its parent.
+    pub fn parent(&self) -> Option<Entity> {
+        self.record.node().parent
+    }
+
+    /// Its position in its parent's coordinates.
+    pub fn position(&self) -> [f32; 3] {
+        let hello = self.store.hello;
+        hello.up.swap(hello.step.decode(self.record.transform.unwrap_or_default().position))
+    }
+
+    /// Its rotation about the up axis, in radians.
+    pub fn rotation(&self) -> f32 {
+        f32::from_bits(self.record.transform.unwrap_or_default().rotation)
+    }
+
+    /// The latest tick at which it is known to have had exactly this state. That is the replica's own tick, unless it is
+    /// detached or a byte budget is holding updates back.
+    pub fn tick(&self) -> Tick {
+        if self.is_present() { self.record.tick.max(self.store.last_complete_tick) } else { self.record.tick }
+    }
+
+    /// The value of a component.
+    pub fn get<T: Pod>(&self, component: Component<T>) -> Option<T> {
+        bytemuck::try_pod_read_unaligned(self.bytes(component.kind())?).ok()
+    }
+
+    /// The bytes of a component.
+    pub fn bytes(&self, kind: ComponentKind) -> Option<&'a [u8]> {
+        self.record.find(kind).ok().map(|at| &self.record.components[at].1[..])
+    }
+
+    /// Its components, by kind.
+    pub fn components(&self) -> impl Iterator<Item = (ComponentKind, &'a [u8])> + use<'a> {
+        self.record.components.iter().map(|(kind, value)| (*kind, &value[..]))
+    }
+}
+
+impl fmt::Debug for ReplicaEntity<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ReplicaEntity").field(&self.id()).finish()
+    }
+}

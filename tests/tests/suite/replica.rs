@@ -1,0 +1,139 @@
+//! How a game reads a replica and mirrors its changes.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use purview::{Applied, Change, Entity, Replica};
+
+use crate::game::{FAR, Game, HERE, NEAR, Outcome};
+
+/// The shortest of many timings, which other work on the machine can only lengthen.
+fn time_to_list_present(replica: &Replica) -> Duration {
+    let once = |_| {
+        let start = Instant::now();
+        (0..20).for_each(|_| black_box(replica).present().for_each(|entity| _ = black_box(entity.id())));
+        start.elapsed()
+    };
+    (0..50).map(once).min().unwrap()
+}
+
+#[test]
+fn listing_the_present_takes_no_longer_with_many_detached() -> Outcome {
+    let mut game = Game::with(|config| (config.enter_budget, config.new_budget) = (50_000, 50_000));
+    let alice = game.join(HERE);
+    (0..18).for_each(|_| _ = game.put(NEAR));
+    game.tick();
+    let before = time_to_list_present(game.replica(alice));
+
+    let crowd = Vec::from_iter((0..30_000).map(|_| game.put(NEAR)));
+    game.tick();
+    crowd.iter().try_for_each(|&entity| game.server.set_position(entity, FAR))?;
+    game.tick();
+
+    let replica = game.replica(alice);
+    assert_eq!((replica.present().count(), replica.detached().count()), (20, 30_000));
+    // Visiting the detached as well would take about a thousand times as long.
+    let after = time_to_list_present(replica);
+    assert!(after < before * 20, "{before:?}, then {after:?}");
+    Ok(())
+}
+
+#[test]
+fn values_can_be_read_while_going_through_the_changes_and_after_a_stale_frame() -> Outcome {
+    let mut game = Game::new();
+    let alice = game.join(HERE);
+    game.tick();
+    game.set_health(alice.body, 7);
+    let (mut replica, health) = (game.replica(alice).clone(), game.kit.health);
+    let (_, frame) = game.server.tick().next().unwrap();
+
+    let applied = replica.apply(frame)?;
+    let values = applied.scene_changes().map(|change| match change {
+        Change::ComponentSet(id, _) => applied.replica().get(id)?.get(health),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(values), [Some(7)]);
+
+    let again = replica.apply(frame)?;
+    assert_eq!((again.is_stale(), again.scene_changes().count()), (true, 0));
+    assert_eq!(again.replica().get(alice.body).unwrap().get(health), Some(7));
+    Ok(())
+}
+
+/// A game's scene tree, which would destroy the children of any node that it removed.
+#[derive(Default)]
+struct Scene {
+    parents: BTreeMap<Entity, Option<Entity>>,
+    /// The nodes that have been taken out of the tree and kept.
+    detached: HashSet<Entity>,
+}
+
+impl Scene {
+    fn mirror(&mut self, applied: Applied) {
+        for change in applied.scene_changes() {
+            match change {
+                Change::Entered(id) | Change::ReEntered(id) | Change::Reparented(id) => {
+                    assert_eq!(self.detached.remove(&id), change == Change::ReEntered(id));
+                    let parent = applied.replica().get(id).unwrap().parent();
+                    assert!(parent.is_none_or(|parent| self.parents.contains_key(&parent)), "{change:?}");
+                    self.parents.insert(id, parent);
+                }
+                Change::Left(id) | Change::Despawned(id) | Change::Forgotten(id) => {
+                    assert!(
+                        self.parents.values().all(|&parent| parent != Some(id)),
+                        "{change:?} has children"
+                    );
+                    assert!(self.parents.remove(&id).is_some() || self.detached.remove(&id), "{change:?}");
+                    self.detached.extend((change == Change::Left(id)).then_some(id));
+                }
+                _ => {}
+            }
+        }
+        let replica = applied.replica();
+        assert_eq!(self.parents, replica.present().map(|entity| (entity.id(), entity.parent())).collect());
+        assert_eq!(self.detached, replica.detached().map(|entity| entity.id()).collect());
+    }
+}
+
+#[test]
+fn a_scene_tree_never_loses_a_child_before_its_report() -> Outcome {
+    let mut game = Game::with(|config| config.detached_cap = 8);
+    let alice = game.join(HERE);
+    let (mut replica, mut scene) = (Replica::new(game.kit.schema.clone()), Scene::default());
+    let (mut rng, mut things) = (fastrand::Rng::with_seed(1), Vec::new());
+    let (mut kinds_seen, mut reordered) = (HashSet::new(), 0);
+
+    for tick in 1..=1_000 {
+        while things.len() < 40 {
+            let parent = rng.choice(&things).copied().filter(|_| rng.u32(..4) > 0);
+            things.push(game.server.spawn(parent.unwrap_or(game.map), NEAR)?);
+        }
+        let [a, b, c, d] = [(); 4].map(|()| things[rng.usize(..things.len())]);
+        game.server.set_parent(a, Some(game.map), if rng.bool() { NEAR } else { FAR })?;
+        if !std::iter::successors(Some(c), |&id| game.server.entity(id).ok()?.parent()).any(|id| id == b) {
+            game.server.set_parent(b, Some(c), HERE)?;
+        }
+        let gone = game.server.despawn(d)?;
+        things.retain(|&thing| gone.iter().all(|gone| gone.entity != thing));
+        if tick % 100 == 0 {
+            replica.request_restart();
+        }
+
+        let (_, frame) = game.server.tick().next().unwrap();
+        if rng.u32(..3) > 0 {
+            let applied = replica.apply(frame)?;
+            scene.mirror(applied);
+            let changes = Vec::from_iter(applied.scene_changes());
+            assert_eq!(changes.len(), applied.changes().len());
+            assert!(applied.changes().iter().all(|change| changes.contains(change)));
+            kinds_seen.extend(changes.iter().map(std::mem::discriminant));
+            reordered += usize::from(changes != applied.changes());
+            game.server.receive(alice.session, &replica.ack())?;
+        }
+    }
+    // All kinds of change but the two for components.
+    assert_eq!(kinds_seen.len(), 7);
+    assert!(reordered > 100 && replica.epoch() > 5);
+    Ok(())
+}
