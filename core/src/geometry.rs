@@ -1,4 +1,4 @@
-//! Points and frames. Inside the engine a point is its two ground axes, then its height, whichever axis is up.
+//! Points, cells and poses. Inside the engine a point is its two ground axes, then its height, whichever axis is up.
 
 use purview_soa::kernels::{self, Rect};
 
@@ -19,10 +19,10 @@ pub(crate) fn including(rect: Rect, [x, y]: Cell) -> Rect {
     }
 }
 
-/// The cells that two rectangles share.
+/// The least rectangle that has all of two others.
 #[inline]
-pub(crate) fn common(a: Rect, b: Rect) -> Rect {
-    [a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]
+pub(crate) fn union(a: Rect, b: Rect) -> Rect {
+    [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])]
 }
 
 /// Which axis is height. Chunks, squares and tiles lie on the other two.

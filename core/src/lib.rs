@@ -57,12 +57,13 @@ mod world;
 
 mod chunks;
 
-mod changes;
+mod log;
 
-mod visibility;
+mod interest;
 
 mod session;
 
+mod column;
 mod config;
 mod diagnostics;
 mod error;
@@ -81,12 +82,12 @@ pub use diagnostics::{ChunkInfo, EntityRef, Explanation, Reason, SessionRef, Tic
 pub use error::{AckError, Error, FrameError, Result};
 pub use geometry::Up;
 pub use ids::{Audience, Entity, EntityKind, Group, Presence, Session, Target, Tick};
+pub use interest::{Expansion, Hooks, Observer, Sensing, Stage, Watch};
 pub use replica::{Applied, Change, Event, Replica, ReplicaEntity};
 pub use schema::{Component, ComponentKind, Delivery, EventKind, Schema};
 pub use senses::{Mask, Sense, Signal, Viewer};
-pub use server::{Despawned, Frames, Server};
-pub use session::{Inbox, SessionStats};
-pub use visibility::{Expansion, Hooks, Observer, Sensing, Stage, Watch};
+pub use server::{Despawned, Server};
+pub use session::{Frames, Inbox, SessionStats};
 pub use wire::{Ack, FrameWeight, Origin};
 pub use world::{Emission, Place};
 

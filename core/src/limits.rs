@@ -42,6 +42,10 @@ pub const EVENT_BYTES: usize = 1 << 16;
 /// session gets a new epoch, and the events are reported as a gap.
 pub const UNACKED_EVENT_BYTES: usize = 1 << 22;
 
+/// Leaves and despawns that one session has not acknowledged. Past this its silence is counted from the tick that it has
+/// acknowledged, not from when its acks last showed progress.
+pub const UNACKED_REMOVALS: usize = 1 << 18;
+
 /// Bytes in a session's note.
 pub const NOTE_BYTES: usize = 64;
 

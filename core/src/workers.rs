@@ -1,9 +1,8 @@
-//! Runs many small jobs by work stealing, each with scratch memory that outlives the tick, so that none calls the allocator.
+//! Runs many small jobs by work stealing. Each has scratch memory that outlives the tick, so that none calls the allocator.
 
 use bumpalo::Bump;
-use bytemuck::{Pod, Zeroable};
 use crossbeam_queue::ArrayQueue;
-use purview_soa::{BitSet, prefetch_whole};
+use purview_soa::BitSet;
 use rayon::prelude::*;
 
 use crate::geometry::{Point, cell_of};
@@ -18,50 +17,19 @@ const FEW: usize = 8;
 /// How many batches there are for each thread, so that one that finishes early has some to steal.
 const BATCHES: usize = 16;
 
-/// What a viewer senses in one block of blips. From tick to tick most hits stay the same, and cost one comparison.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Hit {
-    pub chunk: u32,
-    pub block: u32,
-    pub version: u16,
-    /// The lanes sensed without the margin, and with it.
-    pub lanes: [u8; 2],
-    /// On a patrol, the travel after which they may differ.
-    pub due: f32,
-}
+/// An arena up to this size is always kept.
+const SMALL_ARENA: usize = 1 << 20;
 
-impl PartialEq for Hit {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        bytemuck::bytes_of(self) == bytemuck::bytes_of(other)
-    }
-}
-
-/// Sets that are as large as the world, and so belong to a thread and not to a session. Each set is empty between jobs.
-#[derive(Debug, Default)]
-pub(crate) struct Marks {
-    /// What the radar has found, and what it has lost.
-    pub hits: Vec<Hit>,
-    pub blips: BitSet,
-    /// Entities whose item in the journal this tick has made obsolete.
-    pub superseded: BitSet,
-    /// Recently changed entities that ride in the frame as entries.
-    pub entering: BitSet,
-    /// Those of them that have entered in this tick, and have crossed a border in it.
-    pub arriving: BitSet,
-    /// The spots of the chunks whose run may have ops of those.
-    pub irregular: BitSet,
-    /// The spots of the chunks where some entities are still waiting, or have entered and may have a move to be left out.
-    pub backlogged: BitSet,
-}
-
+/// What a thread lends to each of its jobs.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    /// Empty when a job starts.
     pub arena: Bump,
-    pub marks: Marks,
+    /// A set of entities, which a job must leave empty. It is as large as the world, so no session has its own.
+    pub marks: BitSet,
     pub compressor: Compressor,
-    pub staging: Vec<u8>,
+    /// The most that one job has taken from the arena since it was last trimmed.
+    peak: usize,
 }
 
 /// The scratch memory that is not in use.
@@ -74,8 +42,8 @@ impl Default for Workers {
 }
 
 impl Workers {
-    /// Does `job` to each item in the caller's rayon pool, and `load` to each a little before. A thread takes a batch of
-    /// neighbours together. Each batch also gets one of `outputs`, which grows to suit.
+    /// Does `job` to each item in the caller's rayon pool, and calls `load` on each a little before. A thread takes a batch
+    /// of neighbours together. Each batch also gets one of `outputs`, which grows to suit.
     pub fn each<T: Send, O: Default + Send>(
         &self,
         items: &mut [T],
@@ -88,13 +56,14 @@ impl Workers {
         outputs.resize_with(items.len().div_ceil(size), O::default);
         let batch = |(mut items, output): (&mut [T], &mut O)| {
             let mut scratch = self.0.pop().unwrap_or_default();
-            items.first().inspect(|first| load(first));
             while let Some(item) = items.split_off_first_mut() {
-                // `load` follows an item's pointers, so the item must be there by then.
-                items.get(1).inspect(|&later| prefetch_whole(later));
+                // `load` follows an item's pointers, so the item must be in the cache by then.
+                purview_soa::prefetch_slice(items.get(1..2).unwrap_or_default());
                 items.first().inspect(|next| load(next));
-                scratch.arena.reset();
                 job(item, &mut scratch, output);
+                scratch.peak =
+                    scratch.peak.max(scratch.arena.allocated_bytes() - scratch.arena.chunk_capacity());
+                scratch.arena.reset();
             }
             self.0.force_push(scratch);
         };
@@ -103,6 +72,18 @@ impl Workers {
         } else {
             // Left to itself rayon joins batches into a few long jobs, and the last keeps the other threads waiting.
             items.par_chunks_mut(size).zip(outputs).with_max_len(1).for_each(batch);
+        }
+    }
+
+    /// Frees the scratch memory that is far more than any job has needed since the last call.
+    pub fn trim(&self) {
+        for _ in 0..self.0.len() {
+            let Some(mut scratch) = self.0.pop() else { break };
+            if scratch.arena.allocated_bytes() > SMALL_ARENA.max(8 * std::mem::take(&mut scratch.peak)) {
+                scratch.arena = Bump::new();
+            }
+            scratch.compressor.trim();
+            self.0.force_push(scratch);
         }
     }
 }

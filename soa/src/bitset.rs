@@ -19,18 +19,6 @@ pub struct BitSet {
     used: Vec<u64>,
 }
 
-/// A [`BitSet`] that is [ready](BitSet::batch) for some indices.
-#[derive(Debug)]
-pub struct Batch<'a>(&'a mut [u64]);
-
-impl Batch<'_> {
-    /// Adds one of them.
-    #[inline(always)]
-    pub fn insert(&mut self, index: u32) {
-        self.0[index as usize / 64] |= 1 << (index % 64);
-    }
-}
-
 impl BitSet {
     /// Adds `index`.
     #[inline]
@@ -41,23 +29,6 @@ impl BitSet {
         }
         self.words[word] |= 1 << (index % 64);
         self.used[word / 64] |= 1 << (word % 64);
-    }
-
-    /// Gets ready for some indices, all below `bound`, so that a loop can add them at the least cost. It must add no others.
-    #[inline]
-    pub fn batch(&mut self, indices: impl ExactSizeIterator<Item = u32>, bound: usize) -> Batch<'_> {
-        let last = bound / 64;
-        if last >= self.words.len() {
-            self.grow(last);
-        }
-        if indices.len() <= last {
-            indices.for_each(|index| self.used[index as usize / 4096] |= 1 << (index / 64 % 64));
-        } else {
-            // So many are taken to use every word.
-            self.used[..last / 64].fill(u64::MAX);
-            self.used[last / 64] |= u64::MAX >> (63 - last % 64);
-        }
-        Batch(&mut self.words)
     }
 
     #[cold]
@@ -87,21 +58,32 @@ impl BitSet {
         self.words.get(word as usize).copied().unwrap_or(0)
     }
 
-    /// Keeps only what is also in a set given [word](Self::word) by word.
+    /// Adds those of another set's indices that are also in a set given [word](Self::word) by word.
     #[inline]
-    pub fn keep_within(&mut self, other: impl Fn(u32) -> u64) {
-        for (group, used) in self.used.iter_mut().enumerate() {
-            for bit in ones(*used) {
-                let word = &mut self.words[group * 64 + bit];
-                *word &= other((group * 64 + bit) as u32);
-                *used &= !(u64::from(*word == 0) << bit);
-            }
+    pub fn add(&mut self, other: &Self, within: impl Fn(u32) -> u64) {
+        if other.words.len() > self.words.len() {
+            self.grow(other.words.len() - 1);
+        }
+        for word in other.used_words() {
+            let bits = other.words[word] & within(word as u32);
+            self.words[word] |= bits;
+            self.used[word / 64] |= u64::from(bits != 0) << (word % 64);
         }
     }
 
-    /// Forgets the words that [`remove`](Self::remove) has emptied, which every walk would otherwise still visit.
-    pub fn prune(&mut self) {
-        self.keep_within(|_| u64::MAX);
+    /// How many indices it has. They are counted on each call.
+    pub fn len(&self) -> usize {
+        self.used_words().map(|word| self.words[word].count_ones() as usize).sum()
+    }
+
+    /// Whether it has no index.
+    pub fn is_empty(&self) -> bool {
+        self.used_words().all(|word| self.words[word] == 0)
+    }
+
+    #[inline]
+    fn used_words(&self) -> impl Iterator<Item = usize> + '_ {
+        self.used.iter().enumerate().flat_map(|(group, &used)| ones(used).map(move |bit| group * 64 + bit))
     }
 
     /// Empties the set.
@@ -112,33 +94,10 @@ impl BitSet {
         }
     }
 
-    /// Sorts distinct indices. The set must be empty, and is again afterwards.
-    #[inline]
-    pub fn sort(&mut self, indices: &mut [u32]) {
-        if indices.len() < 24 + self.used.len() / 8 {
-            return indices.sort_unstable();
-        }
-        indices.iter().for_each(|&index| self.insert(index));
-        let mut at = 0;
-        for (group, used) in self.used.iter_mut().enumerate() {
-            for word in ones(std::mem::take(used)).map(|bit| group * 64 + bit) {
-                for bit in ones(std::mem::take(&mut self.words[word])) {
-                    (indices[at], at) = ((word * 64 + bit) as u32, at + 1);
-                }
-            }
-        }
-        debug_assert_eq!(at, indices.len());
-    }
-
     /// The indices, in order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        let words = self
-            .used
-            .iter()
-            .enumerate()
-            .flat_map(|(group, &used)| ones(used).map(move |bit| group * 64 + bit));
-        words.flat_map(|word| ones(self.words[word]).map(move |bit| (word * 64 + bit) as u32))
+        self.used_words().flat_map(|word| ones(self.words[word]).map(move |bit| (word * 64 + bit) as u32))
     }
 
     /// Adds the indices to the end of `list`, in order.
@@ -149,12 +108,9 @@ impl BitSet {
     /// Like [`list`](Self::list), for those that are also in a set given [word](Self::word) by word.
     #[inline]
     pub fn list_within(&self, other: impl Fn(u32) -> u64, list: &mut Vec<u32>) {
-        for (group, &used) in self.used.iter().enumerate() {
-            for word in ones(used).map(|bit| (group * 64 + bit) as u32) {
-                ones(self.words[word as usize] & other(word))
-                    .for_each(|bit| list.push(word * 64 + bit as u32));
-            }
-        }
+        self.used_words().for_each(|word| {
+            ones(self.words[word] & other(word as u32)).for_each(|bit| list.push((word * 64 + bit) as u32));
+        });
     }
 }
 
@@ -163,17 +119,6 @@ mod tests {
     use super::*;
     use crate::testing::Rng;
     use std::collections::BTreeSet;
-
-    #[test]
-    fn a_pruned_set_walks_only_the_words_that_it_has() {
-        let (mut bits, visited) = (BitSet::default(), std::cell::Cell::new(0));
-        (0..10_000).for_each(|index| bits.insert(index));
-        (1..10_000).for_each(|index| _ = bits.remove(index));
-        bits.prune();
-        bits.list_within(|_| visited.replace(visited.get() + 1), &mut Vec::new());
-
-        assert_eq!(visited.get(), 1);
-    }
 
     #[test]
     fn behaves_as_an_ordered_set() {
@@ -190,27 +135,14 @@ mod tests {
                     plain.insert(index);
                 }
             }
-            let bulk = Vec::from_iter((0..bound / 50).map(|_| rng.below(bound)).chain([0, bound - 1]));
-            let mut batch = bits.batch(bulk.iter().copied(), bound as usize);
-            bulk.iter().for_each(|&index| batch.insert(index));
-            plain.extend(bulk);
-            let (mut alone, last) = (BitSet::default(), bound - 1);
-            alone.batch([last].into_iter(), bound as usize).insert(last);
-            assert!(alone.iter().eq([last]));
             let (mut all, mut even) = (Vec::new(), Vec::new());
             bits.list(&mut all);
             bits.list_within(|_| u64::MAX / 3, &mut even);
             assert!(bits.iter().eq(all.iter().copied()));
-            for count in [all.len(), all.len().min(5)] {
-                let (mut spare, mut shuffled) =
-                    (BitSet::default(), Vec::from_iter(all[..count].iter().rev().copied()));
-                spare.sort(&mut shuffled);
-                assert_eq!((&shuffled[..], spare.iter().next()), (&all[..count], None));
-            }
-            let mut kept = Vec::new();
-            bits.keep_within(|_| u64::MAX / 3);
-            bits.list(&mut kept);
-            assert_eq!(kept, even);
+            let mut odd = BitSet::default();
+            odd.add(&bits, |_| u64::MAX / 3 * 2);
+            assert!(odd.iter().eq(plain.iter().copied().filter(|index| index % 2 == 1)));
+            assert_eq!((bits.len(), bits.is_empty()), (plain.len(), plain.is_empty()));
             bits.clear();
             assert_eq!(all, Vec::from_iter(plain.iter().copied()));
             assert_eq!(even, Vec::from_iter(plain.iter().copied().filter(|index| index % 2 == 0)));

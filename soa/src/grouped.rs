@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::kernels::LANES;
-
 /// Items gathered in any order, then laid out group by group in one buffer. Order within a group is kept.
 #[derive(Debug)]
 pub struct Grouped<T> {
@@ -73,27 +71,6 @@ impl<T: Copy + Default> Grouped<T> {
     pub fn get_mut(&mut self, group: u32) -> &mut [T] {
         let range = self.range(group);
         &mut self.sorted[range]
-    }
-
-    /// Fills `column` with a part of each item, for a kernel to load. It is padded, so that any lanes can be loaded whole.
-    #[inline]
-    pub fn column<P: Copy + Default>(&self, column: &mut Vec<P>, part: impl Fn(&T) -> P) {
-        column.clear();
-        column.extend(self.sorted.iter().map(part));
-        column.extend([P::default(); LANES]);
-    }
-
-    /// One group's rows of a [`column`](Self::column), and as many more as fill the last lanes.
-    #[inline]
-    pub fn lanes<'a, P>(&self, group: u32, column: &'a [P]) -> &'a [[P; LANES]] {
-        let range = self.range(group);
-        column[range.start..range.end + LANES - 1].as_chunks().0
-    }
-
-    /// Whether a group has any item.
-    #[inline]
-    pub fn has(&self, group: u32) -> bool {
-        !self.range(group).is_empty()
     }
 
     #[inline]

@@ -2,13 +2,13 @@
 //!
 //! No operation is fused or approximate, so a kernel agrees with its twin in [`scalar`](crate::scalar) on every target.
 
-use bytemuck::{Pod, Zeroable, cast};
-use wide::{f32x4, f32x8, f64x2, i8x16, i8x32, i16x8, i16x16, i32x4, i32x8, i64x2, u32x8};
+use bytemuck::cast;
+use wide::{f32x4, f32x8, f64x4, i32x4, i32x8, i64x4, u32x8};
 
 /// How many tests a kernel makes at once.
 pub const LANES: usize = 8;
 
-/// How many senses a blip has a signal for.
+/// How many senses there are.
 pub const SENSES: usize = 8;
 
 /// How many `f32` lanes one instruction of this build works on.
@@ -25,59 +25,6 @@ pub const MAX_CELL: f32 = (1 << 30) as f32;
 
 /// The cells from `[min x, min y]` to `[max x, max y]`, both included.
 pub type Rect = [i32; 4];
-
-/// A [`Rect`] near some corner, in four bytes. Flipping the bits of its far side makes wider mean less in each.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C, align(4))]
-pub struct Patch(pub(crate) [i8; 4]);
-
-impl Patch {
-    /// One that is within no fence, like any that reaches more than 127 cells from its corner.
-    pub const EVERYWHERE: Self = Self([i8::MIN; 4]);
-
-    /// The cell that is so far from the corner.
-    #[inline]
-    pub fn at([x, y]: [u8; 2]) -> Self {
-        Self([x, y, !x, !y].map(|side| side as i8))
-    }
-
-    /// A rectangle that has a cell near `corner`.
-    #[inline]
-    pub fn of(rect: Rect, corner: [i32; 2]) -> Self {
-        cast::<_, [Self; 4]>(narrowed(sides(rect, corner)))[0]
-    }
-}
-
-/// Any [`Rect`], ready for the patches near some corner to be tested against it.
-#[derive(Clone, Copy, Debug)]
-pub struct Fence(pub(crate) i8x16);
-
-impl Fence {
-    /// It runs through the cells just outside `rect`.
-    #[inline]
-    pub fn around(rect: Rect, corner: [i32; 2]) -> Self {
-        Self(narrowed(sides(rect, corner) - i32x4::splat(1)))
-    }
-}
-
-#[inline(always)]
-fn sides(rect: Rect, [x, y]: [i32; 2]) -> i32x4 {
-    (i32x4::from_array(rect) - i32x4::from_array([x, y, x, y])) ^ i32x4::from_array([0, 0, -1, -1])
-}
-
-/// The nearest bytes to four numbers, four times over.
-#[inline(always)]
-fn narrowed(numbers: i32x4) -> i8x16 {
-    let halves = i16x8::from_i32x8_saturate(cast([numbers; 2]));
-    i8x16::from_i16x16_saturate(cast::<_, i16x16>([halves; 2]))
-}
-
-/// Which patches are within a fence.
-#[inline]
-pub fn patches_within(patches: &[Patch; LANES], fence: Fence) -> u8 {
-    let sides_within: i32x8 = cast(cast::<_, i8x32>(*patches).simd_gt(cast::<_, i8x32>([fence.0; 2])));
-    sides_within.simd_eq(i32x8::splat(-1)).to_bitmask() as u8
-}
 
 /// The cells of side `size` that a square overlaps.
 #[inline]
@@ -103,22 +50,25 @@ fn floors(values: f32x4) -> [i32; 4] {
 
 /// How many times `step` each value is, to the nearest, with halves going up. That must fit an `i32`.
 #[inline]
-pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
+pub fn rounded([x, y, z]: [f32; 3], step: f32) -> [i32; 3] {
     // From 2⁵² on an `f64` has no fraction, so the sum holds the nearest integer in its low bits.
-    let shift = f64x2::splat((3u64 << 51) as f64);
-    let raised = f64x2::from_array(values.map(f64::from)) / f64x2::splat(step.into()) + f64x2::splat(0.5);
+    let shift = f64x4::splat((3u64 << 51) as f64);
+    let raised =
+        f64x4::from_array([x, y, z, 0.0].map(f64::from)) / f64x4::splat(step.into()) + f64x4::splat(0.5);
     let nearest = raised + shift;
-    let [nearest, too_high]: [i64x2; 2] = cast([nearest, (nearest - shift).simd_gt(raised)]);
-    (nearest + too_high).to_array().map(|bits| bits as i32)
+    let [nearest, too_high]: [i64x4; 2] = cast([nearest, (nearest - shift).simd_gt(raised)]);
+    let [x, y, z, _] = (nearest + too_high).to_array().map(|bits| bits as i32);
+    [x, y, z]
 }
 
 /// [`rounded`] for a step that is a power of two, given one over that. The product is exact, so `f32` is enough.
 #[inline]
-pub fn scaled([x, y]: [f32; 2], scale: f32) -> [i32; 2] {
-    let exact = f32x4::from_array([x, y, 0.0, 0.0]) * f32x4::splat(scale);
+pub fn scaled([x, y, z]: [f32; 3], scale: f32) -> [i32; 3] {
+    let exact = f32x4::from_array([x, y, z, 0.0]) * f32x4::splat(scale);
     let nearest = exact.fast_round_int();
     let tie_went_down: i32x4 = cast((exact - f32x4::from_i32x4(nearest)).simd_eq(f32x4::splat(0.5)));
-    cast::<_, [[i32; 2]; 2]>(nearest - tie_went_down)[0]
+    let [x, y, z, _] = (nearest - tie_went_down).to_array();
+    [x, y, z]
 }
 
 /// Which cells are in `rect`.
@@ -190,7 +140,7 @@ fn padded<T: Copy + Default>(rest: &[T]) -> [T; LANES] {
 /// Eight things that can be sensed. An unused lane has no signal, so it never is.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
-pub struct Blips {
+pub struct SignalBlock {
     /// Their coordinates, axis by axis.
     pub position: [[f32; LANES]; 3],
     /// Their masks.
@@ -201,19 +151,9 @@ pub struct Blips {
     pub signals: [[f32; LANES]; SENSES],
 }
 
-impl Blips {
-    /// Starts loading what a test of the first sense reads.
-    #[inline]
-    pub fn prefetch(&self) {
-        crate::prefetch(&self.position[0]);
-        crate::prefetch(&self.position[2]);
-        crate::prefetch(&self.signals[0]);
-    }
-}
-
 /// One sense of an observer.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Probe {
+pub struct Sensor {
     /// Which sense, below [`SENSES`].
     pub sense: usize,
     /// Beyond this it senses nothing.
@@ -222,34 +162,15 @@ pub struct Probe {
     pub strength: f32,
 }
 
-/// Which blips a probe at `from` senses: those with a signal, no farther than `min(radius, strength × signal) + margin`.
+/// The lanes that a sensor at `from` picks up: those with a signal that are no farther than `min(radius, strength × signal) + margin`.
 #[inline]
-pub fn sensed(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> u8 {
-    let (squared, reach, audible) = measure(blips, from, probe, margin);
-    (squared.simd_le(reach * reach) & audible).to_bitmask() as u8
-}
-
-/// How near the nearest blip with a signal is to the distance at which [`sensed`] would give another answer for it.
-#[inline(always)]
-pub fn leeway(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> f32 {
-    let (squared, reach, audible) = measure(blips, from, probe, margin);
-    let lanes = audible.select((squared.sqrt() - reach).abs(), f32x8::splat(f32::INFINITY));
-    let [low, high]: [f32x4; 2] = cast(lanes);
-    low.fast_min(high)
-        .to_array()
-        .into_iter()
-        .fold(f32::INFINITY, |least, lane| if lane < least { lane } else { least })
-}
-
-/// Each blip's squared distance, how far the probe picks it up, and whether it has a signal.
-#[inline(always)]
-fn measure(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> (f32x8, f32x8, f32x8) {
-    let offset = |axis: usize| f32x8::from_array(blips.position[axis]) - f32x8::splat(from[axis]);
+pub fn sensed(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> u8 {
+    let offset = |axis: usize| f32x8::from_array(block.position[axis]) - f32x8::splat(from[axis]);
     let (dx, dy, dz) = (offset(0), offset(1), offset(2));
-    let signal = f32x8::from_array(blips.signals[probe.sense % SENSES]);
+    let signal = f32x8::from_array(block.signals[sensor.sense % SENSES]);
     let reach =
-        (signal * f32x8::splat(probe.strength)).fast_min(f32x8::splat(probe.radius)) + f32x8::splat(margin);
-    (dx * dx + dy * dy + dz * dz, reach, signal.simd_gt(f32x8::ZERO))
+        (signal * f32x8::splat(sensor.strength)).fast_min(f32x8::splat(sensor.radius)) + f32x8::splat(margin);
+    ((dx * dx + dy * dy + dz * dz).simd_le(reach * reach) & signal.simd_gt(f32x8::ZERO)).to_bitmask() as u8
 }
 
 #[cfg(test)]
@@ -265,13 +186,13 @@ mod tests {
     }
 
     #[test]
-    fn a_blip_is_sensed_up_to_the_lesser_of_radius_and_signal() {
-        let mut blips = Blips::default();
-        blips.position[2] = [6.0, 6.5, 8.0, 8.5, 0.0, 0.0, 0.0, 0.0];
-        blips.signals[1] = [2.0, 2.0, 50.0, 50.0, 0.0, 0.0, 0.0, 0.0];
-        let probe = Probe { sense: 1, radius: 8.0, strength: 3.0 };
-        assert_eq!(sensed(&blips, [0.0; 3], probe, 0.0), 0b0101);
-        assert_eq!(sensed(&blips, [0.0; 3], probe, 0.5), 0b1111);
+    fn a_lane_is_sensed_up_to_the_lesser_of_radius_and_signal() {
+        let mut block = SignalBlock::default();
+        block.position[2] = [6.0, 6.5, 8.0, 8.5, 0.0, 0.0, 0.0, 0.0];
+        block.signals[1] = [2.0, 2.0, 50.0, 50.0, 0.0, 0.0, 0.0, 0.0];
+        let sensor = Sensor { sense: 1, radius: 8.0, strength: 3.0 };
+        assert_eq!(sensed(&block, [0.0; 3], sensor, 0.0), 0b0101);
+        assert_eq!(sensed(&block, [0.0; 3], sensor, 0.5), 0b1111);
     }
 
     #[test]
@@ -297,11 +218,10 @@ mod tests {
 
             let position = from_fn(|_| from_fn(|_| rng.around(4)));
             let signals = from_fn(|_| from_fn(|_| rng.around(8).max(0.0)));
-            let blips = Blips { position, signals, ..Blips::default() };
-            let probe = Probe { sense: rng.below(8) as usize, radius: half, strength: rng.around(2).abs() };
+            let block = SignalBlock { position, signals, ..SignalBlock::default() };
+            let sensor = Sensor { sense: rng.below(8) as usize, radius: half, strength: rng.around(2).abs() };
             let (from, margin) = (from_fn(|_| rng.around(2)), rng.around(1).max(0.0));
-            assert_eq!(sensed(&blips, from, probe, margin), scalar::sensed(&blips, from, probe, margin));
-            assert_eq!(leeway(&blips, from, probe, margin), scalar::leeway(&blips, from, probe, margin));
+            assert_eq!(sensed(&block, from, sensor, margin), scalar::sensed(&block, from, sensor, margin));
         }
     }
 
@@ -320,7 +240,7 @@ mod tests {
         for step in [1.0 / 256.0, 0.1, 1.0, 1024.0] {
             for halves in (-9..9).chain([-(1 << 30), 1 << 24, 1 << 30]) {
                 let value = halves as f32 * step / 2.0;
-                for values in [[value, -value], [value.next_down(), value.next_up()]] {
+                for values in [[value, -value, 0.0], [value.next_down(), value.next_up(), value]] {
                     assert_eq!(rounded(values, step), scalar::rounded(values, step), "{values:?} by {step}");
                     if step != 0.1 {
                         assert_eq!(
@@ -332,34 +252,5 @@ mod tests {
                 }
             }
         }
-    }
-
-    #[test]
-    fn a_patch_is_within_a_fence_only_if_every_cell_is() {
-        let (rng, corner) = (&mut Rng(6), [-1 << 29, 12]);
-        let mut rect_near = |reach: u32| -> Rect {
-            let mut side = |axis: usize, way: i32| corner[axis] + 3 + way * (rng.below(reach) as i32 - 1);
-            [side(0, -1), side(1, -1), side(0, 1), side(1, 1)]
-        };
-        for (reach, fenced) in [(4, 5), (8, 9), (300, 300), (120, 1 << 28)].repeat(500) {
-            let (rects, outer) = (from_fn(|_| rect_near(reach)), rect_near(fenced));
-            let (patches, fence) = (rects.map(|rect| Patch::of(rect, corner)), Fence::around(outer, corner));
-            let within = patches_within(&patches, fence);
-            assert_eq!(within, scalar::patches_within(&patches, fence));
-            for (lane, rect) in rects.iter().enumerate() {
-                let inside =
-                    (0..2).all(|axis| rect[axis] >= outer[axis] && rect[axis + 2] <= outer[axis + 2]);
-                let near = (0..4).all(|side| rect[side].abs_diff(corner[side % 2]) < 127);
-                assert!(
-                    if within >> lane & 1 != 0 { inside } else { !(inside && near) },
-                    "{rect:?} in {outer:?}"
-                );
-            }
-        }
-        let everything = Fence::around([-1 << 30, -1 << 30, 1 << 30, 1 << 30], corner);
-        assert_eq!(
-            patches_within(&from_fn(|lane| [Patch::EVERYWHERE, Patch::at([7, 0])][lane % 2]), everything),
-            0xaa
-        );
     }
 }

@@ -1,6 +1,6 @@
-//! The [`kernels`](crate::kernels) written one lane at a time: their oracle in tests and their yardstick in benchmarks.
+//! The [`kernels`](crate::kernels) written one lane at a time: tests and benchmarks compare the kernels with these.
 
-use crate::kernels::{Blips, Fence, LANES, MAX_CELL, Patch, Probe, Rect};
+use crate::kernels::{LANES, MAX_CELL, Rect, Sensor, SignalBlock};
 
 fn bits(test: impl Fn(usize) -> bool) -> u8 {
     (0..LANES).map(|lane| u8::from(test(lane)) << lane).sum()
@@ -15,11 +15,6 @@ pub fn square([x, y]: [f32; 2], half: f32, size: f32) -> Rect {
 /// The twin of [`kernels::cells_in`](crate::kernels::cells_in).
 pub fn cells_in(x: &[i32; LANES], y: &[i32; LANES], rect: Rect) -> u8 {
     bits(|lane| (rect[0]..=rect[2]).contains(&x[lane]) && (rect[1]..=rect[3]).contains(&y[lane]))
-}
-
-/// The twin of [`kernels::patches_within`](crate::kernels::patches_within).
-pub fn patches_within(patches: &[Patch; LANES], fence: Fence) -> u8 {
-    bits(|lane| patches[lane].0.into_iter().zip(fence.0.to_array()).all(|(side, limit)| side > limit))
 }
 
 /// The twin of [`kernels::discs_near`](crate::kernels::discs_near).
@@ -42,31 +37,21 @@ pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
 }
 
 /// The twin of [`kernels::sensed`](crate::kernels::sensed).
-pub fn sensed(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> u8 {
+pub fn sensed(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> u8 {
     bits(|lane| {
-        let [dx, dy, dz] = [0, 1, 2].map(|axis| blips.position[axis][lane] - from[axis]);
-        let signal = blips.signals[probe.sense][lane];
-        let reach = probe.radius.min(probe.strength * signal) + margin;
+        let [dx, dy, dz] = [0, 1, 2].map(|axis| block.position[axis][lane] - from[axis]);
+        let signal = block.signals[sensor.sense][lane];
+        let reach = sensor.radius.min(sensor.strength * signal) + margin;
         signal > 0.0 && dx * dx + dy * dy + dz * dz <= reach * reach
     })
 }
 
-/// The twin of [`kernels::leeway`](crate::kernels::leeway).
-pub fn leeway(blips: &Blips, from: [f32; 3], probe: Probe, margin: f32) -> f32 {
-    let audible = (0..LANES).filter(|&lane| blips.signals[probe.sense][lane] > 0.0);
-    audible.fold(f32::INFINITY, |least, lane| {
-        let [dx, dy, dz] = [0, 1, 2].map(|axis| blips.position[axis][lane] - from[axis]);
-        let reach = probe.radius.min(probe.strength * blips.signals[probe.sense][lane]) + margin;
-        least.min(((dx * dx + dy * dy + dz * dz).sqrt() - reach).abs())
-    })
-}
-
 /// The twin of [`kernels::rounded`](crate::kernels::rounded).
-pub fn rounded(values: [f32; 2], step: f32) -> [i32; 2] {
+pub fn rounded(values: [f32; 3], step: f32) -> [i32; 3] {
     values.map(|value| (f64::from(value) / f64::from(step) + 0.5).floor() as i32)
 }
 
 /// The twin of [`kernels::scaled`](crate::kernels::scaled).
-pub fn scaled(values: [f32; 2], scale: f32) -> [i32; 2] {
+pub fn scaled(values: [f32; 3], scale: f32) -> [i32; 3] {
     rounded(values, 1.0 / scale)
 }

@@ -87,12 +87,6 @@ impl Slots {
         Key { index, generation: self.states[index as usize] >> 1 }
     }
 
-    /// Starts loading what [`key`](Self::key) reads.
-    #[inline]
-    pub fn prefetch(&self, index: u32) {
-        crate::prefetch(&self.states[index as usize]);
-    }
-
     /// The live rows, in order.
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
         (0..self.states.len() as u32).filter(|&index| self.is_live(index))

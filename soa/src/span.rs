@@ -1,18 +1,24 @@
-//! Flat sorted spans: keys in order, and a column of values in the same order for the kernels to load.
+//! Flat sorted spans: keys in order, and a column of values in the same order.
+
+use crate::{Grouped, pipelined, prefetch_slice};
 
 /// A sorted set of keys, each with a value.
-#[derive(Debug, Default)]
-pub struct Span<V> {
-    keys: Vec<u32>,
+#[derive(Debug)]
+pub struct Span<K, V> {
+    keys: Vec<K>,
     values: Vec<V>,
-    /// While there is one, the values need not move when the keys do.
-    common: Option<V>,
 }
 
-impl<V: Copy + Default + PartialEq> Span<V> {
+impl<K, V> Default for Span<K, V> {
+    fn default() -> Self {
+        Self { keys: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl<K: Copy + Default + Ord, V: Copy + Default> Span<K, V> {
     /// The keys, ascending.
     #[inline]
-    pub fn keys(&self) -> &[u32] {
+    pub fn keys(&self) -> &[K] {
         &self.keys
     }
 
@@ -22,62 +28,21 @@ impl<V: Copy + Default + PartialEq> Span<V> {
         &self.values
     }
 
-    /// The value of every key, if they are known to have the same.
-    #[inline]
-    pub fn common(&self) -> Option<V> {
-        self.common
-    }
-
-    /// The position of the first key that is not below `key`.
-    #[inline]
-    pub fn seek(&self, key: u32) -> usize {
-        // Both ends are common, and need not touch the lines between.
-        match self.keys.last() {
-            _ if key == 0 => 0,
-            Some(&last) if key <= last => self.keys.partition_point(|&other| other < key),
-            _ => self.keys.len(),
-        }
-    }
-
-    /// The value of a key, to change in place.
-    #[inline]
-    pub fn get_mut(&mut self, key: u32) -> Option<&mut V> {
-        self.common = None;
-        self.keys.binary_search(&key).ok().map(|at| &mut self.values[at])
-    }
-
-    /// Starts loading the keys, and the values unless they are [`common`](Self::common).
-    #[inline]
-    pub fn prefetch(&self) {
-        crate::prefetch_slice(&self.keys);
-        if self.common.is_none() {
-            crate::prefetch_slice(&self.values);
-        }
-    }
-
-    /// Keeps the keys for which `keep` holds. It may change their values.
-    pub fn retain(&mut self, mut keep: impl FnMut(u32, &mut V) -> bool) {
-        self.common = None;
-        let mut kept = 0;
-        for at in 0..self.keys.len() {
-            let (key, mut value) = (self.keys[at], self.values[at]);
-            let keeps = keep(key, &mut value);
-            (self.keys[kept], self.values[kept]) = (key, value);
-            kept += usize::from(keeps);
-        }
-        self.keys.truncate(kept);
-        self.values.truncate(kept);
+    /// Empties it.
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.values.clear();
     }
 
     /// Takes out the keys in `removed`, which must be there, then puts in `added`, which must not.
     ///
     /// Each key that stays is moved at most twice, however large the batch.
-    pub fn rebuild(&mut self, removed: &mut [u32], added: &mut [(u32, V)]) {
+    pub fn rebuild(&mut self, removed: &mut [K], added: &mut [(K, V)]) {
         removed.sort_unstable();
         let (mut read, mut write) = (0, 0);
         for &key in &*removed {
             let at = read + self.keys[read..].partition_point(|&other| other < key);
-            debug_assert_eq!(self.keys.get(at), Some(&key));
+            debug_assert!(self.keys.get(at) == Some(&key));
             self.shift(read..at, write);
             (read, write) = (at + 1, write + at - read);
         }
@@ -85,30 +50,68 @@ impl<V: Copy + Default + PartialEq> Span<V> {
 
         added.sort_unstable_by_key(|&(key, _)| key);
         let mut end = self.keys.len() - removed.len();
-        let common = if end == 0 { added.first().map(|&(_, value)| value) } else { self.common };
-        self.common = common.filter(|&common| added.iter().all(|&(_, value)| value == common));
-        self.keys.resize(end + added.len(), 0);
-        if end == 0 {
-            self.values.clear();
-        }
-        self.values.resize(end + added.len(), self.common.unwrap_or_default());
+        self.keys.resize(end + added.len(), K::default());
+        self.values.resize(end + added.len(), V::default());
         for (before, &(key, value)) in added.iter().enumerate().rev() {
             let at = self.keys[..end].partition_point(|&other| other < key);
             self.shift(at..end, at + before + 1);
-            (self.keys[at + before], end) = (key, at);
-            if self.common.is_none() {
-                self.values[at + before] = value;
-            }
+            (self.keys[at + before], self.values[at + before], end) = (key, value, at);
         }
     }
 
     fn shift(&mut self, from: std::ops::Range<usize>, to: usize) {
-        if from.start != to {
+        if from.start != to && !from.is_empty() {
             self.keys.copy_within(from.clone(), to);
-            if self.common.is_none() {
-                self.values.copy_within(from, to);
-            }
+            self.values.copy_within(from, to);
         }
+    }
+}
+
+/// One tick's edits to the spans of a table. Each span is rebuilt once, however many edits it has.
+#[derive(Debug, Default)]
+pub struct SpanEdits<K, V> {
+    by_row: Grouped<(K, Option<V>)>,
+    removed: Vec<K>,
+    added: Vec<(K, V)>,
+}
+
+impl<K: Copy + Default + Ord, V: Copy + Default> SpanEdits<K, V> {
+    /// Notes that a row's span gains a key.
+    #[inline]
+    pub fn insert(&mut self, row: u32, key: K, value: V) {
+        self.by_row.push(row, (key, Some(value)));
+    }
+
+    /// Notes that a row's span loses a key that it had before this tick.
+    #[inline]
+    pub fn remove(&mut self, row: u32, key: K) {
+        self.by_row.push(row, (key, None));
+    }
+
+    /// Makes the edits, and forgets them. `span` finds the span in a row.
+    pub fn apply<R>(
+        &mut self,
+        mut rows: &mut [R],
+        span: impl Fn(&R) -> &Span<K, V>,
+        span_mut: impl Fn(&mut R) -> &mut Span<K, V>,
+    ) {
+        self.by_row.sort();
+        let load = |rows: &&mut [R], row: u32| {
+            prefetch_slice(span(&rows[row as usize]).keys());
+            prefetch_slice(span(&rows[row as usize]).values());
+        };
+        pipelined(&mut rows, self.by_row.groups(), load, |rows, row| {
+            self.removed.clear();
+            self.added.clear();
+            for &(key, value) in self.by_row.get(row) {
+                match value {
+                    Some(value) => self.added.push((key, value)),
+                    None => self.removed.push(key),
+                }
+            }
+            span_mut(&mut rows[row as usize]).rebuild(&mut self.removed, &mut self.added);
+        });
+        self.by_row.clear();
     }
 }
 
@@ -119,29 +122,25 @@ mod tests {
     use std::collections::BTreeMap;
 
     #[test]
-    fn behaves_as_an_ordered_map() {
-        let (mut rng, mut span, mut plain) = (Rng(2), Span::default(), BTreeMap::new());
-        let mut shared = 0;
+    fn edited_spans_behave_as_ordered_maps() {
+        let (mut rng, mut edits) = (Rng(2), SpanEdits::default());
+        let (mut spans, mut maps): ([Span<u32, u32>; 3], [BTreeMap<u32, u32>; 3]) = Default::default();
         for round in 0..600 {
-            let mut removed: Vec<u32> =
-                plain.keys().rev().copied().filter(|_| rng.below(4) == 0 || round % 20 == 0).collect();
-            plain.retain(|key, _| !removed.contains(key));
-            let mut added = Vec::new();
-            for _ in 0..rng.below(12) {
-                let (key, value) =
-                    (rng.below(60), if round % 20 < 12 { round / 20 } else { rng.below(1000) });
-                plain.entry(key).or_insert_with(|| added.push_mut((key, value)).1);
+            for (row, map) in (0..).zip(&mut maps) {
+                map.extract_if(.., |_, _| rng.below(4) == 0 || round % 20 == 0)
+                    .for_each(|(key, _)| edits.remove(row, key));
+                for _ in 0..rng.below(12) {
+                    let (key, value) = (rng.below(60), rng.below(1000));
+                    map.entry(key).or_insert_with(|| {
+                        edits.insert(row, key, value);
+                        value
+                    });
+                }
             }
 
-            span.rebuild(&mut removed, &mut added);
+            edits.apply(&mut spans, |span| span, |span| span);
 
-            assert!(span.keys().iter().zip(span.values()).eq(&plain));
-            assert_eq!(span.seek(30), plain.range(..30).count());
-            if let Some(common) = span.common() {
-                assert!(plain.values().all(|&value| value == common));
-                shared += 1;
-            }
+            assert!(spans.iter().zip(&maps).all(|(span, map)| span.keys().iter().zip(span.values()).eq(map)));
         }
-        assert!(shared > 300);
     }
 }

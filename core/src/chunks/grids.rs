@@ -3,14 +3,14 @@
 use ahash::AHashMap;
 use purview_soa::Discs;
 
-use super::Lattices;
+use super::lattice::Lattice;
 use crate::geometry::{Point, Pose, slack, surroundings};
 use crate::world::World;
 use crate::{Config, EntityKind};
 
 #[derive(Debug, Default)]
 struct OnMap {
-    /// Each covers its grid's chunks and walls.
+    /// Each covers its grid's chunks, extents and walls.
     discs: Discs,
     grids: Vec<(u32, Pose)>,
 }
@@ -21,14 +21,22 @@ pub(crate) struct Grids {
 }
 
 impl Grids {
-    pub(super) fn rebuild(&mut self, anchors: &[u32], lattices: &Lattices, world: &World, config: &Config) {
+    pub(super) fn rebuild(
+        &mut self,
+        anchors: impl Iterator<Item = u32>,
+        lattice: &Lattice,
+        world: &World,
+        config: &Config,
+    ) {
         for OnMap { discs, grids } in self.by_map.values_mut() {
             discs.clear();
             grids.clear();
         }
-        let corner = |[x, y]: [i32; 2], size: f32| (x as f32 * size).hypot(y as f32 * size);
-        for &grid in anchors.iter().filter(|&&anchor| world.kinds[anchor as usize] == EntityKind::Grid) {
-            let chunks = corner(lattices.spread(grid), config.chunk_size);
+        let corner = |[x, y]: [i32; 2], size: f32| libm::hypotf(x as f32 * size, y as f32 * size);
+        for grid in anchors.filter(|&anchor| world.kinds[anchor as usize] == EntityKind::Grid) {
+            let chunks = lattice.directory(grid).map_or(0.0, |directory| {
+                corner(directory.spread.map(|cells| cells + directory.extent), config.chunk_size)
+            });
             let walls = world.walls.get(&grid).map_or(0.0, |tiles| {
                 corner(
                     [0, 1].map(|axis| (-tiles.bounds[axis]).max(tiles.bounds[axis + 2] + 1)),

@@ -1,60 +1,51 @@
-//! Finds an anchor's chunks by cell. Cells are grouped in pages of eight by eight, so that a view takes a few lookups, and
-//! one that is mostly empty costs the pages that exist and not its area.
-//!
-//! A chunk's **spot** is 64 times its page's number, plus its place in the page. So in a bitset of spots a page is one word.
+//! Finds an anchor's chunks by cell. Cells are grouped in pages of eight by eight, so that a set of a page's chunks is one `u64`.
+//! A view takes a few lookups, and one that is mostly empty costs the pages that exist and not its area.
 
 use ahash::AHashMap;
 use purview_soa::kernels::{Rect, cells_in, load, select};
-use purview_soa::ones;
 
+use crate::column::put;
 use crate::geometry::{Cell, name};
-use crate::world::put;
 
-#[derive(Debug)]
-#[repr(C)]
-pub(crate) struct Page {
-    /// A bit for each cell, by [`Among`].
-    cells: [u64; 3],
-    /// Its first cell.
-    pub corner: Cell,
-    pub number: u32,
-    /// Its place in its anchor's directory.
-    listed: u32,
-    chunks: [u32; 64],
-}
+/// A chunk's place in the lattice: 64 times the number of its page, plus its position in the page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Place(pub u32);
 
-impl Page {
-    /// The chunk in a place that has one.
+impl Place {
     #[inline]
-    pub fn chunk(&self, place: usize) -> u32 {
-        self.chunks[place % 64]
+    pub fn page(self) -> u32 {
+        self.0 / 64
     }
 
-    /// The chunk in a cell, if that is in this page and has one.
+    /// Its bit in a set of its page's chunks.
     #[inline]
-    pub fn get(&self, cell: Cell) -> Option<u32> {
-        let (page, place) = locate(cell);
-        (page == locate(self.corner).0 && self.cells[Among::All as usize] >> place & 1 != 0)
-            .then(|| self.chunk(place as usize))
-    }
-
-    #[inline]
-    pub fn cell(&self, place: usize) -> Cell {
-        [self.corner[0] + (place as i32 & 7), self.corner[1] + (place as i32 >> 3)]
-    }
-
-    /// A bit for each place that has a chunk in `rect`.
-    #[inline]
-    pub fn within(&self, rect: Rect, among: Among) -> u64 {
-        // How many columns or rows are below a cell.
-        let below =
-            |axis: usize, cell: i32| (i64::from(cell) - i64::from(self.corner[axis])).clamp(0, 8) as usize;
-        let columns = COLUMNS[below(0, rect[2] + 1)] & !COLUMNS[below(0, rect[0])];
-        self.cells[among as usize] & columns & ROWS[below(1, rect[3] + 1)] & !ROWS[below(1, rect[1])]
+    pub fn bit(self) -> u64 {
+        1 << (self.0 % 64)
     }
 }
 
-/// The places in a page's first so many columns, and rows.
+/// Where a page is. Frames list pages in this order, which hidden entities cannot affect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PageKey {
+    pub anchor: u32,
+    y: i32,
+    x: i32,
+}
+
+impl PageKey {
+    /// A bit for each of the page's cells that is in `rect`.
+    #[inline]
+    pub fn within(self, rect: Rect) -> u64 {
+        // How many of its columns or rows come before a cell.
+        let before = |page: i32, cell: i32| {
+            (i64::from(cell) + i64::from(CENTRING) - i64::from(page) * 8).clamp(0, 8) as usize
+        };
+        let columns = COLUMNS[before(self.x, rect[2] + 1)] & !COLUMNS[before(self.x, rect[0])];
+        columns & ROWS[before(self.y, rect[3] + 1)] & !ROWS[before(self.y, rect[1])]
+    }
+}
+
+/// The cells in a page's first so many columns, and rows.
 const COLUMNS: [u64; 9] = first_lines(0x0101_0101_0101_0101, 1);
 const ROWS: [u64; 9] = first_lines(0xff, 8);
 
@@ -67,24 +58,52 @@ const fn first_lines(line: u64, apart: usize) -> [u64; 9] {
     masks
 }
 
-/// Which chunks to visit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Among {
-    All,
-    WithBeacons,
-    /// Those whose blips were dealt anew in this tick.
-    Redealt,
+/// Each `u64` is a set of its chunks.
+#[derive(Debug)]
+#[repr(C, align(64))]
+pub(crate) struct Page {
+    pub all: u64,
+    pub with_signals: u64,
+    pub with_extents: u64,
+    /// Those in which a member has come, gone or been edited in this tick.
+    pub edited: u64,
+    /// Those in which a signal has moved or changed in this tick.
+    pub signals_changed: u64,
+    pub key: PageKey,
+    pub number: u32,
+    /// Its position in its anchor's directory.
+    listed: u32,
+    chunks: [u32; 64],
+}
+
+impl Page {
+    /// The chunk at a position that has one.
+    #[inline]
+    pub fn chunk(&self, position: usize) -> u32 {
+        self.chunks[position % 64]
+    }
+
+    /// The chunk in a cell of the page's anchor, if that cell is in this page and has one.
+    #[inline]
+    pub fn get(&self, cell: Cell) -> Option<u32> {
+        let (page, position) = locate(cell);
+        (page == [self.key.x, self.key.y] && self.all >> position & 1 != 0)
+            .then(|| self.chunk(position as usize))
+    }
 }
 
 /// One anchor's pages.
 #[derive(Debug, Default)]
-struct Directory {
+pub(crate) struct Directory {
     by_name: AHashMap<u64, u32>,
     /// The coordinates of each, for a scan in lanes, and its number.
     x: Vec<i32>,
     y: Vec<i32>,
     numbers: Vec<u32>,
-    spread: [i32; 2],
+    /// How many cells from the origin, along each axis, the far corner of any chunk that the anchor has had is.
+    pub spread: [i32; 2],
+    /// How many cells beyond its own chunk any extent on the anchor has reached.
+    pub extent: i32,
 }
 
 /// How far a page reaches below its anchor's origin. One is centred there, so that a small grid needs no other.
@@ -95,135 +114,51 @@ fn page_of(cell: i32) -> i32 {
     (cell + CENTRING) >> 3
 }
 
-/// A cell's page, and its place in that.
+/// A cell's page, and its position in that.
 #[inline]
 fn locate(cell: Cell) -> (Cell, u32) {
     let [x, y] = cell.map(|cell| (cell + CENTRING) & 7);
     (cell.map(page_of), (y << 3 | x) as u32)
 }
 
-/// The order in which chunks go into a frame. It rests on cells alone, so what is hidden cannot affect it.
-pub(crate) fn frame_order([x, y]: Cell) -> [i32; 4] {
-    [page_of(y), page_of(x), y, x]
-}
-
 #[derive(Debug, Default)]
-pub(crate) struct Lattices {
+pub(crate) struct Lattice {
     by_anchor: AHashMap<u32, Directory>,
     /// By number.
     pub pages: Vec<Page>,
     free: Vec<u32>,
 }
 
-impl Lattices {
-    /// The first cell of the page that a cell is in.
+impl Lattice {
     #[inline]
-    pub fn corner(cell: Cell) -> Cell {
-        cell.map(|cell| (page_of(cell) << 3) - CENTRING)
-    }
-
-    #[inline]
-    pub fn of(&self, anchor: u32) -> Option<Lattice<'_>> {
-        Some(Lattice { directory: self.by_anchor.get(&anchor)?, pages: &self.pages })
-    }
-
-    /// How many cells from the origin, along each axis, the far corner of any chunk that an anchor has had is.
-    pub fn spread(&self, anchor: u32) -> [i32; 2] {
-        self.by_anchor.get(&anchor).map_or([0; 2], |directory| directory.spread)
-    }
-
-    /// The spot of a chunk that exists.
-    #[inline]
-    pub fn spot(&self, anchor: u32, cell: Cell) -> Option<u32> {
-        let (page, place) = locate(cell);
-        let number = *self.by_anchor.get(&anchor)?.by_name.get(&name(page))?;
-        (self.pages[number as usize].cells[Among::All as usize] >> place & 1 != 0)
-            .then_some(number * 64 + place)
+    pub fn directory(&self, anchor: u32) -> Option<&Directory> {
+        self.by_anchor.get(&anchor)
     }
 
     #[inline]
-    pub fn chunk(&self, spot: u32) -> u32 {
-        self.pages[spot as usize / 64].chunk(spot as usize)
+    pub fn page(&self, place: Place) -> &Page {
+        &self.pages[place.page() as usize]
     }
 
-    /// Adds a chunk, and gives its spot.
-    pub(super) fn insert(&mut self, anchor: u32, cell: Cell, chunk: u32) -> u32 {
-        let (([x, y], place), directory) = (locate(cell), self.by_anchor.entry(anchor).or_default());
-        let number = *directory.by_name.entry(name([x, y])).or_insert_with(|| {
-            let (number, listed) =
-                (self.free.pop().unwrap_or(self.pages.len() as u32), directory.x.len() as u32);
-            let page = Page { cells: [0; 3], corner: Self::corner(cell), number, listed, chunks: [0; 64] };
-            put(&mut self.pages, number, page);
-            directory.x.push(x);
-            directory.y.push(y);
-            directory.numbers.push(number);
-            number
-        });
-        directory.spread = [0, 1].map(|axis| directory.spread[axis].max(-cell[axis]).max(cell[axis] + 1));
-        self.pages[number as usize].chunks[place as usize] = chunk;
-        self.set(Among::All, number * 64 + place, true);
-        number * 64 + place
-    }
-
-    pub(super) fn remove(&mut self, anchor: u32, spot: u32) {
-        self.set(Among::All, spot, false);
-        let Page { cells, corner, number, listed, .. } = self.pages[spot as usize / 64];
-        let Some(directory) = self.by_anchor.get_mut(&anchor).filter(|_| cells[Among::All as usize] == 0)
-        else {
-            return;
-        };
-        self.free.push(number);
-        directory.by_name.remove(&name(locate(corner).0));
-        directory.x.swap_remove(listed as usize);
-        directory.y.swap_remove(listed as usize);
-        directory.numbers.swap_remove(listed as usize);
-        if let Some(&moved) = directory.numbers.get(listed as usize) {
-            self.pages[moved as usize].listed = listed;
-        } else if directory.numbers.is_empty() {
-            self.by_anchor.remove(&anchor);
-        }
-    }
-
-    pub(super) fn set(&mut self, among: Among, spot: u32, has: bool) {
-        let cells = &mut self.pages[spot as usize / 64].cells[among as usize];
-        *cells = *cells & !(1 << (spot % 64)) | u64::from(has) << (spot % 64);
-    }
-}
-
-/// The chunks of one anchor.
-#[derive(Clone, Copy)]
-pub(crate) struct Lattice<'a> {
-    directory: &'a Directory,
-    pages: &'a [Page],
-}
-
-impl Lattice<'_> {
-    /// Visits the chunks in `rect`.
-    #[inline(always)]
-    pub fn visit(self, rect: Rect, among: Among, mut visit: impl FnMut(u32, Cell)) {
-        self.pages_in(rect, &mut |page| {
-            ones(page.within(rect, among)).for_each(|place| visit(page.chunk(place), page.cell(place)))
-        });
-    }
-
-    /// Whether there is any chunk in `rect`.
     #[inline]
-    pub fn has_any(self, rect: Rect, among: Among) -> bool {
-        let mut any = 0;
-        self.pages_in(rect, &mut |page| any |= page.within(rect, among));
-        any != 0
+    pub(super) fn page_mut(&mut self, place: Place) -> &mut Page {
+        &mut self.pages[place.page() as usize]
     }
 
-    /// Visits the pages that `rect` overlaps, and tells whether that was surely in [`frame_order`].
-    #[inline(never)]
-    pub fn pages_in(self, rect: Rect, visit: &mut dyn FnMut(&Page)) -> bool {
-        let (Directory { by_name, x, y, numbers, .. }, rect) = (self.directory, rect.map(page_of));
+    #[inline]
+    pub(super) fn get(&self, anchor: u32, cell: Cell) -> Option<u32> {
+        self.pages[*self.directory(anchor)?.by_name.get(&name(locate(cell).0))? as usize].get(cell)
+    }
+
+    /// Visits the pages in a directory that `rect` overlaps.
+    #[inline]
+    pub fn pages_in(&self, directory: &Directory, rect: Rect, mut visit: impl FnMut(&Page)) {
+        let (Directory { by_name, x, y, numbers, .. }, rect) = (directory, rect.map(page_of));
         let area = i64::from(rect[2] - rect[0] + 1) * i64::from(rect[3] - rect[1] + 1);
         // A lookup costs about as much as a scan of eight pages.
         if area > 16 + numbers.len() as i64 / 8 {
             let kernel = |start| cells_in(&load(x, start), &load(y, start), rect);
-            select(numbers.len(), kernel, |at| visit(&self.pages[numbers[at] as usize]));
-            return false;
+            return select(numbers.len(), kernel, |at| visit(&self.pages[numbers[at] as usize]));
         }
         for y in rect[1]..rect[3] + 1 {
             for x in rect[0]..rect[2] + 1 {
@@ -232,6 +167,56 @@ impl Lattice<'_> {
                 }
             }
         }
-        true
+    }
+
+    /// Adds a chunk. Gives its place, and whether the anchor's spread grew.
+    pub(super) fn insert(&mut self, anchor: u32, cell: Cell, chunk: u32) -> (Place, bool) {
+        let (([x, y], position), directory) = (locate(cell), self.by_anchor.entry(anchor).or_default());
+        let number = *directory.by_name.entry(name([x, y])).or_insert_with(|| {
+            let number = self.free.pop().unwrap_or(self.pages.len() as u32);
+            let page = Page {
+                all: 0,
+                with_signals: 0,
+                with_extents: 0,
+                edited: 0,
+                signals_changed: 0,
+                key: PageKey { anchor, y, x },
+                number,
+                listed: directory.numbers.len() as u32,
+                chunks: [0; 64],
+            };
+            put(&mut self.pages, number, page);
+            directory.x.push(x);
+            directory.y.push(y);
+            directory.numbers.push(number);
+            number
+        });
+        let spread = [0, 1].map(|axis| directory.spread[axis].max(-cell[axis]).max(cell[axis] + 1));
+        let page = &mut self.pages[number as usize];
+        page.chunks[position as usize] = chunk;
+        page.all |= 1 << position;
+        (Place(number * 64 + position), std::mem::replace(&mut directory.spread, spread) != spread)
+    }
+
+    /// Notes that an extent reaches so many cells beyond its chunk, and tells whether none on the anchor did.
+    pub(super) fn note_extent(&mut self, anchor: u32, cells: i32) -> bool {
+        let directory = self.by_anchor.get_mut(&anchor).filter(|directory| directory.extent < cells);
+        directory.map(|directory| directory.extent = cells).is_some()
+    }
+
+    pub(super) fn remove(&mut self, place: Place) {
+        self.page_mut(place).all &= !place.bit();
+        let Page { all, key, number, listed, .. } = *self.page(place);
+        let Some(directory) = self.by_anchor.get_mut(&key.anchor).filter(|_| all == 0) else { return };
+        self.free.push(number);
+        directory.by_name.remove(&name([key.x, key.y]));
+        directory.x.swap_remove(listed as usize);
+        directory.y.swap_remove(listed as usize);
+        directory.numbers.swap_remove(listed as usize);
+        if let Some(&moved) = directory.numbers.get(listed as usize) {
+            self.pages[moved as usize].listed = listed;
+        } else if directory.numbers.is_empty() {
+            self.by_anchor.remove(&key.anchor);
+        }
     }
 }

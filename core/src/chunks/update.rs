@@ -1,112 +1,97 @@
 //! Brings the chunks up to date with a tick's writes. It visits only what was written and what is under that, each once.
 
-use purview_soa::kernels::Rect;
-use purview_soa::{BitSet, Grouped, pipelined, prefetch};
+use purview_soa::{BitSet, Grouped, SpanEdits, ones, pipelined, prefetch};
 
-use super::beacons::Roster;
-use super::{Among, Chunks, Site, Standing, Stirred, is};
+use super::chunk::{Extent, Links, Member};
+use super::derived::{Address, Derived, Given, is};
+use super::signals::Lane;
+use super::{ANCHORS, Changes, Chunks, Departure, NULL_SPACE};
 use crate::Config;
 use crate::geometry::{cell_of, square};
 use crate::ids::NONE;
-use crate::world::{World, Writes};
+use crate::world::World;
 
-/// Why an entity's standing must be worked out again. A parent's causes are its children's too.
-pub(super) mod cause {
+/// Why an entity's derived state must be worked out again. A parent's causes are its children's too.
+mod cause {
     pub const CROSSED: u8 = 1;
-    pub const REPINNED: u8 = 2;
-    pub const TOUCHED: u8 = 4;
+    pub const PINS: u8 = 2;
+    pub const EDITED: u8 = 4;
 }
-
-/// A key to add to a span with its mask, or to take out.
-type Edit = (u32, Option<u32>);
 
 /// What the update keeps for itself.
 #[derive(Debug, Default)]
 pub(crate) struct Updater {
-    /// By entity. All zero between ticks.
+    /// By entity. All are zero between ticks.
     causes: Vec<u8>,
-    /// By entity: the nearest beacon at or above it.
-    pub(super) nearest_beacons: Vec<u32>,
-    /// The entities whose moves matter even within a cell: anchors, guests, beacons and carriers.
-    pub(super) tracked: BitSet,
-    /// Those that have moved, and all that may have left their cell.
-    movers: Vec<u32>,
     /// The entities with a cause of their own.
     roots: Vec<u32>,
-    pub(super) edits: Grouped<Edit>,
-    pub(super) roster: Roster,
-    removed: Vec<u32>,
-    added: Vec<(u32, u32)>,
-    pub(super) dead_anchors: Vec<u32>,
-    pub(super) new_anchors: Vec<(u32, ())>,
-    /// Chunks that lost something in the last tick, and may be empty.
-    pub(super) drained: Vec<u32>,
+    /// The entities whose moves matter even within a cell: anchors, and those that have a signal or an extent or carry a signal.
+    tracked: BitSet,
+    spans: SpanEdits<u32, Links>,
+    /// By chunk, the slots whose signal has come, gone or changed.
+    signals: Grouped<u32>,
+    /// The chunks whose extents may have changed.
+    extents: BitSet,
+    /// The pages that this tick has marked.
+    pages: BitSet,
+    /// The chunks that emptied in the last tick, and in this one.
+    emptied: [Vec<u32>; 2],
+    settings_changed: bool,
+    indices: Vec<u32>,
+    lanes: Vec<(f32, Lane)>,
+    new_extents: Vec<Extent>,
 }
 
 impl Updater {
-    pub fn update(&mut self, chunks: &mut Chunks, world: &World, config: &Config, writes: &Writes<Vec<u32>>) {
-        self.begin(chunks, world);
-        chunks.stirred.grids = writes.reshaped;
-        let load = |chunks: &Chunks, index: u32| {
-            prefetch(chunks.standing(index));
-            prefetch(&world.placements[index as usize]);
-        };
-        writes.touched.iter().for_each(|&index| self.note(index, cause::TOUCHED));
-        writes.repinned.iter().for_each(|&index| self.note(index, cause::REPINNED));
-        let mut movers = std::mem::take(&mut self.movers);
-        world.moved.list_within(|word| world.strayed.word(word) | self.tracked.word(word), &mut movers);
-        pipelined(chunks, &movers, load, |chunks, index| self.note_move(chunks, world, config, index));
-        movers.clear();
-        self.movers = movers;
-        chunks.stirred.drift = self.roster.move_blips(&mut chunks.beacons);
+    pub fn note_new_settings(&mut self) {
+        self.settings_changed = true;
+    }
 
+    pub fn update(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
+        self.begin(chunks, world);
+        world.dirty.edited.iter().for_each(|index| self.note(index, cause::EDITED));
+        world.dirty.pins.iter().for_each(|index| self.note(index, cause::PINS));
         for &index in world.slots.removed() {
-            self.restand(chunks, index, Standing::DEAD, None, cause::TOUCHED);
+            self.relist(chunks, index, Derived::DEAD, cause::EDITED);
         }
-        self.restand_subtrees(chunks, world, config);
-        for &index in &writes.resignalled {
-            let standing = chunks.standing(index);
-            if standing.is(is::LOCATED) {
-                self.roster.edits.push(standing.chunk, index);
-            }
+        self.follow_moves(chunks, world, config);
+        self.derive_subtrees(chunks, world, config);
+        for derived in world.dirty.signals.iter().map(|index| chunks.derived(index)).filter(|d| d.has_lane())
+        {
+            self.signals.push(derived.chunk, derived.address.slot);
         }
-        self.rebuild(chunks, world, config);
+
+        chunks.changes.departures.sort();
+        self.spans.apply(&mut chunks.table, |chunk| &chunk.span, |chunk| &mut chunk.span);
+        number_spawned(chunks);
+        self.rebuild_signals(chunks, world);
+        self.rebuild_extents(chunks, world, config);
+        self.free_empty_chunks(chunks);
+        if chunks.changes.grids {
+            let mut grids = std::mem::take(&mut chunks.grids);
+            grids.rebuild(chunks.anchors(), &chunks.lattice, world, config);
+            chunks.grids = grids;
+        }
     }
 
     fn begin(&mut self, chunks: &mut Chunks, world: &World) {
-        for &chunk in self.roster.edits.groups() {
-            chunks.lattices.set(Among::Redealt, chunks.sites[chunk as usize].spot, false);
-        }
-        self.drained.drain(..).for_each(|chunk| chunks.free_if_empty(chunk));
-        world.extend(&mut chunks.standings, Standing::DEAD);
+        world.extend(&mut chunks.derived, Derived::DEAD);
         world.extend(&mut self.causes, 0);
-        world.extend(&mut self.nearest_beacons, NONE);
-        world.extend(&mut self.roster.lanes, 0);
-        self.edits.clear();
-        self.roster.edits.clear();
+        for page in self.pages.iter() {
+            let page = &mut chunks.lattice.pages[page as usize];
+            (page.edited, page.signals_changed) = (0, 0);
+        }
+        self.pages.clear();
 
-        let Stirred {
-            in_chunks,
-            by_beacon,
-            redealt,
-            former_blips,
-            pinned,
-            reaches,
-            anchors,
-            all,
-            spawned,
-            despawned,
-            ..
-        } = &mut chunks.stirred;
-        in_chunks.clear();
-        by_beacon.clear();
-        redealt.clear();
-        former_blips.clear();
-        [pinned, reaches, anchors, all, spawned, despawned].into_iter().for_each(Vec::clear);
-        chunks.stirred.touched.clear();
-        chunks.stirred.crossed.clear();
-        chunks.stirred.despawned.extend(world.slots.removed());
-        chunks.stirred.despawned.sort_unstable();
+        let Changes { departures, relisted, spawned, spawned_anchors, pinned, targets, lattice, grids } =
+            &mut chunks.changes;
+        departures.clear();
+        relisted.clear();
+        [spawned, spawned_anchors, pinned, targets].into_iter().for_each(Vec::clear);
+        (*lattice, *grids) = (false, std::mem::take(&mut self.settings_changed) || world.dirty.wall_bounds);
+
+        let despawned = world.slots.removed().iter().map(|&index| chunks.derived[index as usize].ordinal);
+        chunks.ordinals.begin_tick(despawned.filter(|&ordinal| ordinal != NONE));
     }
 
     fn note(&mut self, index: u32, cause: u8) {
@@ -117,129 +102,272 @@ impl Updater {
         *causes |= cause;
     }
 
-    /// A move within a chunk changes no standing: it is written into the blips in place, if into anything.
+    fn follow_moves(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
+        let (mut movers, dirty) = (std::mem::take(&mut self.indices), &world.dirty);
+        dirty.moved.list_within(|word| dirty.crossed.word(word) | self.tracked.word(word), &mut movers);
+        let load = |chunks: &Chunks, index: u32| {
+            prefetch(chunks.derived(index));
+            prefetch(&world.placements[index as usize]);
+        };
+        pipelined(chunks, &movers, load, |chunks, index| self.follow_move(chunks, world, config, index));
+        movers.clear();
+        self.indices = movers;
+    }
+
     #[inline]
-    fn note_move(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
-        let standing = &chunks.standings[index as usize];
-        if !standing.is_top_level() {
-            chunks.stirred.grids |= standing.is(is::ANCHOR);
+    fn follow_move(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
+        let (derived, position) = (*chunks.derived(index), world.position(index));
+        if !derived.is_top_level() {
+            chunks.changes.grids |= derived.is(is::ANCHOR);
             return;
         }
-        let position = world.position(index);
-        let cell = cell_of(position, config.chunk_size);
-        if cell != standing.cell
-            || (standing.is(is::GUEST) && chunks.covers[&index] != cover(world, config, index))
-        {
-            if standing.is(is::PARENT | is::GUEST | is::BEACON) || self.has_cause(chunks, index) {
-                world.tree.prefetch(index);
-                world.tree.prefetch_children(index);
-                prefetch(&world.traits[index as usize]);
-                self.note(index, cause::CROSSED);
+        if world.dirty.crossed.contains(index) && cell_of(position, config.chunk_size) != derived.cell {
+            return self.note(index, cause::CROSSED);
+        }
+        if derived.is(is::EXTENDED) {
+            self.extents.insert(derived.chunk);
+        }
+        if derived.is(is::SIGNAL | is::CARRIER) {
+            let signals = &mut chunks.table[derived.chunk as usize].signals;
+            if derived.is(is::CARRIER) {
+                let subtree = world.tree.subtree(index).map(|below| &chunks.derived[below as usize]);
+                let with_lanes = subtree.filter(|below| below.has_lane() && below.chunk == derived.chunk);
+                with_lanes.for_each(|below| signals.set_position(below.lane, position));
             } else {
-                self.cross(chunks, index, cell);
+                signals.set_position(derived.lane, position);
             }
-        } else if standing.is(is::CARRIER) {
-            for below in world.tree.subtree(index) {
-                let standing = &chunks.standings[below as usize];
-                if standing.is(is::BEACON) && standing.is(is::LOCATED) {
-                    self.roster.note_move(standing.chunk, below, position);
-                }
-            }
-        } else if standing.is(is::BEACON) {
-            self.roster.note_move(standing.chunk, index, position);
+            chunks.lattice.page_mut(derived.address.place).signals_changed |= derived.address.place.bit();
+            self.pages.insert(derived.address.place.page());
         }
     }
 
-    /// Whether anything else is to be worked out of a top-level entity, or of an anchor above it.
-    #[inline]
-    fn has_cause(&self, chunks: &Chunks, index: u32) -> bool {
-        !self.roots.is_empty() && chunks.lineage(index).any(|(above, _)| self.causes[above as usize] != 0)
-    }
-
-    fn restand_subtrees(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
-        let causes = &self.causes;
-        self.roots.retain(|&root| world.tree.lineage(root).skip(1).all(|above| causes[above as usize] == 0));
-        for at in 0..self.roots.len() {
-            let root = self.roots[at];
+    fn derive_subtrees(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
+        let (mut roots, causes) = (std::mem::take(&mut self.roots), &self.causes);
+        roots.retain(|&root| world.tree.lineage(root).skip(1).all(|above| causes[above as usize] == 0));
+        let load = |_: &Self, root: u32| prefetch(&world.traits[root as usize]);
+        pipelined(self, &roots, load, |updater, root| {
             for index in world.tree.subtree(root) {
-                let parent = world.tree.parent(index);
                 if index != root {
-                    self.causes[index as usize] |= self.causes[parent as usize];
+                    updater.causes[index as usize] |= updater.causes[world.tree.parent(index) as usize];
                 }
-                let mut new = Standing::derive(world, index, chunks.standing(parent), config.chunk_size);
-                if let Some(above) = chunks.standings.get_mut(parent as usize) {
-                    above.flags |= is::PARENT;
-                }
-                if new.is_top_level() {
-                    new.chunk = self.chunk_at(chunks, new.anchor, new.cell);
-                } else if new.is(is::LOCATED) && new.is(is::BEACON) {
-                    let carrier = world.top_level(index);
-                    chunks.standings[carrier as usize].flags |= is::CARRIER;
-                    self.tracked.insert(carrier);
-                }
-                let cover = new.is(is::GUEST).then(|| cover(world, config, world.top_level(index)));
-                self.restand(chunks, index, new, cover, self.causes[index as usize]);
+                updater.derive(chunks, world, config, index);
             }
-            world.tree.subtree(root).for_each(|index| self.causes[index as usize] = 0);
-        }
-        self.roots.clear();
-    }
-
-    fn rebuild(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
-        chunks.stirred.in_chunks.sort();
-        chunks.stirred.by_beacon.sort();
-        self.edits.sort();
-        chunks.any_listed |= !self.edits.groups().is_empty();
-        pipelined(chunks, self.edits.groups(), Chunks::prefetch_span, |chunks, chunk| {
-            self.removed.clear();
-            self.added.clear();
-            for &(key, mask) in self.edits.get(chunk) {
-                match mask {
-                    Some(mask) => self.added.push((key, mask)),
-                    None => self.removed.push(key),
-                }
-            }
-            chunks.spans[chunk as usize].rebuild(&mut self.removed, &mut self.added);
+            world.tree.subtree(root).for_each(|index| updater.causes[index as usize] = 0);
         });
-        self.roster.edits.sort();
-        for at in 0..self.roster.edits.groups().len() {
-            let chunk = self.roster.edits.groups()[at];
-            if let Some(&next) = self.roster.edits.groups().get(at + 1) {
-                for block in chunks.beacons[next as usize].blocks.iter().take(4) {
-                    block.prefetch();
-                    block.signals.iter().skip(2).step_by(2).for_each(prefetch);
-                }
+        roots.clear();
+        self.roots = roots;
+    }
+
+    /// Works out an entity's derived state from its parent's, which is up to date.
+    #[inline]
+    fn derive(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
+        let (row, parent) = (index as usize, world.tree.parent(index));
+        let (old, causes) = (chunks.derived[row], self.causes[row]);
+        let may_be_pinned = old.is(is::PINNED) || causes & cause::PINS != 0;
+        let given = Given {
+            index,
+            kind: world.kinds[row],
+            traits: &world.traits[row],
+            position: world.position(index),
+            parent,
+            targets: if may_be_pinned { world.pins.targets(index) } else { &[] },
+        };
+        let mut new = Derived::new(given, chunks.derived(parent), config.chunk_size);
+        if new.is(is::ANCHOR) {
+            new.chunk = ANCHORS;
+        } else if !new.is(is::LOCATED) {
+            new.chunk = NULL_SPACE;
+        } else if new.is_top_level() {
+            // Most crossings stay within a page, which spares the lookups.
+            let page =
+                Some(chunks.lattice.page(old.address.place)).filter(|page| page.key.anchor == new.anchor);
+            let near = page.filter(|_| old.is(is::LOCATED)).and_then(|page| page.get(new.cell));
+            new.chunk = near.unwrap_or_else(|| chunks.get_or_create(new.anchor, new.cell, new.depth));
+            // An empty chunk may be left from the last anchor in this slot.
+            chunks.table[new.chunk as usize].site.depth = new.depth;
+        } else if new.is(is::SIGNAL) {
+            let carrier = world.top_level(index);
+            chunks.derived[carrier as usize].flags |= is::CARRIER;
+            self.tracked.insert(carrier);
+        }
+        self.relist(chunks, index, new, causes);
+    }
+
+    /// Gives an entity its new derived state, and moves its row to the chunk that this names.
+    #[inline]
+    fn relist(&mut self, chunks: &mut Chunks, index: u32, mut new: Derived, causes: u8) {
+        let old = chunks.derived[index as usize];
+        (new.address, new.lane) = (old.address, old.lane);
+        new.ordinal = if new.is(is::LIVE) { old.ordinal } else { NONE };
+        if new.is(is::ANCHOR | is::EXTENDED | is::SIGNAL) {
+            self.tracked.insert(index);
+        } else {
+            self.tracked.remove(index);
+        }
+        if causes != cause::CROSSED && old.targets | new.targets != 0 {
+            chunks.changes.pinned.push(index);
+            chunks.changes.targets.push(old.targets | new.targets);
+        }
+        if causes != cause::PINS {
+            self.move_row(chunks, index, &old, &mut new);
+            chunks.changes.relisted.insert(index);
+            chunks.changes.grids |= old.is(is::ANCHOR) || new.is(is::ANCHOR);
+            if old.is(is::LIVE) {
+                let (to, edited) = (new.is(is::LIVE).then_some(new.address), causes & cause::EDITED != 0);
+                chunks
+                    .changes
+                    .departures
+                    .push(old.chunk, Departure { slot: old.address.slot, index, to, edited });
+            } else if new.is(is::LIVE) {
+                chunks.changes.spawned.push(index);
+                chunks.changes.spawned_anchors.extend(new.is(is::ANCHOR).then_some(index));
             }
-            let (Site { spot, .. }, beacons) =
-                (chunks.sites[chunk as usize], &mut chunks.beacons[chunk as usize]);
-            beacons.blocks.iter().for_each(|block| chunks.stirred.former_blips.push(chunk, block.ids));
-            self.roster.rebuild(chunk, beacons, world, &chunks.standings);
-            chunks.lattices.set(Among::WithBeacons, spot, !beacons.blocks.is_empty());
-            chunks.lattices.set(Among::Redealt, spot, true);
-            chunks.stirred.redealt.insert(chunk);
         }
-        chunks.stirred.former_blips.sort();
-        if chunks.stirred.grids {
-            chunks.anchors.rebuild(&mut self.dead_anchors, &mut self.new_anchors);
-            self.dead_anchors.clear();
-            self.new_anchors.clear();
-            chunks.grids.rebuild(chunks.anchors.keys(), &chunks.lattices, world, config);
+        chunks.derived[index as usize] = new;
+    }
+
+    #[inline]
+    fn move_row(&mut self, chunks: &mut Chunks, index: u32, old: &Derived, new: &mut Derived) {
+        if old.is(is::LIVE) {
+            self.spans.remove(old.chunk, Member::key(old.rank, index));
+            self.mark(chunks, old);
         }
+        if old.is(is::LIVE) && old.chunk != new.chunk {
+            let chunk = &mut chunks.table[old.chunk as usize];
+            chunk.release(old.address.slot);
+            if chunk.population == 0 && chunk.is_located() {
+                self.emptied[1].push(old.chunk);
+            }
+        }
+        if new.is(is::LIVE) {
+            let is_nested = new.is(is::LOCATED) && !new.is_top_level();
+            let parent = if is_nested { chunks.derived(new.parent).address.slot } else { NONE };
+            let chunk = &mut chunks.table[new.chunk as usize];
+            if old.chunk != new.chunk {
+                new.address = Address { place: chunk.site.place, slot: chunk.allocate() };
+            }
+            chunk.fill(index, new, parent);
+            self.spans.insert(
+                new.chunk,
+                Member::key(new.rank, index),
+                Links { slot: new.address.slot, parent },
+            );
+            self.mark(chunks, new);
+        }
+    }
+
+    /// Notes that an entity has left this row, or has taken it.
+    #[inline]
+    fn mark(&mut self, chunks: &mut Chunks, derived: &Derived) {
+        let Address { place, slot } = derived.address;
+        chunks.lattice.page_mut(place).edited |= place.bit();
+        self.pages.insert(place.page());
+        if derived.has_lane() {
+            self.signals.push(derived.chunk, slot);
+        }
+        if derived.is(is::EXTENDED) {
+            self.extents.insert(derived.chunk);
+        }
+    }
+
+    /// Only the signals that have changed are read from the world. The lanes of the others are right already.
+    fn rebuild_signals(&mut self, chunks: &mut Chunks, world: &World) {
+        self.signals.sort();
+        for at in 0..self.signals.groups().len() {
+            let number = self.signals.groups()[at];
+            let (chunk, changed) = (&mut chunks.table[number as usize], self.signals.get_mut(number));
+            changed.sort_unstable();
+            let kept = chunk.signals.lanes().filter(|lane| changed.binary_search(&lane.slot).is_err());
+            let fresh = changed.chunk_by(|a, b| a == b).map(|same| same[0]).filter_map(|slot| {
+                let index = chunk.members[slot as usize].index();
+                (chunk.words[slot as usize / 64].signals >> (slot % 64) & 1 != 0).then(|| Lane {
+                    slot,
+                    mask: chunks.derived[index as usize].mask.0,
+                    position: world.position(world.top_level(index)),
+                    signal: world.signals[index as usize],
+                })
+            });
+            self.lanes.clear();
+            kept.chain(fresh).for_each(|lane| self.lanes.push((lane.signal.strongest(), lane)));
+            chunk.signals.rebuild(&mut self.lanes);
+            for (lane, (_, Lane { slot, .. })) in (0..).zip(&self.lanes) {
+                chunks.derived[chunk.members[*slot as usize].index() as usize].lane = lane;
+            }
+
+            let (place, page) = (chunk.site.place, chunks.lattice.page_mut(chunk.site.place));
+            chunks.changes.lattice |= set_bit(&mut page.with_signals, place.bit(), !self.lanes.is_empty());
+            page.signals_changed |= place.bit();
+            self.pages.insert(place.page());
+        }
+        self.signals.clear();
+    }
+
+    fn rebuild_extents(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
+        for number in self.extents.iter() {
+            let chunk = &mut chunks.table[number as usize];
+            let slots = chunk
+                .words
+                .iter()
+                .enumerate()
+                .flat_map(|(at, word)| ones(word.extended).map(move |bit| at * 64 + bit));
+            self.new_extents.clear();
+            self.new_extents.extend(slots.map(|slot| {
+                let index = chunk.members[slot].index();
+                let top = world.top_level(index);
+                let cells = square(world.position(top), world.traits[top as usize].extent, config.chunk_size);
+                Extent { slot: slot as u32, tier: chunks.derived[index as usize].tier(), cells }
+            }));
+            if self.new_extents == chunk.extents {
+                continue;
+            }
+            chunk.extents.clone_from(&self.new_extents);
+            let (site, page) = (chunk.site, chunks.lattice.page_mut(chunk.site.place));
+            page.edited |= site.place.bit();
+            self.pages.insert(site.place.page());
+            chunks.changes.lattice |=
+                set_bit(&mut page.with_extents, site.place.bit(), !chunk.extents.is_empty());
+
+            let beyond =
+                |extent: &Extent| (0..4).map(|side| (extent.cells[side] - site.cell[side % 2]).abs()).max();
+            if chunks
+                .lattice
+                .note_extent(site.anchor, chunk.extents.iter().filter_map(beyond).max().unwrap_or(0))
+            {
+                (chunks.changes.lattice, chunks.changes.grids) = (true, true);
+            }
+        }
+        self.extents.clear();
+    }
+
+    /// Frees the chunks that have been empty since the last tick. Their numbers are used again in the next at the earliest.
+    fn free_empty_chunks(&mut self, chunks: &mut Chunks) {
+        let [before, now] = &mut self.emptied;
+        now.sort_unstable();
+        now.dedup();
+        for number in before.drain(..).filter(|number| now.binary_search(number).is_err()) {
+            let chunk = &chunks.table[number as usize];
+            if chunk.population == 0 {
+                chunks.lattice.remove(chunk.site.place);
+                chunks.free.push(number);
+                chunks.changes.lattice = true;
+            }
+        }
+        std::mem::swap(before, now);
     }
 }
 
-/// The cells that a top-level entity's extent covers.
-fn cover(world: &World, config: &Config, top_level: u32) -> Rect {
-    square(world.position(top_level), world.traits[top_level as usize].extent, config.chunk_size)
+/// Gives this tick's new entities their ordinals, chunk by chunk.
+fn number_spawned(Chunks { derived, table, ordinals, changes, .. }: &mut Chunks) {
+    changes.spawned.sort_unstable_by_key(|&index| derived[index as usize].address.place.0);
+    for &index in &changes.spawned {
+        let derived = &mut derived[index as usize];
+        derived.ordinal = ordinals.allocate(index);
+        table[derived.chunk as usize].members[derived.address.slot as usize].ordinal = derived.ordinal;
+    }
 }
 
-impl Chunks {
-    fn free_if_empty(&mut self, chunk: u32) {
-        let site = &mut self.sites[chunk as usize];
-        if site.anchor == NONE || site.population != 0 || !self.spans[chunk as usize].keys().is_empty() {
-            return;
-        }
-        self.lattices.remove(std::mem::replace(&mut site.anchor, NONE), site.spot);
-        self.free.push(chunk);
-    }
+/// Tells whether that changed the bit.
+fn set_bit(bits: &mut u64, bit: u64, on: bool) -> bool {
+    let new = if on { *bits | bit } else { *bits & !bit };
+    std::mem::replace(bits, new) != new
 }

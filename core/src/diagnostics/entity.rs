@@ -59,7 +59,7 @@ impl<'a> EntityRef<'a> {
     /// Its position as a replica would hold it, after rounding.
     pub fn sent_position(&self) -> [f32; 3] {
         let step = Step(self.server.config.position_step);
-        self.server.config.up.swap(step.decode(step.encode(self.server.world.position(self.index))))
+        self.server.config.up.swap(step.decode(step.encoder()(self.server.world.position(self.index))))
     }
 
     /// Its rotation about the up axis, in radians.
@@ -90,8 +90,8 @@ impl<'a> EntityRef<'a> {
 
     /// Its tier in the last tick, from 0 to 4, if it was in a chunk.
     pub fn tier(&self) -> Option<usize> {
-        let standing = self.server.chunks.standing(self.index);
-        standing.is(is::LOCATED).then(|| standing.tier())
+        let derived = self.server.chunks.derived(self.index);
+        derived.is(is::LOCATED).then(|| derived.tier())
     }
 
     /// Its extent.

@@ -1,137 +1,205 @@
-//! Finds the reason for a verdict. Each test is made by the function that the tick uses for it.
+//! Finds the reason for a verdict. The verdict is the session's own bit, and each test is made by the function that the tick
+//! uses for it.
 
-use super::{Reason, SessionRef};
-use crate::chunks::{Standing, is};
+use super::reason::Reason;
+use super::session::SessionRef;
+use crate::chunks::{Derived, is, word_and_bit};
 use crate::geometry::{Point, distance_squared, square};
-use crate::visibility::Eye;
+use crate::interest::{ActiveViewer, Filter, View, Window, wall_between};
 use crate::world::pin;
 use crate::{Entity, Sense, Target};
 
 impl SessionRef<'_> {
     pub(super) fn reason(&self, index: u32) -> Reason {
-        let standing = self.server.chunks.standing(index);
-        if !standing.is(is::LIVE) {
+        let (chunks, interest) = (&self.server.chunks, &self.client.interest);
+        let derived = chunks.derived(index);
+        if !derived.is(is::LIVE) {
             return Reason::Pending;
         }
-        self.forcing(index, standing)
-            .or_else(|| self.showing(index))
-            .unwrap_or_else(|| self.hiding(index, standing))
+        let past_filter = interest.past_filter();
+        let filter = past_filter.as_ref().map(|filter| filter as _);
+        let inquiry = Inquiry { session: *self, index, derived, filter, held: self.with_margin(derived) };
+        if self.client.ledger.rows.is_wanted(chunks, index) {
+            inquiry
+                .forcing()
+                .or_else(|| inquiry.overriding())
+                .or_else(|| inquiry.viewing())
+                .unwrap_or(Reason::Ancestor)
+        } else {
+            inquiry.hiding()
+        }
     }
 
+    /// The entities in the same chunk that had the margin in the last tick, and have not left.
+    fn with_margin(&self, derived: &Derived) -> Vec<u64> {
+        let (chunks, ledger) = (&self.server.chunks, &self.client.ledger);
+        let Some(row) = ledger.rows.find(chunks, derived.address) else {
+            return vec![0; chunks.get(derived.chunk).words.len()];
+        };
+        let mut held = ledger.rows.held[ledger.rows.list[row.subscription as usize].words()].to_vec();
+        for arrival in
+            ledger.arrivals().map(|index| chunks.derived(index)).filter(|other| other.chunk == derived.chunk)
+        {
+            let (at, bit) = word_and_bit(arrival.address.slot);
+            held[at] &= !bit;
+        }
+        held
+    }
+}
+
+/// One session and one entity.
+struct Inquiry<'a> {
+    session: SessionRef<'a>,
+    index: u32,
+    derived: &'a Derived,
+    filter: Filter<'a>,
+    held: Vec<u64>,
+}
+
+fn has(set: &[u64], derived: &Derived) -> bool {
+    let (at, bit) = word_and_bit(derived.address.slot);
+    set[at] & bit != 0
+}
+
+impl Inquiry<'_> {
     fn entity(&self, index: u32) -> Entity {
-        self.server.world.entity(index)
+        self.session.server.world.entity(index)
+    }
+
+    fn views(&self) -> impl Iterator<Item = View<'_>> {
+        self.session.client.interest.views(self.session.server.scene(), self.filter)
     }
 
     /// One of the session's targets for which an entity has a pin of these sorts.
     fn target(&self, index: u32, sorts: u8) -> Option<Target> {
-        self.client.outlook.targets().find(|&target| self.server.world.pins.get(target, index) & sorts != 0)
+        let SessionRef { server, client } = self.session;
+        client.interest.identity.targets().find(|&target| server.world.pins.get(target, index) & sorts != 0)
     }
 
-    fn forcing(&self, index: u32, standing: &Standing) -> Option<Reason> {
-        let config = &self.server.config;
-        if !config.culling {
+    fn forcing(&self) -> Option<Reason> {
+        let SessionRef { server, client } = self.session;
+        if !server.config.culling {
             Some(Reason::CullingOff)
-        } else if self.client.outlook.holds.sorts(index) & (pin::OWN | pin::CAMERA) != 0 {
+        } else if client.interest.pins.roots.sorts(self.index) & (pin::OWN | pin::CAMERA) != 0 {
             Some(Reason::Viewer)
-        } else if let Some(target) = self.target(index, pin::FORCE) {
+        } else if let Some(target) = self.target(self.index, pin::FORCE) {
             Some(Reason::Forced { target })
         } else {
-            (config.force_grids && standing.is(is::ANCHOR)).then_some(Reason::Anchor)
+            (server.config.force_grids && self.derived.is(is::ANCHOR)).then_some(Reason::Anchor)
         }
     }
 
-    fn showing(&self, index: u32) -> Option<Reason> {
-        let (scene, outlook) = (self.server.scene(), &self.client.outlook);
-        let (admitted, held) = (outlook.is_admitted(scene, index), outlook.holds.want(index).is_some());
-        let alone = (held && outlook.holds.sorts(index) & pin::EXPANDED != 0).then_some(index);
-        if let Some(root) = outlook.root_above(scene, index).filter(|_| admitted).or(alone) {
-            let (target, own) = (
-                self.target(root, pin::OVERRIDE | pin::GROUP_VIEWER),
-                outlook.holds.sorts(root) & pin::OWN != 0,
-            );
-            let root = self.entity(root);
-            return Some(match target {
-                _ if own => Reason::Carried { root },
-                Some(target) => Reason::Overridden { root, target },
-                None => Reason::Expanded { root },
-            });
-        }
-        let in_view = outlook
-            .eyes
-            .iter()
-            .find(|eye| admitted && eye.sees(scene, index, outlook.pocket, &self.has_margin()));
-        let shared = || outlook.sharing(&self.server.sentries.shared, index).filter(|_| admitted);
-        (in_view.map(|eye| self.own_test(eye, index, true)))
-            .or_else(|| shared().map(|group| Reason::SharedSight { group }))
-            .or_else(|| (held || self.needs_anchor(index)).then_some(Reason::Ancestor))
+    fn overriding(&self) -> Option<Reason> {
+        let (scene, interest) = (self.session.server.scene(), &self.session.client.interest);
+        let alone = (interest.pins.roots.sorts(self.index) & pin::EXPANDED != 0).then_some(self.index);
+        let above = interest.pins.root_above(scene, self.index);
+        let index = above.filter(|_| interest.identity.is_admitted(scene, self.index)).or(alone)?;
+        let root = self.entity(index);
+        Some(match self.target(index, pin::OVERRIDE | pin::GROUP_VIEWER) {
+            _ if interest.pins.roots.sorts(index) & pin::OWN != 0 => Reason::Carried { root },
+            Some(target) => Reason::Overridden { root, target },
+            None => Reason::Expanded { root },
+        })
     }
 
-    fn hiding(&self, index: u32, standing: &Standing) -> Reason {
-        let (scene, outlook) = (self.server.scene(), &self.client.outlook);
-        if let Some(limited) = outlook.excluded_by(scene, index) {
+    fn viewing(&self) -> Option<Reason> {
+        let (server, identity) = (self.session.server, &self.session.client.interest.identity);
+        if !identity.is_admitted(server.scene(), self.index) {
+            return None;
+        }
+        let (chunk, mut seen) = (server.chunks.get(self.derived.chunk), self.held.clone());
+        if let Some(view) =
+            self.views().find(|view| view.test(chunk, &self.held, &mut seen) && has(&seen, self.derived))
+        {
+            return Some(self.own_test(view.viewer, self.index, true));
+        }
+        let sees = |&group: &_| {
+            server
+                .shared
+                .groups
+                .get(group)
+                .in_chunk(&server.chunks, chunk)
+                .is_some_and(|seen| has(seen, self.derived))
+        };
+        identity.groups.iter().copied().find(sees).map(|group| Reason::SharedSight { group })
+    }
+
+    fn hiding(&self) -> Reason {
+        let (scene, interest, mask) =
+            (self.session.server.scene(), &self.session.client.interest, self.derived.mask);
+        if let Some(limited) = interest.identity.excluded_by(scene, self.index) {
             return Reason::Audience {
                 entity: self.entity(limited),
                 audience: scene.world.traits[limited as usize].audience,
             };
         }
-        if !outlook.passes_mask(standing.mask) {
-            return Reason::Masked {
-                viewer_mask: outlook.eyes.first().map_or(outlook.fallback_mask(), |eye| eye.mask),
-                mask: standing.mask,
-            };
+        if !interest.pins.passes(mask) {
+            return Reason::Masked { viewer_mask: interest.pins.masks[0], mask };
         }
-        if !standing.is(is::LOCATED) {
-            return if standing.is(is::ANCHOR) { Reason::UnusedAnchor } else { Reason::NullSpace };
+        if !self.derived.is(is::LOCATED) {
+            return if self.derived.is(is::ANCHOR) { Reason::UnusedAnchor } else { Reason::NullSpace };
         }
-        let (map, target) = (
-            scene.chunks.lineage(index).last().map(|(map, _)| map),
-            scene.world.position(scene.world.top_level(index)),
-        );
-        let on_map = outlook.eyes.iter().filter(|eye| eye.place.map(|(map, _)| map) == map);
-        let distance = |eye: &Eye| distance_squared(self.centre(eye, standing), target).to_bits();
+        let map = scene.chunks.lineage(self.index).last().map(|(map, _)| map);
+        let on_map = self.views().filter(|view| view.viewer.place.map(|(map, _)| map) == map);
         // The nearest viewer is the one that the asker has in mind.
-        match on_map.min_by_key(|eye| distance(eye)) {
-            None if outlook.eyes.iter().all(|eye| eye.place.is_none()) => Reason::NoViewer,
+        match on_map
+            .min_by_key(|view| distance_squared(self.window(view.viewer).centre, self.position()).to_bits())
+        {
+            None if interest.viewers.iter().all(|viewer| viewer.place.is_none()) => Reason::NoViewer,
             None => Reason::OtherMap,
-            Some(eye) if !eye.mask.passes(standing.mask) => {
-                Reason::Masked { viewer_mask: eye.mask, mask: standing.mask }
+            Some(view) if !view.viewer.mask.passes(mask) => {
+                Reason::Masked { viewer_mask: view.viewer.mask, mask }
             }
-            Some(eye) => self.first_failure(eye, index),
+            Some(view) => self.first_failure(&view),
         }
     }
 
     /// The first test that fails, from the top-level entity down.
-    fn first_failure(&self, eye: &Eye, index: u32) -> Reason {
-        let (scene, pocket) = (self.server.scene(), self.client.outlook.pocket);
-        let nested = scene.chunks.lineage(index).take_while(|(_, above)| above.is(is::LOCATED));
-        let fails = |&(index, standing): &(u32, &Standing)| {
-            let passes = |window| eye.passes(scene, window, index, standing, &self.has_margin());
-            standing.is_concealed(pocket) || !eye.window(standing.anchor).is_some_and(passes)
-        };
-        match nested.filter(fails).last() {
-            Some((failing, standing)) if standing.is_concealed(pocket) => {
+    fn first_failure(&self, view: &View<'_>) -> Reason {
+        let (chunks, pins) = (view.scene.chunks, &self.session.client.interest.pins);
+        let mut passed = self.held.clone();
+        let any = view.own_tests(
+            &self.window(view.viewer),
+            chunks.get(self.derived.chunk),
+            &self.held,
+            &mut passed,
+        );
+        let nested = chunks.lineage(self.index).take_while(|(_, above)| above.is(is::LOCATED));
+        match nested.filter(|(_, above)| pins.conceals(above) || !any || !has(&passed, above)).last() {
+            Some((failing, derived)) if pins.conceals(derived) => {
                 Reason::Concealed { entity: self.entity(failing) }
             }
-            failing => self.own_test(eye, failing.map_or(index, |(failing, _)| failing), false),
+            failing => self.own_test(view.viewer, failing.map_or(self.index, |(failing, _)| failing), false),
         }
     }
 
-    /// Where a viewer stands in the coordinates of an entity's anchor.
-    fn centre(&self, eye: &Eye, standing: &Standing) -> Point {
-        self.server.world.pose(standing.anchor).inward(eye.place.map_or([0.0; 3], |(_, point)| point))
+    /// Where the entity is located on its anchor.
+    fn position(&self) -> Point {
+        let world = &self.session.server.world;
+        world.position(world.top_level(self.index))
     }
 
-    /// The numbers of the test that decides for an entity, which `passed` or did not.
-    fn own_test(&self, eye: &Eye, index: u32, passed: bool) -> Reason {
-        let scene = self.server.scene();
-        let beacon = scene.chunks.lineage(index).find(|(_, above)| above.is(is::BEACON));
-        let (index, standing) = beacon.unwrap_or((index, scene.chunks.standing(index)));
-        let (viewer, entity, centre) =
-            (self.entity(eye.entity), self.entity(index), self.centre(eye, standing));
-        let margin = if self.has_margin()(index) { scene.config.margin } else { 0.0 };
-        if beacon.is_none() {
-            let (tier, chunk) = (standing.tier(), standing.cell);
-            let square = square(centre, eye.lens.halves[tier] + margin, scene.config.chunk_size);
+    /// A viewer's window on the entity's anchor. It keeps none for a distant grid.
+    fn window(&self, viewer: &ActiveViewer) -> Window {
+        let (server, anchor) = (self.session.server, self.derived.anchor);
+        viewer.window(anchor).copied().unwrap_or_else(|| {
+            let (pose, point) =
+                (server.world.pose(anchor), viewer.place.map_or([0.0; 3], |(_, point)| point));
+            Window::new(anchor, pose, pose.inward(point), &viewer.ranges, &server.config)
+        })
+    }
+
+    /// The numbers of the test that decides for the entity or one of its ancestors, which `passed` or did not.
+    fn own_test(&self, active: &ActiveViewer, index: u32, passed: bool) -> Reason {
+        let (scene, window) = (self.session.server.scene(), self.window(active));
+        let with_signal = scene.chunks.lineage(index).find(|(_, above)| above.is(is::SIGNAL));
+        let (index, derived) = with_signal.unwrap_or((index, scene.chunks.derived(index)));
+        let (viewer, entity) = (self.entity(active.entity), self.entity(index));
+        let margin = if has(&self.held, derived) { scene.config.margin } else { 0.0 };
+        if with_signal.is_none() {
+            let (tier, chunk) = (derived.tier(), derived.cell);
+            let half = active.ranges.halves.unwrap_or_default()[tier];
+            let square = square(window.centre, half + margin, scene.config.chunk_size);
             return if passed {
                 Reason::InSquare { viewer, tier, chunk, square }
             } else {
@@ -139,16 +207,18 @@ impl SessionRef<'_> {
             };
         }
 
-        let (signal, target) =
-            (scene.world.signals[index as usize], scene.world.position(scene.world.top_level(index)));
-        let (squared, wall) =
-            (distance_squared(target, centre), eye.wall_before(scene, standing.anchor, target));
-        let reaches = eye.lens.probes.iter().filter(|probe| signal.0[probe.sense] > 0.0).map(|probe| {
-            let reach = probe.radius.min(probe.strength * signal.0[probe.sense]) + margin;
-            let (within, blocked) =
-                (squared <= reach * reach, wall.is_some() && eye.lens.blocked >> probe.sense & 1 != 0);
-            (within, within && !blocked, reach, Sense::at(probe.sense))
-        });
+        let (signal, squared) =
+            (scene.world.signals[index as usize], distance_squared(self.position(), window.centre));
+        let wall = wall_between(scene, &active.windows, &window, self.position());
+        let reaches =
+            active.ranges.sensors.iter().filter(|sensor| signal.0[sensor.sense] > 0.0).map(|sensor| {
+                let reach = sensor.radius.min(sensor.strength * signal.0[sensor.sense]) + margin;
+                let (within, blocked) = (
+                    squared <= reach * reach,
+                    wall.is_some() && active.ranges.blocked >> sensor.sense & 1 != 0,
+                );
+                (within, within && !blocked, reach, Sense::at(sensor.sense))
+            });
         let best = reaches.max_by_key(|&(within, clear, reach, _)| (within, clear, reach.to_bits()));
         let ((within, clear, reach, sense), distance) =
             (best.unwrap_or((false, false, 0.0, Sense::SIGHT)), squared.sqrt());

@@ -9,7 +9,6 @@ pub use entity::EntityRef;
 pub use reason::{Explanation, Reason};
 pub use session::SessionRef;
 
-use crate::ids::NONE;
 use crate::{Entity, Presence, Result, Server, Session};
 
 /// The counts of the last tick.
@@ -60,15 +59,12 @@ impl Server {
 
     /// A session, and what its client holds.
     pub fn session(&self, session: Session) -> Result<SessionRef<'_>> {
-        self.sessions.get(session).map(|(client, link)| SessionRef { server: self, client, link })
+        self.sessions.get(session).map(|client| SessionRef { server: self, client })
     }
 
     /// Every session, by index.
     pub fn sessions(&self) -> impl Iterator<Item = SessionRef<'_>> {
-        std::iter::successors(self.sessions.from(0), |(client, _)| {
-            self.sessions.from(client.outlook.session.index() + 1)
-        })
-        .map(|(client, link)| SessionRef { server: self, client, link })
+        self.sessions.iter().map(|client| SessionRef { server: self, client })
     }
 
     /// The sessions that have an entity present, by index.
@@ -117,11 +113,11 @@ impl Server {
 
     /// The chunks in which any entity is located.
     pub fn chunks(&self) -> impl Iterator<Item = ChunkInfo> {
-        let in_use = self.chunks.sites.iter().filter(|site| site.anchor != NONE && site.population > 0);
-        in_use.map(|site| ChunkInfo {
-            anchor: self.world.entity(site.anchor),
-            cell: site.cell,
-            entities: site.population as usize,
+        let in_use = self.chunks.table.iter().filter(|chunk| chunk.is_located() && chunk.population > 0);
+        in_use.map(|chunk| ChunkInfo {
+            anchor: self.world.entity(chunk.site.anchor),
+            cell: chunk.site.cell,
+            entities: chunk.population as usize,
         })
     }
 
@@ -135,7 +131,7 @@ impl Server {
             entities: self.world.slots.live(),
             sessions: clients.len(),
             chunks: self.chunks.count(),
-            changed: self.changes.count,
+            changed: self.log.count,
             entered: sum(|stats| stats.entered),
             left: sum(|stats| stats.left),
             events: sum(|stats| stats.events),

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use crate::chunks::is;
-use crate::ids::NONE;
-use crate::session::{Client, Link};
-use crate::visibility::{Eye, Want};
+use crate::interest::ActiveViewer;
+use crate::session::Client;
 use crate::{Budget, ComponentKind, Entity, Group, Presence, Server, Session, SessionStats, Tick, Viewer};
 
 /// A session on a [`Server`]. What it holds is what its client has once it applies the last frame.
@@ -13,96 +11,84 @@ use crate::{Budget, ComponentKind, Entity, Group, Presence, Server, Session, Ses
 pub struct SessionRef<'a> {
     pub(super) server: &'a Server,
     pub(super) client: &'a Client,
-    pub(super) link: &'a Link,
 }
 
 impl<'a> SessionRef<'a> {
     /// Its handle.
     pub fn id(&self) -> Session {
-        self.client.outlook.session
+        self.client.session()
     }
 
     /// Its epoch, or 0 before its first tick.
     pub fn epoch(&self) -> u64 {
-        self.link.epoch
+        self.client.link.epoch
     }
 
     /// The newest tick that its client has acknowledged in this epoch.
     pub fn acknowledged(&self) -> Option<Tick> {
-        self.link.acked
+        self.client.link.acked
     }
 
     /// Its own entity and viewer.
     pub fn own(&self) -> Option<(Entity, Viewer)> {
-        self.client.outlook.own().map(|eye| self.viewer(eye))
+        self.client.interest.own().map(|viewer| self.viewer(viewer))
     }
 
     /// Its cameras, in the order added.
     pub fn cameras(&self) -> Vec<(Entity, Viewer)> {
-        self.client.outlook.cameras().iter().map(|eye| self.viewer(eye)).collect()
+        self.client.interest.cameras().iter().map(|viewer| self.viewer(viewer)).collect()
     }
 
-    fn viewer(&self, eye: &Eye) -> (Entity, Viewer) {
-        (self.server.world.entity(eye.entity), eye.viewer)
+    fn viewer(&self, viewer: &ActiveViewer) -> (Entity, Viewer) {
+        (self.server.world.entity(viewer.entity), viewer.settings)
     }
 
     /// Its groups, sorted.
     pub fn groups(&self) -> Vec<Group> {
-        self.client.outlook.groups.to_vec()
+        self.client.interest.identity.groups.to_vec()
     }
 
     /// Its own budget, or else that of the settings.
     pub fn budget(&self) -> Budget {
-        self.client.budget.unwrap_or_else(|| self.server.config.budget())
+        self.client.budget(&self.server.config)
     }
 
     /// What it holds of an entity. Any handle is safe, so this can check an id that its client has sent.
     pub fn presence(&self, entity: Entity) -> Presence {
-        match self.server.world.index(entity).ok().and_then(|index| self.client.ledger.get(index)) {
-            Some(held) if held.is_present() => Presence::Present,
-            Some(_) => Presence::Detached,
-            None => Presence::Unknown,
+        let (chunks, ledger) = (&self.server.chunks, &self.client.ledger);
+        match self.server.world.index(entity) {
+            Ok(index) if ledger.rows.is_present(chunks, index) => Presence::Present,
+            Ok(index) if ledger.detached.contains(chunks.derived(index).ordinal) => Presence::Detached,
+            _ => Presence::Unknown,
         }
     }
 
     /// Its present entities, in no set order.
     pub fn present(&self) -> impl Iterator<Item = Entity> + use<'a> {
-        self.held(true)
+        live(self.server, self.client.ledger.rows.entities(&self.server.chunks, |present, _| present))
     }
 
     /// Its detached entities, in no set order.
     pub fn detached(&self) -> impl Iterator<Item = Entity> + use<'a> {
-        self.held(false)
+        let ordinals = &self.server.chunks.ordinals;
+        live(self.server, self.client.ledger.detached.ordinals().map(|ordinal| ordinals.entity(ordinal)))
     }
 
-    fn held(&self, present: bool) -> impl Iterator<Item = Entity> + use<'a> {
-        let world = &self.server.world;
-        let held = self
-            .client
-            .ledger
-            .iter()
-            .filter(move |&(index, held)| held.is_present() == present && world.slots.is_live(index));
-        held.map(|(index, _)| world.entity(index))
-    }
-
-    /// The entities that it wants and that wait for its budget, by index. This visits the whole world.
+    /// The entities that it wants and that wait for its budget, by index.
     pub fn waiting(&self) -> Vec<Entity> {
-        let world = &self.server.world;
-        let absent = world.slots.iter().filter(|&index| !self.client.ledger.is_present(index));
-        absent
-            .filter(|&index| self.want(index).is_some() || self.needs_anchor(index))
-            .map(|index| world.entity(index))
-            .collect()
+        let waiting = self.client.ledger.rows.entities(&self.server.chunks, |_, flags| flags.waiting);
+        let mut waiting = Vec::from_iter(live(self.server, waiting));
+        waiting.sort_unstable();
+        waiting
     }
 
     /// The components of a present entity that it may read, by kind, with the values that they have now.
     pub fn components(&self, entity: Entity) -> impl Iterator<Item = (ComponentKind, &'a [u8])> + use<'a> {
-        let Server { world, schema, .. } = self.server;
-        let held = world.index(entity).ok().and_then(|index| self.client.ledger.get(index));
-        held.filter(|held| held.is_present()).into_iter().flat_map(move |held| {
-            world.components[entity.index() as usize]
-                .values()
-                .filter(move |&(kind, _)| held.fit().access.reads(schema, kind))
+        let (Server { world, chunks, schema, .. }, rows) = (self.server, &self.client.ledger.rows);
+        let row = world.index(entity).ok().and_then(|index| rows.of(chunks, index));
+        row.filter(|row| row.is_in(&rows.held)).into_iter().flat_map(move |row| {
+            let all = world.components[entity.index() as usize].values();
+            all.filter(move |&(kind, _)| rows.access(row).reads(schema, kind))
         })
     }
 
@@ -110,22 +96,11 @@ impl<'a> SessionRef<'a> {
     pub fn stats(&self) -> SessionStats {
         self.client.stats
     }
+}
 
-    pub(super) fn has_margin(&self) -> impl Fn(u32) -> bool + use<'a> {
-        let ledger = &self.client.ledger;
-        move |index| ledger.has_margin(index)
-    }
-
-    fn want(&self, index: u32) -> Option<Want> {
-        self.client.outlook.want(self.server.scene(), &self.server.sentries.shared, index, &self.has_margin())
-    }
-
-    /// Whether this is an anchor on which something is wanted.
-    pub(super) fn needs_anchor(&self, index: u32) -> bool {
-        let (scene, shared) = (self.server.scene(), &self.server.sentries.shared);
-        scene.chunks.standing(index).is(is::ANCHOR)
-            && self.client.outlook.witness(scene, shared, index, NONE, &self.has_margin()).is_some()
-    }
+/// The handles of those of some entities that have not despawned since the last tick.
+fn live(server: &Server, indices: impl Iterator<Item = u32>) -> impl Iterator<Item = Entity> {
+    indices.filter(|&index| server.world.slots.is_live(index)).map(|index| server.world.entity(index))
 }
 
 impl fmt::Debug for SessionRef<'_> {

@@ -86,7 +86,9 @@ impl Server {
     /// Moves an entity within its parent.
     #[inline]
     pub fn set_position<const N: usize>(&mut self, entity: Entity, position: [f32; N]) -> Result<()> {
-        self.set_positions(&[entity], &[position])
+        let (index, position) = (self.row(entity, MOVABLE)?, self.checked(self.config.up.point(position))?);
+        self.world.set_position(index, position);
+        Ok(())
     }
 
     /// Moves many entities, or on an error none.
@@ -99,7 +101,7 @@ impl Server {
         same_length(entities.len(), positions.len())?;
         entities.iter().try_for_each(|&entity| self.row(entity, MOVABLE).map(drop))?;
         self.check_coordinates(positions.as_flattened())?;
-        self.world.place_many(entities, positions);
+        self.world.set_positions(entities, positions);
         Ok(())
     }
 
@@ -107,14 +109,13 @@ impl Server {
     pub fn set_rotation(&mut self, entity: Entity, rotation: f32) -> Result<()> {
         let index = self.row(entity, MOVABLE)?;
         in_range("a rotation", rotation, f32::MIN, f32::MAX)?;
-        self.world.placements[index as usize].rotation = rotation;
-        self.world.moved.insert(index);
+        self.world.set_rotation(index, rotation);
         Ok(())
     }
 
     /// Gives an entity the game's own id for it, which starts as 0. Clients are not sent it.
     pub fn set_tag(&mut self, entity: Entity, tag: u64) -> Result<()> {
-        self.world.index(entity).map(|index| self.world.tags[index as usize] = tag)
+        self.world.index(entity).map(|index| self.world.set_tag(index, tag))
     }
 
     /// The row of a live entity of a suitable kind.
@@ -139,6 +140,7 @@ impl Server {
         coordinates.iter().try_for_each(|&value| in_range("a coordinate", value, -limit, limit))
     }
 
+    #[inline]
     pub(super) fn checked(&self, point: Point) -> Result<Point> {
         self.check_coordinates(&point).map(|()| point)
     }
@@ -191,9 +193,7 @@ impl Server {
 
     #[inline]
     fn write(&mut self, index: u32, kind: ComponentKind, value: Option<&[u8]>) {
-        if self.world.components[index as usize].set(kind, value, self.world.now) {
-            self.world.dirty.written.insert(index);
-        }
+        self.world.set_component(index, kind, self.schema.components[kind.index()].audience, value);
     }
 }
 
@@ -218,13 +218,8 @@ impl Server {
     /// Makes an entity one that is sensed by its signal, not seen by its chunk. Its descendants go with it.
     pub fn set_signal(&mut self, entity: Entity, signal: Option<Signal>) -> Result<()> {
         let index = self.row(entity, PLAIN)?;
-        if let Some(signal) = signal {
-            signal.validate()?;
-            if std::mem::replace(&mut self.world.signals[index as usize], signal) != signal {
-                self.world.dirty.resignalled.insert(index);
-            }
-        }
-        self.world.edit(index, |traits| traits.has_signal = signal.is_some());
+        signal.as_ref().map_or(Ok(()), Signal::validate)?;
+        self.world.set_signal(index, signal);
         Ok(())
     }
 
@@ -242,11 +237,12 @@ impl Server {
         self.edit_plain(entity, |traits| traits.concealed = concealed)
     }
 
-    /// Sets how strongly an entity's updates compete under a byte budget, from 1/16 to 16. It starts as 1.
+    /// Sets how strongly an entity's updates compete under a byte budget, from 1/16 to 16. It starts as 1. Above 1, the
+    /// entity also enters before the others in view.
     pub fn set_importance(&mut self, entity: Entity, importance: f32) -> Result<()> {
         let index = self.world.index(entity)?;
         in_range("an importance", importance, 1.0 / 16.0, 16.0)?;
-        self.world.importance[index as usize] = importance;
+        self.world.set_importance(index, importance);
         Ok(())
     }
 
@@ -276,12 +272,7 @@ impl Server {
     pub fn set_opaque(&mut self, anchor: Entity, tile: [i32; 2], opaque: bool) -> Result<()> {
         let (index, limit) = (self.row(anchor, ANCHOR)?, limits::COORDINATE as i32);
         tile.into_iter().try_for_each(|value| in_range("a tile's coordinate", value, -limit, limit))?;
-        if opaque || self.world.walls.contains_key(&index) {
-            let tiles = self.world.walls.entry(index).or_default();
-            let bounds = tiles.bounds;
-            tiles.set(tile, opaque);
-            self.world.dirty.reshaped |= tiles.bounds != bounds;
-        }
+        self.world.set_opaque(index, tile, opaque);
         Ok(())
     }
 

@@ -3,13 +3,15 @@
 use super::Server;
 use super::entities::ANCHOR;
 use crate::error::within;
-use crate::world::Spot;
-use crate::{Emission, Entity, Error, Origin, Place, Result, limits};
+use crate::{Emission, Entity, Error, Place, Result, limits};
 
 /// Events.
 impl Server {
     /// Emits an event from an entity, to the sessions that have it present after the next tick. If the kind's weight is below
-    /// 1, a session also needs a viewer near enough. It arrives even if the entity despawns first.
+    /// 1, a session also needs a viewer near enough. A reliable event lets its source in at once if that is waiting for a budget.
+    ///
+    /// If the entity despawns first, the event reaches those that had it, and those that would have had it as it was at
+    /// this call.
     ///
     /// ```
     /// # use purview::*;
@@ -24,24 +26,19 @@ impl Server {
     pub fn emit(&mut self, source: Entity, emission: impl Into<Emission>, payload: &[u8]) -> Result<()> {
         let (index, emission) = (self.world.index(source)?, emission.into());
         self.check_emission(emission, payload)?;
-        let spot = self.world.spot(index);
-        self.world.events.push(&self.schema, emission, Origin::Entity(source), spot, payload);
+        self.world.emit(&self.schema, index, emission, payload);
         Ok(())
     }
 
     /// Emits an event from a place, to the sessions with a viewer that senses its signal. It names no entity, so a shot can be
     /// heard from a shooter who is not seen.
     pub fn emit_at(&mut self, place: Place, emission: impl Into<Emission>, payload: &[u8]) -> Result<()> {
-        let (anchor, emission) = (self.row(place.parent, ANCHOR)?, emission.into());
-        let point = self.checked(place.point(self.config.up))?;
+        let emission = emission.into();
+        self.row(place.parent, ANCHOR)?;
+        self.checked(place.point(self.config.up))?;
         place.signal.validate()?;
         self.check_emission(emission, payload)?;
-        if let Some((map, position)) = self.world.on_map(anchor, point) {
-            let origin =
-                Origin::Place { map: self.world.entity(map), position: self.config.up.swap(position) };
-            let spot = Spot { map, position, mask: place.mask, signal: Some(place.signal) };
-            self.world.events.push(&self.schema, emission, origin, Some(spot), payload);
-        }
+        self.world.emit_at(&self.schema, place, emission, payload);
         Ok(())
     }
 

@@ -10,14 +10,13 @@ use std::fmt;
 use purview_soa::Slots;
 
 pub use entities::Despawned;
-pub use tick::Frames;
 
-use crate::changes::{Access, Changes};
 use crate::chunks::{Chunks, Updater};
+use crate::interest::{Scene, SharedViewers};
+use crate::log::{Access, Log};
 use crate::session::Sessions;
-use crate::visibility::{Scene, Sentries};
 use crate::workers::Workers;
-use crate::world::{World, Writes};
+use crate::world::World;
 use crate::{Config, Result, Schema, Tick, limits};
 
 /// A world, the sessions that look at it, and what each of their clients holds.
@@ -31,15 +30,14 @@ pub struct Server {
     pub(crate) schema: Schema,
     pub(crate) world: World,
     pub(crate) chunks: Chunks,
-    pub(crate) changes: Changes,
-    pub(crate) sentries: Sentries,
+    pub(crate) log: Log,
+    pub(crate) shared: SharedViewers,
     pub(crate) sessions: Sessions,
     /// The audiences that the schema's components have.
-    pub(crate) audiences: Access,
+    audiences: Access,
     groups: Slots,
     fingerprint: u32,
     last_tick: Tick,
-    writes: Writes<Vec<u32>>,
     updater: Updater,
     workers: Workers,
     despawned: Vec<Despawned>,
@@ -49,19 +47,16 @@ impl Server {
     /// A server with no entities and no sessions.
     pub fn new(config: Config, schema: Schema) -> Result<Self> {
         config.validate()?;
-        let audiences =
-            schema.components.iter().fold(Access::PUBLIC.0, |all, spec| all | Access::of(spec.audience).0);
         Ok(Self {
             world: World::new(config.up, config.chunk_size),
             chunks: Chunks::default(),
-            changes: Changes::default(),
-            sentries: Sentries::default(),
+            log: Log::default(),
+            shared: SharedViewers::default(),
             sessions: Sessions::default(),
-            audiences: Access(audiences),
+            audiences: Access::used_by(&schema),
             groups: Slots::new(limits::GROUPS),
             fingerprint: schema.fingerprint(),
             last_tick: Tick(config.first_tick - 1),
-            writes: Writes::default(),
             updater: Updater::default(),
             workers: Workers::default(),
             despawned: Vec::new(),
@@ -80,9 +75,9 @@ impl Server {
         self.config.allows(&config)?;
         if config != self.config {
             self.config = config;
-            self.world.dirty.reshaped = true;
-            self.sentries.make_stale();
-            self.sessions.clients.iter_mut().for_each(|client| client.outlook.stale = true);
+            self.updater.note_new_settings();
+            self.shared.configure(&self.config);
+            self.sessions.clients.iter_mut().for_each(|client| client.interest.make_stale());
         }
         Ok(())
     }
@@ -98,7 +93,7 @@ impl Server {
     }
 
     pub(crate) fn scene(&self) -> Scene<'_> {
-        Scene { world: &self.world, chunks: &self.chunks, config: &self.config }
+        Scene { world: &self.world, chunks: &self.chunks, log: &self.log, config: &self.config }
     }
 }
 

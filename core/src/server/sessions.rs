@@ -18,25 +18,25 @@ impl Server {
     /// Closes a session, and drops its viewers and overrides.
     pub fn disconnect(&mut self, session: Session) -> Result<()> {
         self.sessions.disconnect(session)?;
-        self.world.pins.remove_target(session.into(), &mut self.world.dirty.repinned);
+        self.world.unpin_all(session.into());
         Ok(())
     }
 
     /// Takes an ack from a session's client. One that is old, repeated or from an earlier epoch is ignored.
     #[inline]
     pub fn receive(&mut self, session: Session, ack: &[u8]) -> Result<(), AckError> {
-        let link = self.sessions.link(session).map_err(|_| AckError::UnknownSession(session))?;
-        link.receive(Receipt::decode(ack)?, self.last_tick)
+        let client = self.sessions.get_mut(session).map_err(|_| AckError::UnknownSession(session))?;
+        client.link.receive(Receipt::decode(ack)?, self.last_tick)
     }
 
     /// A handle through which other threads can deliver a session's acks.
     pub fn inbox(&self, session: Session) -> Result<Inbox> {
-        self.sessions.get(session).map(|(_, link)| link.inbox())
+        self.sessions.get(session).map(|client| client.link.inbox())
     }
 
     /// Gives a session a budget of its own, or with `None` that of the settings.
     pub fn set_budget(&mut self, session: Session, budget: Option<Budget>) -> Result<()> {
-        let client = self.sessions.client(session)?;
+        let client = self.sessions.get_mut(session)?;
         budget.as_ref().map_or(Ok(()), Budget::validate)?;
         client.budget = budget;
         Ok(())
@@ -44,7 +44,7 @@ impl Server {
 
     /// Sets a few bytes that ride in each of a session's frames until set again, such as the number of the last input handled.
     pub fn set_note(&mut self, session: Session, note: &[u8]) -> Result<()> {
-        let client = self.sessions.client(session)?;
+        let client = self.sessions.get_mut(session)?;
         within("bytes in a note", note.len(), limits::NOTE_BYTES)?;
         client.note.clear();
         client.note.extend_from_slice(note);
@@ -55,7 +55,7 @@ impl Server {
     pub fn create_group(&mut self) -> Result<Group> {
         let group =
             Group(self.groups.insert().ok_or(Error::Limit { what: "groups", limit: limits::GROUPS })?);
-        self.sentries.add_group(group);
+        self.shared.add_group(group);
         Ok(group)
     }
 
@@ -65,9 +65,9 @@ impl Server {
         self.world
             .pins
             .entities(group.into())
-            .for_each(|index| self.sentries.remove(Observer::Group(group), index));
-        self.world.pins.remove_target(group.into(), &mut self.world.dirty.repinned);
-        self.sessions.clients.iter_mut().for_each(|client| client.outlook.set_membership(group, false));
+            .for_each(|index| self.shared.remove(Observer::Group(group), index));
+        self.world.unpin_all(group.into());
+        self.sessions.clients.iter_mut().for_each(|client| client.interest.set_membership(group, false));
         self.groups.remove(group.index());
         self.groups.recycle();
         Ok(())
@@ -86,7 +86,7 @@ impl Server {
     fn set_membership(&mut self, session: Session, group: Group, member: bool) -> Result<()> {
         self.check_target(session.into())?;
         self.check_target(group.into())?;
-        self.sessions.client(session).map(|client| client.outlook.set_membership(group, member))
+        self.sessions.get_mut(session).map(|client| client.interest.set_membership(group, member))
     }
 
     pub(super) fn check_target(&self, target: Target) -> Result<()> {
@@ -98,27 +98,27 @@ impl Server {
     }
 }
 
-/// Viewers. Adding one again replaces its [`Viewer`], which is cheap unless the mask differs. Removing one that is not there
+/// Viewers. Adding one again replaces its [`Viewer`], which is cheap. Removing one that is not there
 /// does nothing. A viewer goes when its entity despawns.
 impl Server {
     /// Gives a session its own entity, in place of any other, and sets how that sees. The session always has that entity and
     /// what it carries, and its view loads before any camera's.
     pub fn possess(&mut self, session: Session, entity: Entity, viewer: Viewer) -> Result<()> {
-        let before = self.sessions.get(session)?.0.outlook.own().map(|eye| eye.entity);
+        let before = self.sessions.get(session)?.interest.own().map(|own| own.entity);
         self.add_viewer(session, entity, viewer, pin::OWN)?;
         before
             .filter(|&before| before != entity.index())
-            .inspect(|&before| _ = self.unpin(session.into(), before, pin::OWN));
+            .inspect(|&before| _ = self.world.unpin(session.into(), before, pin::OWN));
         Ok(())
     }
 
     /// Takes a session's own entity from it.
     pub fn unpossess(&mut self, session: Session) -> Result<()> {
-        let client = self.sessions.client(session)?;
+        let client = self.sessions.get_mut(session)?;
         client
-            .outlook
+            .interest
             .own()
-            .map(|eye| eye.entity)
+            .map(|own| own.entity)
             .inspect(|&own| self.release(session.into(), own, pin::OWN));
         Ok(())
     }
@@ -138,7 +138,7 @@ impl Server {
     pub fn add_group_viewer(&mut self, group: Group, entity: Entity, viewer: Viewer) -> Result<()> {
         self.check_pin(group.into(), entity)?;
         viewer.validate()?;
-        self.sentries.set(Observer::Group(group), entity.index(), viewer, &self.config);
+        self.shared.set(Observer::Group(group), entity.index(), viewer, &self.config);
         self.add_pin(group.into(), entity, pin::GROUP_VIEWER)
     }
 
@@ -151,29 +151,29 @@ impl Server {
     pub fn add_watcher(&mut self, entity: Entity, viewer: Viewer) -> Result<()> {
         let index = self.world.index(entity)?;
         viewer.validate()?;
-        self.sentries.set(Observer::Watcher, index, viewer, &self.config);
+        self.shared.set(Observer::Watcher, index, viewer, &self.config);
         Ok(())
     }
 
     /// Removes a watcher.
     pub fn remove_watcher(&mut self, entity: Entity) -> Result<()> {
-        self.world.index(entity).map(|index| self.sentries.remove(Observer::Watcher, index))
+        self.world.index(entity).map(|index| self.shared.remove(Observer::Watcher, index))
     }
 
     /// What an entity's watcher sensed in the last tick.
     pub fn watcher(&self, entity: Entity) -> Result<Watch<'_>> {
-        self.sentries.watcher(self.world.index(entity)?).ok_or(Error::NotAWatcher(entity))
+        self.shared.watcher(self.world.index(entity)?).ok_or(Error::NotAWatcher(entity))
     }
 
     /// Every watcher, in an order that depends only on the calls made.
     pub fn watchers(&self) -> impl Iterator<Item = (Entity, Watch<'_>)> {
-        self.sentries.watchers().map(|(index, watch)| (self.world.entity(index), watch))
+        self.shared.watchers().map(|(index, watch)| (self.world.entity(index), watch))
     }
 
     fn add_viewer(&mut self, session: Session, entity: Entity, viewer: Viewer, sort: u8) -> Result<()> {
         self.check_pin(session.into(), entity)?;
         viewer.validate()?;
-        self.sessions.client(session)?.outlook.set_viewer(sort, entity.index(), viewer, &self.config)?;
+        self.sessions.get_mut(session)?.interest.set_viewer(sort, entity.index(), viewer, &self.config)?;
         self.add_pin(session.into(), entity, sort)
     }
 }
@@ -207,40 +207,35 @@ impl Server {
     }
 
     fn add_pin(&mut self, target: Target, entity: Entity, sort: u8) -> Result<()> {
-        self.check_pin(target, entity)
-            .map(|index| self.world.pins.add(target, index, sort, &mut self.world.dirty.repinned))
+        self.check_pin(target, entity).map(|index| self.world.pin(target, index, sort))
     }
 
     fn remove_pin(&mut self, target: Target, entity: Entity, sort: u8) -> Result<()> {
         self.check_pin(target, entity).map(|index| self.release(target, index, sort))
     }
 
-    fn unpin(&mut self, target: Target, index: u32, sorts: u8) -> u8 {
-        self.world.pins.remove(target, index, sorts, &mut self.world.dirty.repinned)
-    }
-
     /// Removes pins, and the viewers that they stand for.
     fn release(&mut self, target: Target, index: u32, sorts: u8) {
-        let removed = self.unpin(target, index, sorts);
+        let removed = self.world.unpin(target, index, sorts);
         match target {
             Target::Session(session) => {
-                let Ok(client) = self.sessions.client(session) else { return };
+                let Ok(client) = self.sessions.get_mut(session) else { return };
                 let viewers = [pin::OWN, pin::CAMERA].into_iter().filter(|sort| removed & sort != 0);
-                viewers.for_each(|sort| client.outlook.remove_viewer(sort, index));
+                viewers.for_each(|sort| client.interest.remove_viewer(sort, index));
             }
             Target::Group(group) if removed & pin::GROUP_VIEWER != 0 => {
-                self.sentries.remove(Observer::Group(group), index)
+                self.shared.remove(Observer::Group(group), index)
             }
             Target::Group(_) | Target::Everyone => {}
         }
     }
 
     pub(super) fn unpin_despawned(&mut self, entity: Entity) {
-        self.sentries.remove(Observer::Watcher, entity.index());
+        self.shared.remove(Observer::Watcher, entity.index());
         while let Some(&target) = self.world.pins.targets(entity.index()).last() {
             if let Target::Session(session) = target
                 && self.world.pins.get(target, entity.index()) & pin::OWN != 0
-                && let Ok(client) = self.sessions.client(session)
+                && let Ok(client) = self.sessions.get_mut(session)
             {
                 client.lost_own.push(entity);
             }

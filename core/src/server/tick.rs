@@ -1,16 +1,15 @@
 //! The tick.
 
 use super::Server;
-use crate::changes::Encoder;
 use crate::ids::Stamp;
-use crate::session::{Context, Dispatch};
-use crate::visibility::{Guarded, Scene};
+use crate::interest::{Guarded, Scene};
+use crate::log::Encoder;
+use crate::session::Context;
 use crate::wire::Step;
-use crate::world::Components;
-use crate::{Hooks, Session, Stage, Tick};
+use crate::{Frames, Hooks, Stage, Tick};
 
-/// Viewers are put in order of place once in so many ticks.
-const SORT_PERIOD: Stamp = 64;
+/// Once in so many ticks, viewers are put in order of place and spare scratch memory is freed.
+const TIDY_PERIOD: Stamp = 64;
 
 /// The tick.
 impl Server {
@@ -29,16 +28,16 @@ impl Server {
     pub fn tick_with(&mut self, hooks: Hooks<'_>) -> Frames<'_> {
         let (hooks, tick) = (Guarded::new(hooks), Tick(self.last_tick.0 + 1));
 
-        let lag = stage(&hooks, Stage::Acks, || self.sessions.begin_tick(tick, self.world.now, &self.config));
+        stage(&hooks, Stage::Acks, || self.sessions.begin_tick(tick, self.world.now, &self.config));
         stage(&hooks, Stage::Chunks, || self.update_chunks());
-        stage(&hooks, Stage::Changes, || self.encode_changes(lag));
-        stage(&hooks, Stage::SharedSight, || self.share_sight(&hooks));
+        stage(&hooks, Stage::Changes, || self.log.update(&self.world, &self.chunks, &self.config));
+        stage(&hooks, Stage::SharedSight, || self.update_shared_viewers(&hooks));
         stage(&hooks, Stage::Sessions, || self.make_frames(tick, &hooks));
         stage(&hooks, Stage::Finish, || self.finish(tick));
 
         if let Some(panic) = hooks.into_panic() {
             self.sessions.restart_all();
-            self.sessions.dispatch.clear();
+            self.sessions.frames.clear();
             std::panic::resume_unwind(panic);
         }
         self.frames()
@@ -46,38 +45,25 @@ impl Server {
 
     /// The last tick's frames again.
     pub fn frames(&self) -> Frames<'_> {
-        Frames { dispatch: &self.sessions.dispatch, next: 0 }
+        self.sessions.frames.iter()
     }
 
     fn update_chunks(&mut self) {
-        self.world.list_writes(&mut self.writes);
-        self.updater.update(&mut self.chunks, &self.world, &self.config, &self.writes);
+        self.world.begin_tick();
+        self.updater.update(&mut self.chunks, &self.world, &self.config);
     }
 
-    fn encode_changes(&mut self, lag: Stamp) {
-        self.changes.update(
-            &self.world,
-            &self.chunks,
-            &self.config,
-            &self.schema,
-            &self.writes,
-            self.world.now - lag,
-        );
-        self.world.locate_events();
-    }
-
-    fn share_sight(&mut self, hooks: &Guarded<'_>) {
-        let scene = Scene { world: &self.world, chunks: &self.chunks, config: &self.config };
-        self.sentries.look(scene, hooks, &self.workers);
+    fn update_shared_viewers(&mut self, hooks: &Guarded<'_>) {
+        let Self { world, chunks, log, config, .. } = self;
+        self.shared.update(Scene { world, chunks, log, config }, hooks, &self.workers);
     }
 
     fn make_frames(&mut self, tick: Tick, hooks: &Guarded<'_>) {
-        let Self { world, chunks, config, changes, schema, audiences, fingerprint, .. } = self;
+        let Self { world, chunks, log, config, schema, audiences, fingerprint, .. } = self;
         let context = Context {
-            scene: Scene { world, chunks, config },
-            shared: &self.sentries.shared,
-            changes,
-            encoder: Encoder { world, register: &changes.register, schema, step: Step(config.position_step) },
+            scene: Scene { world, chunks, log, config },
+            groups: &self.shared.groups,
+            encoder: Encoder { world, records: &log.records, schema, step: Step(config.position_step) },
             hooks,
             audiences: *audiences,
             fingerprint: *fingerprint,
@@ -87,25 +73,19 @@ impl Server {
     }
 
     fn finish(&mut self, tick: Tick) {
-        if self.world.now % SORT_PERIOD == 1 {
+        if self.world.now % TIDY_PERIOD == 1 {
             self.sessions.sort(self.config.chunk_size);
-            self.sentries.sort(self.config.chunk_size);
+            self.shared.sort(self.config.chunk_size);
+            self.workers.trim();
         }
         self.last_tick = tick;
-        self.sentries.end_tick();
         self.world.end_tick();
+        // Stamps are 32 bits, to keep the tables small. When they run out, after years, all history goes and they start again.
         if self.world.now == Stamp::MAX {
-            self.begin_era();
+            self.world.reset_stamps();
+            self.log.reset_stamps();
+            self.sessions.restart_all();
         }
-    }
-
-    /// Stamps are 32 bits, to keep the tables small. When they run out, after years, all history goes and they start again.
-    #[cold]
-    fn begin_era(&mut self) {
-        self.world.now = 1;
-        self.world.components.iter_mut().for_each(Components::forget_history);
-        self.changes.forget_history();
-        self.sessions.restart_all();
     }
 }
 
@@ -115,28 +95,6 @@ fn stage<T>(hooks: &Guarded<'_>, stage: Stage, work: impl FnOnce() -> T) -> T {
     #[cfg(feature = "tracing")]
     let _span = tracing::debug_span!("purview", stage = stage.name()).entered();
     work()
-}
-
-/// Each session's frame from one tick, by the session's index. Send each to its client by any means, reliable or not.
-#[derive(Clone)]
-pub struct Frames<'a> {
-    dispatch: &'a Dispatch,
-    next: u32,
-}
-
-impl<'a> Iterator for Frames<'a> {
-    type Item = (Session, &'a [u8]);
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.dispatch.first_from(self.next).inspect(|(session, _)| self.next = session.index() + 1)
-    }
-}
-
-impl std::fmt::Debug for Frames<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_map().entries(self.clone().map(|(session, frame)| (session, frame.len()))).finish()
-    }
 }
 
 #[cfg(test)]

@@ -1,168 +1,123 @@
-//! The entries in flight. One is encoded when it is admitted, and copied into each later frame unless its entity changes.
+//! The entries that a client has not acknowledged. Every frame repeats them.
 //!
-//! If that has only moved, the old bytes still serve, as long as a move later in the same frame says where it is now.
+//! Until its entry is acknowledged, an entity travels by that entry alone. Its updates are left out, since they could tell
+//! what it did while it was hidden. An entry is encoded once, and again in each frame only if its entity changes.
 
-use purview_soa::{BitSet, Words, prefetch_slice};
+use purview_soa::{BitSet, Buffer, prefetch_slice};
 
-use super::Context;
-use super::retire::retire_with_ops;
-use crate::changes::Access;
+use super::context::Context;
 use crate::ids::Stamp;
+use crate::log::Access;
 use crate::workers::List;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
-    /// Its stored bytes are right, unless its entity is recent.
+    /// Its stored bytes are right.
     Stored,
-    /// Its entity may have done more than move since they were, or it has none.
+    /// Its entity has changed since a tick that the client may have.
     Changing,
-    Superseded,
+    /// Its entity has left, has despawned, or has a later entry.
+    Cancelled,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Entry {
-    stamp: Stamp,
-    index: u32,
-    /// 0 for none.
-    baseline: Stamp,
-    /// Of its stored bytes.
-    length: u32,
-    access: Access,
-    state: State,
+pub(super) struct Entry {
+    pub stamp: Stamp,
+    pub index: u32,
+    /// 0 for a whole entity.
+    pub baseline: Stamp,
+    pub access: Access,
+    /// Whether its entity was absent before. If not, it is sent again for a change of access.
+    pub is_arrival: bool,
 }
 
-impl Entry {
-    /// Whether this tick's move is all that its stored bytes lack. That rests only on what the session has been allowed to see.
-    #[inline]
-    fn lacks_only_a_move(&self, context: &Context<'_>) -> bool {
-        let (Self { stamp, index, access, .. }, Context { scene, encoder, .. }) = (*self, context);
-        let published = encoder.published(index);
-        published.moved == scene.world.now
-            && published.reparented.max(encoder.written(index, stamp, access)) <= stamp
-    }
+#[derive(Clone, Copy, Debug)]
+struct Item {
+    entry: Entry,
+    state: State,
+    /// The length of its stored bytes, and the length that it had in the last frame.
+    stored: u32,
+    length: u32,
 }
 
 /// Oldest first.
 #[derive(Debug, Default)]
-pub(crate) struct Entries {
-    list: Vec<Entry>,
-    bytes: Vec<u8>,
+pub(super) struct Entries {
+    items: Buffer<Item>,
+    bytes: Buffer<u8>,
 }
 
 impl Entries {
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.list.iter().all(|entry| entry.state == State::Superseded)
-    }
-
-    #[inline]
     pub fn prefetch(&self) {
-        prefetch_slice(&self.list);
+        prefetch_slice(&self.items);
         prefetch_slice(&self.bytes);
     }
 
-    /// Adds an entry. If it is already in the frame it has a `length`, and must be [stored](Self::store) from there.
+    /// Adds an entry that has just been written as `bytes`.
     #[inline]
-    pub fn push(&mut self, stamp: Stamp, index: u32, baseline: Option<Stamp>, access: Access, length: usize) {
-        let state = if length == 0 { State::Changing } else { State::Stored };
-        self.list.push(Entry {
-            stamp,
-            index,
-            baseline: baseline.unwrap_or(0),
-            length: length as u32,
-            access,
-            state,
-        });
+    pub fn push(&mut self, entry: Entry, bytes: &[u8], is_changing: bool) {
+        let (state, stored) = if is_changing { (State::Changing, &[][..]) } else { (State::Stored, bytes) };
+        self.items.push(Item { entry, state, stored: stored.len() as u32, length: bytes.len() as u32 });
+        self.bytes.extend_from_slice(stored);
     }
 
-    /// Keeps the bytes of the entries pushed since the last call.
+    /// Drops the entries up to a tick. Call it once a tick.
     #[inline]
-    pub fn store(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
+    pub fn acknowledge(&mut self, acked: Stamp) {
+        self.items.trim();
+        self.bytes.trim();
+        let acknowledged = self.items.iter().take_while(|item| item.entry.stamp <= acked);
+        let (count, length) =
+            acknowledged.fold((0, 0), |(count, sum), item| (count + 1, sum + item.stored as usize));
+        if count > 0 {
+            self.items.drain(..count);
+            self.bytes.drain(..length);
+        }
     }
 
+    /// Each entry with its length in the last frame, the latest first.
     #[inline]
-    pub fn retire(&mut self, acked: Stamp) {
-        retire_with_ops(&mut self.list, &mut self.bytes, |entry| {
-            (entry.stamp <= acked).then_some(entry.length as usize)
-        });
+    pub fn latest_first(&self) -> impl Iterator<Item = (Entry, usize)> + '_ {
+        self.items
+            .iter()
+            .rev()
+            .filter(|item| item.state != State::Cancelled)
+            .map(|item| (item.entry, item.length as usize))
     }
 
-    /// The entities of those from `now`.
+    /// Cancels the entries of some entities, and tells `each` the index and the baseline of each.
     #[inline]
-    pub fn newest(&self, now: Stamp) -> impl Iterator<Item = u32> + '_ {
-        self.list.iter().rev().take_while(move |entry| entry.stamp == now).map(|entry| entry.index)
-    }
-
-    /// Drops those of these entities from before `now`.
-    pub fn supersede(&mut self, entities: &BitSet, now: Stamp) {
-        let superseded =
-            self.list.iter_mut().filter(|entry| entry.stamp != now && entities.contains(entry.index));
-        superseded.for_each(|entry| entry.state = State::Superseded);
-    }
-
-    /// Writes them, and lists in `changing` those that may have ops to be left out. If the frame `has_moves`, it is sure
-    /// to have this tick's moves of all entities but the `loose`.
-    #[inline(never)]
-    pub fn write(
-        &mut self,
-        context: &Context<'_>,
-        has_moves: bool,
-        loose: &Words,
-        changing: &mut List<'_, Changing>,
-        frame: &mut Vec<u8>,
-    ) {
-        let (changes, mut start, mut end, mut rest) = (context.changes, 0, 0, &mut self.list[..]);
-        // No walker stops, or does anything else, without being eventful for a tick.
-        let watches_walkers = !has_moves || !loose.is_empty();
-        loop {
-            let (eventful, recent) =
-                (|index| changes.eventful.contains(index), |index| changes.recent.contains(index));
-            let found = if watches_walkers {
-                next_unsettled(&mut rest, &mut end, |index| eventful(index) | recent(index))
-            } else {
-                next_unsettled(&mut rest, &mut end, eventful)
-            };
-            let Some(entry) = found else { break };
-            let Entry { stamp, index, baseline, length, access, state } = *entry;
-            if state != State::Superseded {
-                entry.state = State::Changing;
-                let may_trail = length != 0 && has_moves && !loose.contains(index);
-                if may_trail && changes.register.walks(index) {
-                    continue;
-                }
-                changing.push(Changing { index, entered: stamp });
-                if may_trail && entry.lacks_only_a_move(context) {
-                    continue;
-                }
+    pub fn cancel(&mut self, entities: &BitSet, mut each: impl FnMut(u32, Stamp)) {
+        for Item { entry, state, .. } in
+            self.items.iter_mut().filter(|item| entities.contains(item.entry.index))
+        {
+            if std::mem::replace(state, State::Cancelled) != State::Cancelled {
+                each(entry.index, entry.baseline);
             }
-            frame.extend_from_slice(&self.bytes[start..end - length as usize]);
+        }
+    }
+
+    /// Writes them all, and lists the entities whose updates must be left out.
+    #[inline]
+    pub fn write(&mut self, context: &Context<'_>, frame: &mut Vec<u8>, changing: &mut List<'_, u32>) {
+        let (changed, mut start, mut end) = (&context.scene.log.changed, 0, 0);
+        for Item { entry, state, stored, length } in self.items.iter_mut() {
+            end += *stored as usize;
+            if *state == State::Stored && !changed.contains(entry.index) {
+                continue;
+            }
+            if start + (*stored as usize) < end {
+                frame.extend_from_slice(&self.bytes[start..end - *stored as usize]);
+            }
             start = end;
-            if state != State::Superseded {
-                context.entry(frame, index, Some(baseline).filter(|&stamp| stamp != 0), access);
+            if *state != State::Cancelled {
+                let before = frame.len();
+                context.encoder.entry(frame, entry.index, entry.baseline, entry.access);
+                (*state, *length) = (State::Changing, (frame.len() - before) as u32);
+                changing.push(entry.index);
             }
         }
         frame.extend_from_slice(&self.bytes[start..]);
     }
-}
-
-/// Takes entries off the front of a list up to one whose stored bytes may not serve. `end` follows where theirs end.
-#[inline(always)]
-fn next_unsettled<'a>(
-    list: &mut &'a mut [Entry],
-    end: &mut usize,
-    watched: impl Fn(u32) -> bool,
-) -> Option<&'a mut Entry> {
-    let at = list.iter().position(|entry| {
-        *end += entry.length as usize;
-        entry.state != State::Stored || watched(entry.index)
-    })?;
-    list.split_off_mut(..=at)?.last_mut()
-}
-
-/// An entity whose entry is in the frame, and that may have changed of late.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Changing {
-    pub index: u32,
-    pub entered: Stamp,
 }

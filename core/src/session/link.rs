@@ -23,18 +23,29 @@ impl Inbox {
     }
 }
 
+/// A link counts as congested each time that acks have come in so many ticks, and none has shown progress.
+const STALLED_TICKS: u32 = 8;
+
+/// The same before the first ack of an epoch, for which a whole round trip has to pass.
+const FIRST_STALLED_TICKS: u32 = 64;
+
 #[derive(Debug, Default)]
 pub(crate) struct Link {
     /// 0 until the session's first tick.
     pub epoch: u64,
-    pub opened: Tick,
+    opened: Tick,
     pub acked: Option<Tick>,
+    /// The last tick after which an ack named a later frame than any before it, or else `opened`.
+    progress: Tick,
     asked: bool,
     /// Whether the server has its own reason to open an epoch.
     pub broken: bool,
-    /// How many reliable events were dropped when the epoch opened.
-    pub events_dropped: usize,
-    pub bad_acks: usize,
+    /// Whether an ack has come since the last tick, and whether one has shown progress.
+    news: [bool; 2],
+    stalled: u32,
+    /// For this tick.
+    pub has_progressed: bool,
+    pub is_congested: bool,
     inbox: OnceLock<Inbox>,
 }
 
@@ -58,41 +69,49 @@ impl Link {
             if !(self.opened..=last_tick).contains(&tick) {
                 return Err(AckError::UnsentTick(tick));
             }
-            self.acked = self.acked.max(Some(tick));
+            if self.acked < Some(tick) {
+                (self.acked, self.progress, self.news[1]) = (Some(tick), last_tick, true);
+            }
             self.asked |= restart;
         }
+        self.news[0] = true;
         Ok(())
     }
 
+    /// Reads the inbox, and gives the number of acks in it that were refused.
     #[inline]
-    pub fn read_inbox(&mut self, last_tick: Tick) {
-        self.bad_acks = 0;
+    pub fn begin_tick(&mut self, last_tick: Tick) -> usize {
+        let mut refused = 0;
         for _ in 0..limits::INBOX {
             let Some(receipt) = self.inbox.get().and_then(|inbox| inbox.0.pop()) else { break };
-            self.bad_acks += usize::from(self.receive(receipt, last_tick).is_err());
+            refused += usize::from(self.receive(receipt, last_tick).is_err());
         }
+        let has_ack;
+        [has_ack, self.has_progressed] = std::mem::take(&mut self.news);
+        self.stalled = if self.has_progressed || self.is_congested { 0 } else { self.stalled };
+        self.stalled += u32::from(has_ack && !self.has_progressed);
+        self.is_congested =
+            self.stalled == if self.acked.is_some() { STALLED_TICKS } else { FIRST_STALLED_TICKS };
+        refused
     }
 
+    /// A client whose acks show progress is not silent, however late they are, unless it `is_swamped` by what it has yet to
+    /// acknowledge.
     #[inline]
-    pub fn needs_epoch(&self, tick: Tick, config: &Config) -> bool {
-        let served = self.asked && tick.0 - self.opened.0 >= config.restart_cooldown.into();
-        self.epoch == 0 || self.broken || served || self.age(tick) > config.silence_limit.into()
+    pub fn needs_epoch(&self, tick: Tick, is_swamped: bool, config: &Config) -> bool {
+        let is_served = self.asked && tick.0 - self.opened.0 >= config.restart_cooldown.into();
+        let heard = if is_swamped { self.acked.unwrap_or(self.opened) } else { self.progress };
+        self.epoch == 0 || self.broken || is_served || tick.0 - heard.0 > config.silence_limit.into()
     }
 
     pub fn open_epoch(&mut self, tick: Tick) {
-        (self.epoch, self.opened, self.acked, self.asked, self.broken) =
-            (self.epoch + 1, tick, None, false, false);
+        let inbox = std::mem::take(&mut self.inbox);
+        *self = Self { epoch: self.epoch + 1, opened: tick, progress: tick, inbox, ..Self::default() };
     }
 
     /// The stamp of the last tick acknowledged, or 0, given that `tick` has the stamp `now`.
     #[inline]
     pub fn acked_stamp(&self, tick: Tick, now: Stamp) -> Stamp {
         self.acked.map_or(0, |acked| u64::from(now).saturating_sub(tick.0 - acked.0) as Stamp)
-    }
-
-    /// How many ticks ago the oldest state that the client may have was made.
-    #[inline]
-    pub fn age(&self, tick: Tick) -> u64 {
-        tick.0 - self.acked.unwrap_or(self.opened).0
     }
 }

@@ -1,305 +1,311 @@
-//! Applies the rules to the suspects: what leaves, what stays, what enters free, and what must wait its turn.
+//! Applies the rules to a session's stale chunks, which tells what stays, what leaves and what waits to enter.
+
+use std::cell::RefCell;
 
 use bumpalo::Bump;
-use purview_soa::{AHEAD, pipelined, prefetch};
+use purview_soa::ones;
 
-use super::admission::{Candidate, Waiting};
-use super::holding::{Fit, Holding};
-use super::ledger::{Edits, Ledger};
-use super::ration::Ration;
-use super::updates::Entering;
-use super::{Context, SessionStats};
-use crate::changes::Published;
-use crate::chunks::{Chunks, Standing, is};
-use crate::ids::NONE;
-use crate::visibility::{Eye, Findings, Outlook, Want};
+use super::context::Context;
+use super::ledger::{Leaver, Ledger, Removals};
+use super::rows::{Flags, Rows};
+use crate::chunks::{ANCHORS, Address, Chunk, is, word_and_bit};
+use crate::ids::{NONE, Stamp};
+use crate::interest::{Advance, Filter, Interest, Moved, PageSet, Pinned, Row};
+use crate::log::Access;
 use crate::workers::List;
 
-/// Starts loading what judging an entity reads.
-#[inline(always)]
-pub(super) fn prefetch_suspect(ledger: &Ledger, chunks: &Chunks, index: u32) {
-    ledger.table.prefetch(index);
-    prefetch(chunks.standing(index));
+/// What the rules have decided for a session in one tick, besides the bits that they have set.
+pub(super) struct Decisions<'a> {
+    pub removals: Removals<'a>,
+    /// The entities that enter whatever the budgets, with their ancestors, unless they are present.
+    pub free: List<'a, u32>,
+    /// Whether the subscriptions have changed, so that rows kept from the last tick no longer hold.
+    pub rows_moved: bool,
 }
 
-/// One tick's changes to what one session has present.
-pub(super) struct Roll<'a, 'b> {
-    pub context: &'a Context<'a>,
-    pub outlook: &'a Outlook,
-    pub ledger: &'a mut Ledger,
-    pub ration: &'a mut Ration,
-    pub edits: Edits<'a>,
-    /// What the session's own viewers want, and is not present.
-    pub candidates: List<'b, Candidate>,
-    pub entering: Entering<'b>,
-    /// Sorted.
-    died_present: List<'b, u32>,
+/// Brings a session's subscriptions up to date, and takes the present bits from what is no longer wanted.
+#[inline]
+pub(super) fn decide<'a>(
+    context: &Context<'_>,
+    interest: &mut Interest,
+    ledger: &mut Ledger,
+    arena: &'a Bump,
+) -> Decisions<'a> {
+    let Context { scene, groups, hooks, .. } = *context;
+    let mut moved = List::new_in(arena);
+    ledger.rows.take_departures(scene.chunks, |departed| moved.push(departed));
+    let advance = interest.advance(scene, groups, hooks, &mut ledger.rows, arena);
+
+    let removals = Removals {
+        leavers: List::new_in(arena),
+        despawned: List::new_in(arena),
+        resent: List::new_in(arena),
+    };
+    let decisions = Decisions { removals, free: List::new_in(arena), rows_moved: false };
+    let mut pass = Pass { context, interest, ledger, decisions, edited: List::new_in(arena) };
+    let pins =
+        List::from_iter_in(advance.pins.iter().map(|&index| (index, interest.pinned(scene, index))), arena);
+    if advance.is_fresh {
+        let all = pass.ledger.rows.extra.iter_mut().chain(moved.iter_mut().map(|moved| &mut moved.extra));
+        all.for_each(|flags| (flags.pinned, flags.checked) = (0, 0));
+    }
+    pass.subscribe(&advance, &moved, &pins);
+    moved.iter_mut().for_each(|moved| pass.put_back(moved));
+    pins.iter().for_each(|&(index, rule)| pass.pin(index, rule));
+
+    let vetoes = RefCell::new(List::new_in(arena));
+    let allows = |sensing| {
+        hooks.allows(sensing) || {
+            vetoes.borrow_mut().push(sensing);
+            false
+        }
+    };
+    pass.judge_stale_chunks(hooks.filters().then_some(&allows));
+    pass.check_stayers(advance.is_fresh);
+    let decisions = pass.decisions;
+    interest.set_vetoes(&vetoes.borrow());
+    decisions
 }
 
-impl<'a, 'b> Roll<'a, 'b> {
-    #[inline]
-    pub fn new(
-        context: &'a Context<'a>,
-        outlook: &'a Outlook,
-        ledger: &'a mut Ledger,
-        ration: &'a mut Ration,
-        edits: Edits<'a>,
-        arena: &'b Bump,
-    ) -> Self {
-        Self {
-            context,
-            outlook,
-            ledger,
-            ration,
-            edits,
-            candidates: List::with_capacity_in(32, arena),
-            entering: Entering {
-                changing: List::with_capacity_in(32, arena),
-                walked_in: List::with_capacity_in(8, arena),
-            },
-            died_present: List::new_in(arena),
-        }
-    }
+struct Pass<'a, 'b> {
+    context: &'b Context<'b>,
+    interest: &'b Interest,
+    ledger: &'b mut Ledger,
+    decisions: Decisions<'a>,
+    /// The present entities that have been edited.
+    edited: List<'a, (u32, Row)>,
+}
 
+impl Pass<'_, '_> {
+    /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors.
     #[inline]
-    pub fn want(&self, index: u32) -> Option<Want> {
-        self.outlook
-            .want(self.context.scene, self.context.shared, index, &|index| self.ledger.has_margin(index))
-    }
-
-    #[inline]
-    pub fn fit(&self, index: u32, standing: &Standing) -> Fit {
-        let access = self.outlook.access(self.context.scene, index, self.context.audiences);
-        Fit { access, loose: !self.outlook.covers(standing) }
-    }
-
-    #[inline]
-    pub fn bury_despawned(&mut self) {
-        let scene = self.context.scene;
-        pipelined(
-            self,
-            &scene.chunks.stirred.despawned,
-            |roll, index| roll.ledger.table.prefetch(index),
-            |roll, index| {
-                let Some(held) = roll.ledger.get(index) else { return };
-                if held.is_present() {
-                    roll.died_present.push(index);
-                    roll.ration.cancel(index);
-                }
-                roll.ledger.despawn(scene.world.entity(index), held, &mut roll.edits);
-            },
-        );
-    }
-
-    pub fn reconsider(&mut self, waiting: &mut Waiting, found: &mut Findings<'_>, afresh: bool) {
-        if afresh {
-            waiting.clear();
-            found
-                .suspects
-                .extend(self.ledger.iter().filter(|(_, held)| held.is_present()).map(|(index, _)| index));
-        }
-        if !waiting.retry.is_empty() {
-            found.suspects.extend(waiting.retry.drain(..));
-        }
-        self.close(found);
-        if !found.stirred.is_empty()
-            && let Some(eye) = self.sole_eye()
-        {
-            self.judge_stirred(eye, found);
-        }
-        found.tidy();
-        let chunks = self.context.scene.chunks;
-        let load = |roll: &Self, index: u32| prefetch_suspect(roll.ledger, chunks, index);
-        pipelined(self, &found.suspects, load, |roll, index| {
-            roll.judge(waiting, index, chunks.standing(index))
-        });
-        if !waiting.witnesses.is_empty() {
-            self.hear_witnesses(waiting);
-        }
-    }
-
-    /// A walking viewer loses whole rows of chunks. If only a pin could keep their members wanted, those without one leave
-    /// unread. This shortcut can only hide.
-    #[inline]
-    fn close(&mut self, found: &mut Findings<'_>) {
-        if found.closed.is_empty() {
+    fn subscribe(&mut self, advance: &Advance<'_>, moved: &[Moved<Flags>], pins: &[(u32, Option<Pinned>)]) {
+        let (Context { scene, groups, .. }, Ledger { rows, acked, .. }) = (*self.context, &mut *self.ledger);
+        let chunks = scene.chunks;
+        let carried =
+            moved.iter().filter(|moved| moved.extra.pinned != 0).filter_map(|moved| moved.departure.to);
+        let pinned =
+            pins.iter().filter(|(_, rule)| rule.is_some()).map(|&(index, _)| chunks.derived(index).address);
+        let pinned = carried.chain(pinned);
+        let is_missing = |address: Address| rows.find(chunks, address).is_none();
+        if !(advance.has_moved || chunks.changes.lattice || rows.outgrown || pinned.clone().any(is_missing)) {
             return;
         }
-        let (Context { scene, changes, .. }, outlook) = (*self.context, self.outlook);
-        let sure = self.may_leave_plainly();
-        let (chunks, mut leaving) = (scene.chunks, List::with_capacity_in(512, found.suspects.bump()));
-        for closed in &found.closed {
-            closed.members(chunks).passing(outlook.eyes[closed.eye].mask, |index| {
-                let marked = chunks.reached.contains(index) | changes.eventful.contains(index);
-                let simple =
-                    sure && !marked && outlook.holds.want(index).is_none() && !self.ration.owes(index);
-                if simple { &mut leaving } else { &mut found.suspects }.push(index);
-            });
-        }
-        debug_assert!(leaving.iter().all(|&index| self.want(index).is_none()));
-        self.ledger.leave_all_plainly(&mut leaving, &mut self.edits.left);
-        found.suspects.extend_from_slice(&leaving);
+
+        let mut wanted = List::with_capacity_in(16, self.edited.bump());
+        self.interest.list_chunks(scene, groups, &mut wanted);
+        wanted.extend(
+            rows.pages
+                .iter()
+                .filter(|page| page.pinned != 0)
+                .map(|page| PageSet { chunks: page.pinned, ..page.set }),
+        );
+        let places = pinned.map(|address| address.place).chain([chunks.get(ANCHORS).site.place]);
+        wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
+        let leavers = &mut self.decisions.removals.leavers;
+        self.decisions.rows_moved = rows.change(chunks, &mut wanted, |chunk, present, flags| {
+            for (at, (&bits, flags)) in present.iter().zip(flags).enumerate() {
+                list_leavers(chunks.get(chunk), at, bits, flags, *acked, leavers);
+            }
+        });
     }
 
-    /// Whether only pins and one viewer can want an entity, and a walker has no change but its move that the client has yet
-    /// to acknowledge.
+    /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
     #[inline]
-    fn may_leave_plainly(&self) -> bool {
-        let Context { scene, shared, changes, .. } = *self.context;
-        self.outlook.has_one_view(scene, shared) && self.ledger.acked >= changes.horizon
-    }
-
-    /// That viewer, if so and if there is no margin.
-    #[inline]
-    fn sole_eye(&self) -> Option<&'a Eye> {
-        self.outlook
-            .eyes
-            .first()
-            .filter(|_| self.may_leave_plainly() && self.context.scene.config.margin == 0.0)
-    }
-
-    /// Settles the ordinary ones among the stirred, unsorted. A repeat does no harm: neither leaving nor entering happens twice.
-    #[inline]
-    fn judge_stirred(&mut self, eye: &Eye, Findings { stirred, suspects, .. }: &mut Findings<'_>) {
-        let chunks = self.context.scene.chunks;
-        for (at, &index) in stirred.iter().enumerate() {
-            stirred.get(at + AHEAD).inspect(|&&later| prefetch_suspect(self.ledger, chunks, later));
-            let standing = chunks.standing(index);
-            if !(standing.is_ordinary() && self.judge_briefly(eye, index, standing)) {
-                suspects.push(index);
+    fn put_back(&mut self, moved: &mut Moved<Flags>) {
+        let (chunks, index) = (self.context.scene.chunks, moved.departure.index);
+        moved.extra.checked &= u64::from(!moved.departure.edited);
+        let (row, removals) = (self.ledger.rows.put_back(chunks, moved), &mut self.decisions.removals);
+        match row {
+            _ if !moved.held => {}
+            Some(row) => self.edited.extend(moved.departure.edited.then_some((index, row))),
+            None if moved.departure.to.is_none() => removals.despawned.push(index),
+            None => {
+                let (ordinal, access) = (chunks.derived(index).ordinal, moved.extra.access(1));
+                removals.leavers.push(Leaver { index, ordinal, access, baseline: self.ledger.acked });
             }
         }
-        stirred.clear();
     }
 
-    /// The short way for an ordinary entity that has come into view or has walked out of it. Tells whether it was enough.
-    #[inline(always)]
-    fn judge_briefly(&mut self, eye: &Eye, index: u32, standing: &Standing) -> bool {
-        let Some(window) = eye.window(standing.anchor) else { return false };
-        let in_view = eye.mask.passes(standing.mask) & window.squares.admits(standing);
-        debug_assert_eq!(self.want(index), in_view.then_some(Want::InView(0)));
-        if !in_view {
-            return self.context.changes.register.walks(index)
-                && !self.ration.owes(index)
-                && self.ledger.leave_plainly(index, &mut self.edits.left);
+    #[inline]
+    fn pin(&mut self, index: u32, rule: Option<Pinned>) {
+        let rows = &mut self.ledger.rows;
+        let Some(row) = rows.of(self.context.scene.chunks, index) else { return };
+        let pinned = &mut rows.extra[row.word as usize].pinned;
+        if (*pinned & row.bit() != 0) != rule.is_some() {
+            *pinned ^= row.bit();
+            rows.make_row_stale(row);
         }
-        let is_absent = !self.ledger.is_present(index);
-        if is_absent {
-            self.propose(0, index, standing);
+        if rule == Some(Pinned::Forced) && !row.is_in(&rows.held) {
+            self.decisions.free.push(index);
         }
-        is_absent
     }
 
-    #[inline(never)]
-    fn judge(&mut self, waiting: &mut Waiting, index: u32, standing: &Standing) {
-        let (held, want) = (self.ledger.get(index), self.want(index));
-        match (held.filter(|held| held.is_present()), want) {
-            (None, None) => {}
-            (Some(_), None) if standing.is(is::ANCHOR) => waiting.witnesses.push((index, NONE)),
-            (Some(held), None) => self.leave(index, held),
-            (Some(held), Some(_)) => self.stay(waiting, index, held),
-            (None, Some(Want::Forced)) => self.enter(waiting, index, held, self.fit(index, standing), 0),
-            (None, Some(Want::Overridden)) => {
-                waiting.overridden.push(index, standing, held.is_some());
-                // Its ops must not be copied while it waits, and only the first viewer's backlog sees to that.
-                if self.outlook.covers(standing) {
-                    self.propose(0, index, standing);
+    #[inline]
+    fn judge_stale_chunks(&mut self, filter: Filter<'_>) {
+        let (Context { scene, .. }, arena) = (*self.context, self.edited.bump());
+        let (mut wanted, mut seen, mut any) =
+            (List::new_in(arena), List::new_in(arena), self.decisions.rows_moved);
+        for page in 0..self.ledger.rows.pages.len() {
+            let stale = std::mem::take(&mut self.ledger.rows.pages[page].stale);
+            for at in self.ledger.rows.pages[page].subscriptions(stale) {
+                let subscription = self.ledger.rows.list[at];
+                any = true;
+                if subscription.chunk != ANCHORS || scene.config.force_grids {
+                    let count = subscription.words().len();
+                    if count > wanted.len() {
+                        wanted.resize(count, 0);
+                        seen.resize(count, 0);
+                    }
+                    self.in_view(at, filter, &mut wanted[..count], &mut seen[..count]);
+                    self.judge(at, &wanted[..count]);
                 }
             }
-            (None, Some(Want::InView(eye))) => self.propose(eye, index, standing),
-            (None, Some(Want::Shared)) => waiting.shared.push(index, standing, held.is_some()),
+        }
+        if any && !scene.config.force_grids {
+            self.judge_anchors(&mut wanted);
         }
     }
 
-    #[inline]
-    pub fn keep(&mut self, index: u32, held: Holding, standing: &Standing) {
-        if self.ledger.refit(index, held, self.fit(index, standing), &mut self.edits) {
-            self.ration.cancel(index);
-        }
-    }
-
+    /// Rule 3: sets `wanted` to what the session's viewers and groups have in view of a chunk, and the audiences allow.
     #[inline(always)]
-    fn leave(&mut self, index: u32, held: Holding) {
-        let (changes, Ledger { acked, now, .. }) = (self.context.changes, &*self.ledger);
-        // No ack of a tick at which it was present can cover a move made in this one, which spares what never stops moving.
-        let lately = changes.recent.contains(index) && !changes.register.walks(index);
-        let changing = (lately || *acked < changes.horizon) && {
-            let Published { moved, reparented, written, .. } = self.context.encoder.published(index);
-            (acked + 1..*now).contains(&moved) || reparented.max(written) > *acked
+    fn in_view(&mut self, subscription: usize, filter: Filter<'_>, wanted: &mut [u64], seen: &mut [u64]) {
+        let (Context { scene, groups, .. }, Rows { list, held, extra, .. }) =
+            (*self.context, &mut self.ledger.rows);
+        let (chunk, words, identity) =
+            (scene.chunks.get(list[subscription].chunk), list[subscription].words(), &self.interest.identity);
+        let mut any = false;
+        for view in self.interest.views(scene, filter) {
+            if !any {
+                any = view.test(chunk, &held[words.clone()], wanted);
+            } else if view.test(chunk, &held[words.clone()], seen) {
+                add(wanted, seen);
+            }
+        }
+        if !any {
+            wanted.fill(0);
+        }
+        for seen in
+            identity.groups.iter().filter_map(|&group| groups.get(group).in_chunk(scene.chunks, chunk))
+        {
+            add(wanted, seen);
+        }
+        if chunk.may_have(is::LIMITED) {
+            for (at, ((word, flags), wanted)) in
+                chunk.words.iter().zip(&mut extra[words]).zip(wanted).enumerate()
+            {
+                for bit in ones(*wanted & word.limited & !flags.checked) {
+                    let is_admitted = identity.is_admitted(scene, chunk.members[at * 64 + bit].index());
+                    flags.admitted = flags.admitted & !(1 << bit) | u64::from(is_admitted) << bit;
+                    flags.checked |= 1 << bit;
+                }
+                *wanted &= !word.limited | flags.admitted;
+            }
+        }
+    }
+
+    /// While anchors are not forced, one is in view if anything on it, or on one of its grids, is wanted.
+    fn judge_anchors(&mut self, wanted: &mut List<'_, u64>) {
+        let (chunks, rows) = (self.context.scene.chunks, &self.ledger.rows);
+        wanted.clear();
+        wanted.resize(chunks.get(ANCHORS).words.len(), 0);
+        for on_anchor in rows.pages.chunk_by(|a, b| a.set.key.anchor == b.set.key.anchor) {
+            let mut words = on_anchor.iter().flat_map(|page| page.all()).flat_map(|at| rows.list[at].words());
+            let anchor = on_anchor[0].set.key.anchor;
+            if anchor != NONE && words.any(|word| rows.held[word] | rows.extra[word].waiting != 0) {
+                for (at, bit) in chunks.lineage(anchor).map(|(_, above)| word_and_bit(above.address.slot)) {
+                    wanted[at] |= bit;
+                }
+            }
+        }
+        if let Some(row) = rows.find(chunks, Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
+            self.judge(row.subscription as usize, wanted);
+        }
+    }
+
+    /// Compares what is in view of a chunk or pinned in it with what is present.
+    #[inline(always)]
+    fn judge(&mut self, subscription: usize, in_view: &[u64]) {
+        let Ledger { rows, detached, acked, .. } = &mut *self.ledger;
+        let subscription = rows.list[subscription];
+        let (chunk, words) = (self.context.scene.chunks.get(subscription.chunk), subscription.words());
+        let (mut any_pinned, mut any_waiting) = (0, 0);
+        for (at, ((present, flags), in_view)) in
+            rows.held[words.clone()].iter_mut().zip(&mut rows.extra[words]).zip(in_view).enumerate()
+        {
+            let wanted = in_view | flags.pinned;
+            let (leaving, waiting) = (*present & !wanted, wanted & !*present);
+            (any_pinned, any_waiting) = (any_pinned | flags.pinned, any_waiting | waiting);
+            if leaving | (waiting ^ flags.waiting) == 0 {
+                continue;
+            }
+            list_leavers(chunk, at, leaving, flags, *acked, &mut self.decisions.removals.leavers);
+            flags.set_access(leaving, Access::PUBLIC);
+            *present &= wanted;
+            for bit in ones(waiting & !flags.waiting) {
+                flags.returning |= u64::from(detached.contains(chunk.members[at * 64 + bit].ordinal)) << bit;
+            }
+            (flags.waiting, flags.returning, flags.noted) =
+                (waiting, flags.returning & waiting, flags.noted & waiting);
+        }
+        let page = &mut rows.pages[subscription.page()];
+        page.pinned =
+            page.pinned & !subscription.bit() | if any_pinned == 0 { 0 } else { subscription.bit() };
+        page.waiting |= if any_waiting == 0 { 0 } else { subscription.bit() };
+    }
+
+    /// An entity that stays after an edit never waits for its new ancestors, and is sent whole if its access has changed.
+    /// `is_fresh` says that the session's groups may have changed too, which bears on every entity with a team.
+    #[inline]
+    fn check_stayers(&mut self, is_fresh: bool) {
+        let (Context { scene, audiences, .. }, rows) = (*self.context, &self.ledger.rows);
+        self.edited.retain(|(_, row)| row.is_in(&rows.held));
+        self.decisions.free.extend(self.edited.iter().map(|&(index, _)| index));
+        if audiences == Access::PUBLIC {
+            return;
+        }
+        for (at, subscription) in rows.list.iter().enumerate().take(if is_fresh { usize::MAX } else { 0 }) {
+            let chunk = scene.chunks.get(subscription.chunk);
+            for (word, (bits, present)) in
+                chunk.words.iter().zip(&rows.held[subscription.words()]).enumerate()
+            {
+                let slots = ones(bits.claimed & present).map(|bit| word * 64 + bit);
+                self.edited
+                    .extend(slots.map(|slot| (chunk.members[slot].index(), rows.row(at, slot as u32))));
+            }
+        }
+        let resent = &mut self.decisions.removals.resent;
+        let differs = |&&(index, row): &&(u32, Row)| {
+            rows.access(row) != self.interest.identity.access(scene, index, audiences)
         };
-        self.ledger.leave(index, held, self.ration.cancel(index), changing, &mut self.edits);
+        resent.extend(self.edited.iter().filter(differs).map(|&(index, _)| index));
+        resent.sort_unstable();
+        resent.dedup();
     }
+}
 
-    #[inline]
-    pub fn enter(
-        &mut self,
-        waiting: &mut Waiting,
-        index: u32,
-        held: Option<Holding>,
-        fit: Fit,
-        written: usize,
-    ) {
-        let scene = self.context.scene;
-        debug_assert!(scene.chunks.standing(index).is(is::ANCHOR) || self.want(index).is_some());
-        self.ledger.enter(index, held, fit, written, &mut self.edits);
-        if scene.chunks.standing(index).is(is::ANCHOR) {
-            waiting.witnesses.push((index, NONE));
-        } else if scene.config.margin > 0.0 {
-            // From the next tick it has the margin, which may bring into view what is under it.
-            waiting.retry.extend(scene.world.tree.subtree(index).skip(1));
-        }
-    }
+#[inline]
+fn add(set: &mut [u64], other: &[u64]) {
+    set.iter_mut().zip(other).for_each(|(bits, more)| *bits |= more);
+}
 
-    /// What stays present never waits for its parents.
-    #[inline]
-    fn stay(&mut self, waiting: &mut Waiting, index: u32, held: Holding) {
-        let chunks = self.context.scene.chunks;
-        self.keep(index, held, chunks.standing(index));
-        for (above, standing) in chunks.lineage(index).skip(1) {
-            match self.ledger.get(above) {
-                Some(held) if held.is_present() => break,
-                held => self.enter(waiting, above, held, self.fit(above, standing), 0),
-            }
-        }
-    }
-
-    /// An anchor that no pin holds stays while one wanted entity is on it. Checking the last such entity is usually enough.
-    fn hear_witnesses(&mut self, waiting: &mut Waiting) {
-        let Context { scene, shared, .. } = *self.context;
-        waiting.witnesses.sort_unstable();
-        waiting.witnesses.dedup_by_key(|&mut (anchor, _)| anchor);
-        // An anchor that stays can bring in its map, which is then listed for the next tick.
-        let listed = List::from_iter_in(waiting.witnesses.drain(..), self.candidates.bump());
-        for (anchor, hint) in listed {
-            let unpinned = |held: &Holding| held.is_present() && self.want(anchor).is_none();
-            let Some(held) = self.ledger.get(anchor).filter(unpinned) else { continue };
-            match self.outlook.witness(scene, shared, anchor, hint, &|index| self.ledger.has_margin(index)) {
-                Some(witness) => {
-                    self.stay(waiting, anchor, held);
-                    waiting.witnesses.push((anchor, witness));
-                }
-                None => self.leave(anchor, held),
-            }
-        }
-    }
-
-    /// Writes the entries in flight, and those that entered free.
-    #[inline]
-    pub fn write_entries(&mut self, rationed: bool, frame: &mut Vec<u8>) {
-        self.ledger.prepare_entries(&self.context.changes.recent, &mut self.edits);
-        let Ledger { entries, loose, acked, .. } = &mut *self.ledger;
-        let has_moves = !rationed && *acked != 0 && *acked >= self.context.changes.horizon;
-        entries.write(self.context, has_moves, &loose.recent, &mut self.entering.changing, frame);
-    }
-
-    /// Gives the despawned entities that had been present, and the changing ones that have entries.
-    #[inline]
-    pub fn finish(mut self, stats: &mut SessionStats) -> (List<'b, u32>, Entering<'b>) {
-        let scene = self.context.scene;
-        self.ledger.forget_beyond(scene.config.detached_cap as usize, scene.world, &mut self.edits);
-        self.ledger.tidy(scene.world, &self.context.changes.recent, &mut self.edits);
-        (stats.entered, stats.left, stats.forgotten) =
-            (self.edits.entered, self.edits.left.len(), self.edits.forgotten);
-        (self.died_present, self.entering)
+/// Lists the entities in some slots of a chunk's word.
+#[inline]
+fn list_leavers(
+    chunk: &Chunk,
+    word: usize,
+    bits: u64,
+    flags: &Flags,
+    acked: Stamp,
+    leavers: &mut List<'_, Leaver>,
+) {
+    for bit in ones(bits) {
+        let member = chunk.members[word * 64 + bit];
+        leavers.push(Leaver {
+            index: member.index(),
+            ordinal: member.ordinal,
+            access: flags.access(1 << bit),
+            baseline: acked,
+        });
     }
 }

@@ -8,16 +8,9 @@ pub(super) fn varint(value: u32) -> (u64, usize) {
     if value >> 28 != 0 {
         return (u64::from(value >> 28) << 32 | u64::from(spread(value & 0xfff_ffff) | 0x8080_8080), 5);
     }
-    let (word, length) = index_varint(value);
-    (word.into(), length)
-}
-
-/// [`varint`] for a number of at most 28 bits, which an index is with room to spare.
-#[inline(always)]
-pub(super) fn index_varint(value: u32) -> (u32, usize) {
     let spread = spread(value);
     let last = (spread | 1).ilog2() as usize / 8;
-    (spread | [0, 0x80, 0x8080, 0x80_8080][last], last + 1)
+    ((spread | [0, 0x80, 0x8080, 0x80_8080][last]).into(), last + 1)
 }
 
 /// 28 bits, seven to a byte. Adding a number's high bits to it again shifts them up by one.
@@ -27,83 +20,41 @@ fn spread(value: u32) -> u32 {
     halves + (halves & 0x3f80_3f80)
 }
 
-/// [`varint`] for numbers whose size seldom changes from one call to the next, so that a branch on it is cheaper.
-#[inline(always)]
-pub(super) fn steady_varint(value: u32) -> (u64, usize) {
-    match value {
-        0x4000..0x20_0000 => (u64::from((value + (value & !0x7f) + 2 * (value & !0x3fff)) | 0x8080), 3),
-        _ => varint(value),
-    }
-}
-
-/// The well-formed varint that `bytes` start with, and its length.
-#[inline(always)]
-pub(super) fn trusted_varint(bytes: &[u8]) -> (u32, usize) {
-    if let [low @ 0x80..=0xff, middle @ 0x80..=0xff, high @ 0..0x80, ..] = *bytes {
-        return (u32::from(low & 0x7f) | u32::from(middle & 0x7f) << 7 | u32::from(high) << 14, 3);
-    }
-    let mut value = 0;
-    for (at, &byte) in bytes.iter().take(4).enumerate() {
-        value |= u32::from(byte & 0x7f) << (7 * at);
-        if byte < 0x80 {
-            return (value, at + 1);
-        }
-    }
-    (value | u32::from(bytes[4]) << 28, 5)
-}
-
 #[inline(always)]
 pub(super) fn zigzag(value: i32) -> u32 {
     (value << 1 ^ value >> 31) as u32
 }
 
 #[inline(always)]
-pub(super) fn unzigzag(value: u32) -> i32 {
+fn unzigzag(value: u32) -> i32 {
     (value >> 1) as i32 ^ -((value & 1) as i32)
 }
 
-/// Room for up to 64 bytes at the end of a buffer. Writing to it is much cheaper than pushing, whose every byte might have
-/// changed the buffer's length, for all that the compiler knows.
-pub(super) struct Pen<'a> {
+/// Writes up to 64 bytes into room that is set aside first. That is much cheaper than pushing to a `Vec`, which checks its
+/// capacity for each part.
+pub(super) struct ShortWriter<'a> {
     room: &'a mut [u8; 72],
     length: usize,
 }
 
-impl Pen<'_> {
+impl ShortWriter<'_> {
     /// Lets `write` add to the end of `out`.
     #[inline(always)]
-    pub fn on(out: &mut Vec<u8>, write: impl FnOnce(&mut Pen<'_>)) {
+    pub fn append(out: &mut Vec<u8>, write: impl FnOnce(&mut ShortWriter<'_>)) {
         out.extend_from_slice(&[0; 72]);
         let Some((before, room)) = out.split_last_chunk_mut() else { return };
-        let mut pen = Pen { room, length: 0 };
-        write(&mut pen);
-        let end = before.len() + pen.length;
+        let mut writer = ShortWriter { room, length: 0 };
+        write(&mut writer);
+        let end = before.len() + writer.length;
         out.truncate(end);
     }
 
-    /// What `write` writes, which is at most `N` bytes, and its length.
+    /// How many bytes `write` adds.
     #[inline(always)]
-    pub fn apart<const N: usize>(write: impl FnOnce(&mut Pen<'_>)) -> ([u8; N], usize) {
-        let mut room = [0; 72];
-        let mut pen = Pen { room: &mut room, length: 0 };
-        write(&mut pen);
-        let length = pen.length;
-        debug_assert!(length <= N);
-        (std::array::from_fn(|at| room[at]), length)
-    }
-
-    /// Begins with the first `count` bytes of `from`. There are at most `N`.
-    #[inline(always)]
-    pub fn copy<const N: usize>(&mut self, from: &[u8], count: usize) {
-        debug_assert!(self.length == 0 && count <= N);
-        self.room[..N].copy_from_slice(&from[..N]);
-        self.length = count;
-    }
-
-    /// Replaces a byte that has been written.
-    #[inline(always)]
-    pub fn amend(&mut self, at: usize, byte: u8) {
-        self.room[at % 64] = byte;
+    pub fn measure(write: impl FnOnce(&mut ShortWriter<'_>)) -> usize {
+        let mut writer = ShortWriter { room: &mut [0; 72], length: 0 };
+        write(&mut writer);
+        writer.length
     }
 
     /// The first `count` bytes of `word`.
@@ -127,14 +78,6 @@ impl Pen<'_> {
 #[inline]
 pub(super) fn put_varint(out: &mut Vec<u8>, value: u32) {
     if value < 0x80 { out.push(value as u8) } else { put_long(out, value.into()) }
-}
-
-/// Writes the first `count` bytes of `word`. A store of fixed size is much cheaper than a copy of any size.
-#[inline(always)]
-pub(super) fn put_low_bytes(out: &mut Vec<u8>, word: u64, count: usize) {
-    let end = out.len() + count;
-    out.extend_from_slice(&word.to_le_bytes());
-    out.truncate(end);
 }
 
 /// Copies the first `length` bytes of `from`. Most are short, and for those a copy of fixed size is much cheaper.
@@ -235,13 +178,11 @@ mod tests {
     fn varints_of_every_width_read_back_and_agree_with_the_plain_writer() {
         for value in (0..32).flat_map(|bit| [(1u32 << bit) - 1, 1 << bit]).chain([u32::MAX]) {
             let (mut fast, mut plain, mut signed) = (Vec::new(), Vec::new(), Vec::new());
-            Pen::on(&mut fast, |pen| pen.varint(value));
+            ShortWriter::append(&mut fast, |writer| writer.varint(value));
             put_long(&mut plain, value.into());
             put_varint(&mut signed, zigzag(value as i32));
 
             assert_eq!(fast, plain);
-            assert_eq!(trusted_varint(&plain), (value, plain.len()));
-            assert_eq!(steady_varint(value), varint(value));
             assert_eq!(Reader(&fast).varint(), Ok(value));
             assert_eq!(Reader(&signed).signed(), Ok(value as i32));
         }

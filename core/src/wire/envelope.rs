@@ -122,7 +122,6 @@ impl Compressor {
     const KEPT_BYTES: usize = 1 << 16;
 
     /// Shrinks the buffer if it is over four times as large as any body has needed since the last call.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn trim(&mut self) {
         let needed = std::mem::take(&mut self.needed);
         if self.packed.capacity() > Self::KEPT_BYTES.max(needed.saturating_mul(4)) {

@@ -5,17 +5,15 @@ mod bytes;
 mod checksum;
 mod envelope;
 mod read;
-mod reread;
 mod weigh;
 pub(crate) mod write;
 
 pub use ack::Ack;
 pub(crate) use ack::Receipt;
 pub(crate) use bytes::{Reader, append};
-pub(crate) use checksum::{CHECKSUM, Copied, extended, seal};
+pub(crate) use checksum::{CHECKSUM, seal};
 pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial};
 pub(crate) use read::{Fields, Op, Ops};
-pub(crate) use reread::{Outline, first_move, leaves_of};
 pub use weigh::FrameWeight;
 
 use purview_soa::kernels;
@@ -77,14 +75,6 @@ pub(crate) struct Transform {
     pub rotation: u32,
 }
 
-impl Transform {
-    /// Whether it has no height and no rotation, so that a step can give it.
-    #[inline(always)]
-    pub fn is_level(self) -> bool {
-        self.position[2] | self.rotation == 0
-    }
-}
-
 /// The step to which positions are rounded, or 0 if they are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Step(pub f32);
@@ -95,25 +85,14 @@ impl Step {
         self.0 != 0.0
     }
 
-    /// Two coordinates as counts of steps. It must round.
+    /// A function that gives a point as it travels. Making it takes a division, so a loop makes it once.
     #[inline(always)]
-    pub fn count(self, coordinates: [f32; 2]) -> [u32; 2] {
-        kernels::rounded(coordinates, self.0).map(|steps| steps as u32)
-    }
-
-    /// One over it, if it is a power of two.
-    #[inline]
-    pub fn scale(self) -> Option<f32> {
-        (self.rounds() && self.0.to_bits() << 9 == 0).then(|| 1.0 / self.0)
-    }
-
-    #[inline]
-    pub fn encode(self, point: Point) -> [u32; 3] {
-        if self.rounds() {
-            let [x, y] = self.count([point[0], point[1]]);
-            [x, y, if point[2] == 0.0 { 0 } else { self.count([point[2]; 2])[0] }]
-        } else {
-            point.map(f32::to_bits)
+    pub fn encoder(self) -> impl Fn(Point) -> [u32; 3] + Copy {
+        let scale = (self.rounds() && self.0.to_bits() << 9 == 0).then(|| 1.0 / self.0);
+        move |point| match scale {
+            Some(scale) => kernels::scaled(point, scale).map(i32::cast_unsigned),
+            None if self.rounds() => kernels::rounded(point, self.0).map(i32::cast_unsigned),
+            None => point.map(f32::to_bits),
         }
     }
 
@@ -135,19 +114,20 @@ pub(crate) struct Origins(i64);
 
 impl Origins {
     #[inline]
-    pub fn of(self, cell: Cell) -> Datum {
-        Datum(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS))
+    pub fn of(self, cell: Cell) -> StepOrigin {
+        StepOrigin(cell.map(|cell| (((i64::from(cell) * self.0) >> 32) as u32) << ORIGIN_BITS))
     }
 }
 
 /// An origin, as counts of steps.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Datum([u32; 2]);
+pub(crate) struct StepOrigin([u32; 2]);
 
 /// Where an event came from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// An entity. By the time the event arrives it may have left or despawned.
+    /// An entity. By the time the event arrives it may have left or despawned, and if it lived for less than a tick
+    /// the replica never had it.
     Entity(Entity),
     /// A place, which names no entity.
     Place {

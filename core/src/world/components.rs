@@ -12,6 +12,9 @@ const HEADER: usize = 8;
 const LENGTH_BITS: u32 = 21;
 const REMOVED: u32 = 1 << LENGTH_BITS;
 
+/// How much unused room a buffer may keep, beyond three times what it uses.
+const SPARE: usize = 1024;
+
 /// One component, or the trace of its removal. The trace is never dropped, so a client may stay away for any time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stored<'a> {
@@ -20,7 +23,7 @@ pub(crate) struct Stored<'a> {
     pub value: Option<&'a [u8]>,
 }
 
-/// Records sorted by kind: the kind and the length in four bytes, the stamp in four, then the value.
+/// Components sorted by kind: the kind and the length in four bytes, the stamp in four, then the value.
 /// One component of up to 16 bytes needs no allocation.
 #[derive(Debug, Default)]
 pub(crate) struct Components(SmallVec<[u8; HEADER + 16]>);
@@ -28,7 +31,13 @@ pub(crate) struct Components(SmallVec<[u8; HEADER + 16]>);
 impl Components {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Stored<'_>> {
-        let mut rest = &self.0[..];
+        self.iter_if(true)
+    }
+
+    /// Gives nothing, and reads nothing, unless they are `wanted`.
+    #[inline]
+    pub fn iter_if(&self, wanted: bool) -> impl Iterator<Item = Stored<'_>> {
+        let mut rest = if wanted { &self.0[..] } else { &[] };
         std::iter::from_fn(move || {
             let (header, after) = rest.split_first_chunk::<HEADER>()?;
             let [shape, written]: [u32; 2] = bytemuck::cast(*header);
@@ -44,7 +53,7 @@ impl Components {
         self.iter().filter_map(|stored| Some((stored.kind, stored.value?)))
     }
 
-    /// Where a kind's record is or would go, and its value.
+    /// Where a kind is stored or would be, and its value.
     #[inline]
     fn find(&self, kind: ComponentKind) -> (Range<usize>, Option<&[u8]>) {
         let mut start = 0;
@@ -90,11 +99,22 @@ impl Components {
         let header = [u32::from(kind.0) << (LENGTH_BITS + 1) | shape, now];
         self.0[start..start + HEADER].copy_from_slice(bytemuck::bytes_of(&header));
         self.0[start + HEADER..new_end].copy_from_slice(value);
+        if self.0.capacity() > 4 * self.0.len() + SPARE {
+            self.0.shrink_to_fit();
+        }
         true
     }
 
-    /// Drops all history, for a new era.
-    pub fn forget_history(&mut self) {
+    /// Starts loading the values, if they are on the heap.
+    #[inline]
+    pub fn prefetch(&self) {
+        if self.0.spilled() {
+            purview_soa::prefetch_slice(&self.0[..self.0.len().min(256)]);
+        }
+    }
+
+    /// Makes every value older than any tick, and drops the traces of removals.
+    pub fn reset_stamps(&mut self) {
         let mut fresh = Self::default();
         self.values().for_each(|(kind, value)| _ = fresh.set(kind, Some(value), 0));
         *self = fresh;

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use purview_soa::{BitSet, Discs, prefetch};
+use purview_soa::Buffer;
 
-use super::World;
+use super::{Placement, Traits, World};
 use crate::geometry::Point;
 use crate::wire::write;
-use crate::{Delivery, Entity, EventKind, Mask, Origin, Schema, Session, Signal, Target, Up};
+use crate::{Delivery, Entity, EntityKind, EventKind, Mask, Origin, Schema, Session, Signal, Target, Up};
 
 /// A kind of event, and whom one emission of it is limited to. An [`EventKind`] converts into one that is for everyone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,17 +79,22 @@ impl Place {
 
 /// What a viewer tests to hear an event.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Spot {
+pub(crate) struct Emitter {
     pub map: u32,
     pub position: Point,
     pub mask: Mask,
     pub signal: Option<Signal>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Source {
-    Entity(Entity),
-    Place,
+/// An event's source, or one of its ancestors, as it was at the call. It is read if the source despawns before the tick.
+#[derive(Clone, Debug)]
+pub(crate) struct Snapshot {
+    pub index: u32,
+    pub kind: EntityKind,
+    pub placement: Placement,
+    pub traits: Traits,
+    pub signal: Signal,
+    pins: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,94 +103,120 @@ pub(crate) struct Emitted {
     pub delivery: Delivery,
     /// At most 1.
     pub weight: f32,
-    pub source: Source,
+    /// `None` for a place event.
+    pub source: Option<Entity>,
     /// `None` in null space.
-    pub spot: Option<Spot>,
+    pub emitter: Option<Emitter>,
     pub payload_length: usize,
     encoded: Range<usize>,
+    lineage: Range<usize>,
 }
 
 impl Emitted {
     /// Whether it goes only to sessions with a viewer that hears it.
     pub fn must_be_heard(&self) -> bool {
-        self.source == Source::Place || self.weight < 1.0
+        self.source.is_none() || self.weight < 1.0
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Events {
-    pub list: Vec<Emitted>,
-    /// Each event's position, and a radius that is infinite if distance does not limit it. Filled by [`World::locate_events`].
-    pub discs: Discs,
-    /// The entities that events came from.
-    pub sources: BitSet,
-    bytes: Vec<u8>,
+    pub list: Buffer<Emitted>,
+    bytes: Buffer<u8>,
+    snapshots: Buffer<Snapshot>,
+    pins: Buffer<(Target, u8)>,
 }
 
 impl Events {
-    pub fn push(
-        &mut self,
-        schema: &Schema,
-        emission: Emission,
-        origin: Origin,
-        spot: Option<Spot>,
-        payload: &[u8],
-    ) {
-        let (spec, start) = (&schema.events[emission.kind.index()], self.bytes.len());
-        write::event(&mut self.bytes, emission.kind, origin, payload);
-        self.list.push(Emitted {
-            emission,
-            delivery: spec.delivery,
-            weight: spec.weight.min(1.0),
-            source: if let Origin::Entity(entity) = origin { Source::Entity(entity) } else { Source::Place },
-            spot,
-            payload_length: payload.len(),
-            encoded: start..self.bytes.len(),
-        });
-    }
-
     pub fn encoded(&self, event: &Emitted) -> &[u8] {
         &self.bytes[event.encoded.clone()]
     }
 
+    /// An event's source and then its ancestors, as they were at the call.
+    pub fn lineage(&self, event: &Emitted) -> &[Snapshot] {
+        &self.snapshots[event.lineage.clone()]
+    }
+
+    /// The targets for which an entity was pinned, each with its sorts of pin.
+    pub fn pins(&self, snapshot: &Snapshot) -> &[(Target, u8)] {
+        &self.pins[snapshot.pins.clone()]
+    }
+
     pub(super) fn clear(&mut self) {
-        self.list.clear();
-        self.sources.clear();
-        self.discs.clear();
-        self.bytes.clear();
+        fn clear<T>(buffer: &mut Buffer<T>) {
+            buffer.trim();
+            buffer.clear();
+        }
+        clear(&mut self.list);
+        clear(&mut self.bytes);
+        clear(&mut self.snapshots);
+        clear(&mut self.pins);
     }
 }
 
 impl World {
-    /// Where an entity's events come from.
-    pub fn spot(&self, index: u32) -> Option<Spot> {
-        let (map, position) = self.true_position(self.top_level(index))?;
-        Some(Spot { map, position, mask: self.effective_mask(index), signal: self.signal(index) })
+    /// Emits an event from a live entity.
+    pub fn emit(&mut self, schema: &Schema, source: u32, emission: Emission, payload: &[u8]) {
+        let first = self.events.snapshots.len();
+        for index in self.tree.lineage(source) {
+            let (row, start) = (index as usize, self.events.pins.len());
+            let targets = self.pins.targets(index).iter();
+            self.events.pins.extend(targets.map(|&target| (target, self.pins.get(target, index))));
+            self.events.snapshots.push(Snapshot {
+                index,
+                kind: self.kinds[row],
+                placement: self.placements[row],
+                traits: self.traits[row],
+                signal: self.signals[row],
+                pins: start..self.events.pins.len(),
+            });
+        }
+        let (origin, emitter) = (Origin::Entity(self.entity(source)), self.emitter(source));
+        self.push_event(schema, emission, origin, emitter, payload).lineage.start = first;
     }
 
-    /// Moves each entity event to where its source is now, if it still exists.
-    pub fn locate_events(&mut self) {
-        for event in &self.events.list {
-            if let Source::Entity(source) = event.source {
-                let row = source.index() as usize;
-                prefetch(&self.traits[row]);
-                prefetch(&self.signals[row]);
-                prefetch(&self.placements[row]);
-            }
+    /// Emits an event from a point on an anchor.
+    pub fn emit_at(&mut self, schema: &Schema, place: Place, emission: Emission, payload: &[u8]) {
+        if let Some((map, position)) = self.on_map(place.parent.index(), place.point(self.up)) {
+            let origin = Origin::Place { map: self.entity(map), position: self.up.swap(position) };
+            let emitter = Emitter { map, position, mask: place.mask, signal: Some(place.signal) };
+            self.push_event(schema, emission, origin, Some(emitter), payload);
         }
+    }
+
+    fn push_event(
+        &mut self,
+        schema: &Schema,
+        emission: Emission,
+        origin: Origin,
+        emitter: Option<Emitter>,
+        payload: &[u8],
+    ) -> &mut Emitted {
+        let Events { list, bytes, snapshots, .. } = &mut self.events;
+        let (spec, start) = (&schema.events[emission.kind.index()], bytes.len());
+        write::event(bytes, emission.kind, origin, payload);
+        list.push_mut(Emitted {
+            emission,
+            delivery: spec.delivery,
+            weight: spec.weight.min(1.0),
+            source: if let Origin::Entity(entity) = origin { Some(entity) } else { None },
+            emitter,
+            payload_length: payload.len(),
+            encoded: start..bytes.len(),
+            lineage: snapshots.len()..snapshots.len(),
+        })
+    }
+
+    fn emitter(&self, index: u32) -> Option<Emitter> {
+        let (map, position) = self.true_position(self.top_level(index))?;
+        Some(Emitter { map, position, mask: self.effective_mask(index), signal: self.signal(index) })
+    }
+
+    /// Moves each entity event to where its source is now, if that still exists.
+    pub(super) fn locate_events(&mut self) {
         for at in 0..self.events.list.len() {
-            if let Source::Entity(source) = self.events.list[at].source
-                && let Ok(index) = self.index(source)
-            {
-                self.events.list[at].spot = self.spot(index);
-                self.events.sources.insert(index);
-            }
-            let event = &self.events.list[at];
-            match event.spot {
-                Some(Spot { position: [x, y, _], .. }) if event.must_be_heard() => {
-                    self.events.discs.push([x, y], 0.0)
-                }
-                _ => self.events.discs.push([0.0; 2], f32::INFINITY),
+            if let Some(index) = self.events.list[at].source.and_then(|source| self.index(source).ok()) {
+                self.events.list[at].emitter = self.emitter(index);
             }
         }
     }

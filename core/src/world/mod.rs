@@ -5,17 +5,18 @@ mod events;
 mod pins;
 mod tree;
 mod walls;
+mod writes;
 
-use purview_soa::{AHEAD, BitSet, Slots, prefetch_row};
+use purview_soa::{BitSet, Slots};
 
-pub(crate) use components::Components;
+pub(crate) use components::{Components, Stored};
 pub use events::{Emission, Place};
-pub(crate) use events::{Events, Source, Spot};
+pub(crate) use events::{Emitted, Emitter, Events, Snapshot};
 pub(crate) use pins::{Pins, pin};
 pub(crate) use tree::Tree;
 pub(crate) use walls::{Slice, Tiles, Walls};
 
-use crate::geometry::{Point, Pose, in_one_cell};
+use crate::geometry::{Point, Pose};
 use crate::ids::{NONE, Stamp};
 use crate::{Audience, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
 
@@ -39,21 +40,37 @@ pub(crate) struct Traits {
     pub anchored: bool,
     pub concealed: bool,
     pub has_signal: bool,
+    /// Whether its importance is above 1.
+    pub important: bool,
 }
 
-/// The entities written since the last tick, by what was written: as bitsets between ticks, and as sorted lists during one.
+/// What has been written since the last tick. The sets hold entities.
 #[derive(Debug, Default)]
-pub(crate) struct Writes<T> {
-    /// Their components.
-    pub written: T,
+pub(crate) struct Dirty {
+    /// Their position or rotation.
+    pub moved: BitSet,
+    /// Those of `moved` that may have left their cell.
+    pub crossed: BitSet,
+    /// A component for everyone.
+    pub written: BitSet,
+    /// A component for an owner or a team.
+    pub secrets: BitSet,
     /// Their existence, parent or traits.
-    pub touched: T,
-    /// Their pins.
-    pub repinned: T,
+    pub edited: BitSet,
+    pub pins: BitSet,
     /// The radii of their signal.
-    pub resignalled: T,
-    /// Whether walls or settings changed.
-    pub reshaped: bool,
+    pub signals: BitSet,
+    /// Whether any wall has changed.
+    pub walls: bool,
+    /// Whether the area that some grid's walls cover may have changed.
+    pub wall_bounds: bool,
+}
+
+impl Dirty {
+    fn sets(&mut self) -> [&mut BitSet; 7] {
+        let Self { moved, crossed, written, secrets, edited, pins, signals, .. } = self;
+        [moved, crossed, written, secrets, edited, pins, signals]
+    }
 }
 
 /// Every column has a row for each slot. A despawned entity's row is not reused until a tick has dealt with it.
@@ -71,23 +88,11 @@ pub(crate) struct World {
     pub pins: Pins,
     pub walls: Walls,
     pub events: Events,
-    pub dirty: Writes<BitSet>,
-    /// The entities whose position or rotation was written since the last tick, and those of them that may have left
-    /// their cell. Most of a tick's writes are moves, so these are never listed whole.
-    pub moved: BitSet,
-    pub strayed: BitSet,
+    pub dirty: Dirty,
     /// The stamp of the tick under way, or else of the next.
     pub now: Stamp,
     pub up: Up,
     chunk_size: f32,
-}
-
-/// Sets a row of a column, which may be the one after its last.
-pub(crate) fn put<T>(column: &mut Vec<T>, index: u32, value: T) {
-    match column.get_mut(index as usize) {
-        Some(row) => *row = value,
-        None => column.push(value),
-    }
 }
 
 impl World {
@@ -105,9 +110,7 @@ impl World {
             pins: Pins::default(),
             walls: Walls::default(),
             events: Events::default(),
-            dirty: Writes::default(),
-            moved: BitSet::default(),
-            strayed: BitSet::default(),
+            dirty: Dirty::default(),
             now: 1,
             up,
             chunk_size,
@@ -139,87 +142,6 @@ impl World {
         Entity(self.slots.key(index))
     }
 
-    pub fn spawn(&mut self, kind: EntityKind, parent: u32, position: Point) -> Result<Entity> {
-        self.tree.room_under(parent, 0)?;
-        let key = self.slots.insert().ok_or(Error::Limit { what: "entities", limit: limits::ENTITIES })?;
-        put(&mut self.kinds, key.index, kind);
-        put(&mut self.tags, key.index, 0);
-        put(&mut self.placements, key.index, Placement { position, rotation: 0.0 });
-        put(&mut self.traits, key.index, Traits::default());
-        put(&mut self.signals, key.index, Signal::default());
-        put(&mut self.importance, key.index, 1.0);
-        put(&mut self.components, key.index, Components::default());
-        self.tree.insert(key.index, parent);
-        self.dirty.touched.insert(key.index);
-        Ok(Entity(key))
-    }
-
-    /// Despawns a subtree, parents first. Its pins are left for the caller, which has viewers to drop with them.
-    pub fn despawn(&mut self, root: u32, mut each: impl FnMut(Entity, u64)) {
-        for index in self.tree.subtree(root) {
-            each(Entity(self.slots.key(index)), self.tags[index as usize]);
-            self.slots.remove(index);
-            self.components[index as usize] = Components::default();
-            if self.kinds[index as usize] != EntityKind::Plain {
-                self.walls.remove(&index);
-            }
-        }
-        self.tree.detach(root);
-    }
-
-    pub fn reparent(&mut self, index: u32, parent: u32, position: Point) -> Result<()> {
-        if parent != self.tree.parent(index) {
-            if self.tree.lineage(parent).any(|above| above == index) {
-                return Err(Error::ParentCycle { entity: self.entity(index), parent: self.entity(parent) });
-            }
-            self.tree.reparent(index, parent)?;
-            self.dirty.touched.insert(index);
-        }
-        self.placements[index as usize].position = position;
-        self.moved.insert(index);
-        self.strayed.insert(index);
-        Ok(())
-    }
-
-    /// Moves live entities to positions in the game's axes.
-    #[inline]
-    pub fn place_many<const N: usize>(&mut self, entities: &[Entity], positions: &[[f32; N]]) {
-        match self.up {
-            Up::Z => self.place_each(entities, positions, |position| Up::Z.point(position)),
-            Up::Y => self.place_each(entities, positions, |position| Up::Y.point(position)),
-        }
-    }
-
-    #[inline(always)]
-    fn place_each<P: Copy>(&mut self, entities: &[Entity], positions: &[P], point: impl Fn(P) -> Point) {
-        let (placements, strayed, size) = (&mut self.placements[..], &mut self.strayed, self.chunk_size);
-        let mut moved = self.moved.batch(entities.iter().map(|entity| entity.index()), placements.len());
-        let mut place = |placements: &mut [Placement], entity: &Entity, position: P| {
-            let (index, new) = (entity.index(), point(position));
-            if !in_one_cell(std::mem::replace(&mut placements[index as usize].position, new), new, size) {
-                strayed.insert(index);
-            }
-            moved.insert(index);
-        };
-        let later = entities.get(AHEAD..).unwrap_or_default();
-        for ((entity, &position), later) in entities.iter().zip(positions).zip(later) {
-            prefetch_row(placements, later.index());
-            place(placements, entity, position);
-        }
-        for (entity, &position) in entities.iter().zip(positions).skip(later.len()) {
-            place(placements, entity, position);
-        }
-    }
-
-    pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {
-        let traits = &mut self.traits[index as usize];
-        let before = *traits;
-        edit(traits);
-        if *traits != before {
-            self.dirty.touched.insert(index);
-        }
-    }
-
     #[inline]
     pub fn position(&self, index: u32) -> Point {
         self.placements[index as usize].position
@@ -231,10 +153,10 @@ impl World {
         Pose::new(position, rotation, self.up)
     }
 
-    /// The map above `frame`, and where a point in `frame`'s coordinates is on it. `None` in null space.
+    /// The map above `parent`, and where a point in `parent`'s coordinates is on it. `None` in null space.
     #[inline]
-    pub fn on_map(&self, frame: u32, mut point: Point) -> Option<(u32, Point)> {
-        for above in self.tree.lineage(frame) {
+    pub fn on_map(&self, parent: u32, mut point: Point) -> Option<(u32, Point)> {
+        for above in self.tree.lineage(parent) {
             if self.kinds[above as usize] == EntityKind::Map {
                 return Some((above, point));
             }
@@ -275,32 +197,26 @@ impl World {
         self.traits[index as usize].has_signal.then(|| self.signals[index as usize])
     }
 
-    /// Lists the dirty bitsets, for a tick to walk.
-    pub fn list_writes(&mut self, lists: &mut Writes<Vec<u32>>) {
-        let Writes { written, touched, repinned, resignalled, reshaped } = &mut self.dirty;
-        lists.reshaped = std::mem::take(reshaped);
-        let died = self.slots.removed();
-        died.iter().for_each(|&index| _ = self.moved.remove(index));
-        for (set, list) in [
-            (written, &mut lists.written),
-            (touched, &mut lists.touched),
-            (repinned, &mut lists.repinned),
-            (resignalled, &mut lists.resignalled),
-        ] {
-            died.iter().for_each(|&index| _ = set.remove(index));
-            list.clear();
-            set.list(list);
+    /// Drops the writes to entities that have despawned since, and locates the events.
+    pub fn begin_tick(&mut self) {
+        for set in self.dirty.sets() {
+            self.slots.removed().iter().for_each(|&index| _ = set.remove(index));
         }
+        self.locate_events();
     }
 
     /// Frees what only the tick just made needed.
     pub fn end_tick(&mut self) {
-        let Writes { written, touched, repinned, resignalled, .. } = &mut self.dirty;
-        [&mut self.moved, &mut self.strayed, written, touched, repinned, resignalled]
-            .into_iter()
-            .for_each(BitSet::clear);
+        self.dirty.sets().into_iter().for_each(BitSet::clear);
+        (self.dirty.walls, self.dirty.wall_bounds) = (false, false);
         self.slots.recycle();
         self.events.clear();
         self.now += 1;
+    }
+
+    /// Starts the stamps again from 1, and drops all that were given out.
+    pub fn reset_stamps(&mut self) {
+        self.now = 1;
+        self.components.iter_mut().for_each(Components::reset_stamps);
     }
 }

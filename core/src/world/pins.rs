@@ -1,4 +1,4 @@
-//! Pins: whatever ties an entity to some sessions wherever it is. Forces, overrides and viewers all are.
+//! A pin ties an entity to some sessions wherever it is. Each force, override and viewer is one.
 
 use ahash::AHashMap;
 use purview_soa::BitSet;
@@ -34,7 +34,7 @@ impl Target {
     }
 }
 
-/// The pins, findable from either end. Each change marks the entity in `repinned`.
+/// The pins, findable from either end. Each change marks the entity in the `dirty` set that it is given.
 #[derive(Debug, Default)]
 pub(crate) struct Pins {
     by_target: AHashMap<Target, AHashMap<u32, u8>>,
@@ -57,19 +57,19 @@ impl Pins {
         self.by_entity.get(&index).map_or(&[], |targets| targets)
     }
 
-    pub fn add(&mut self, target: Target, index: u32, sort: u8, repinned: &mut BitSet) {
+    pub(super) fn add(&mut self, target: Target, index: u32, sort: u8, dirty: &mut BitSet) {
         let sorts = self.by_target.entry(target).or_default().entry(index).or_default();
         if *sorts == 0 {
             self.by_entity.entry(index).or_default().push(target);
         }
         if *sorts & sort == 0 {
             *sorts |= sort;
-            repinned.insert(index);
+            dirty.insert(index);
         }
     }
 
     /// Takes some sorts of pin away, and gives those of them that were there.
-    pub fn remove(&mut self, target: Target, index: u32, sorts: u8, repinned: &mut BitSet) -> u8 {
+    pub(super) fn remove(&mut self, target: Target, index: u32, sorts: u8, dirty: &mut BitSet) -> u8 {
         let Some(pins) = self.by_target.get_mut(&target) else { return 0 };
         let Some(held) = pins.get_mut(&index).filter(|held| **held & sorts != 0) else { return 0 };
         let removed = *held & sorts;
@@ -78,14 +78,14 @@ impl Pins {
             pins.remove(&index);
             self.unlist(target, index);
         }
-        repinned.insert(index);
+        dirty.insert(index);
         removed
     }
 
-    pub fn remove_target(&mut self, target: Target, repinned: &mut BitSet) {
+    pub(super) fn remove_target(&mut self, target: Target, dirty: &mut BitSet) {
         for index in self.by_target.remove(&target).into_iter().flat_map(AHashMap::into_keys) {
             self.unlist(target, index);
-            repinned.insert(index);
+            dirty.insert(index);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use super::put;
+use crate::column::put;
 use crate::error::within;
 use crate::ids::NONE;
 use crate::{Result, limits};
@@ -32,25 +32,10 @@ impl Tree {
         self.parents[index as usize]
     }
 
-    #[inline]
-    pub fn prefetch(&self, index: u32) {
-        purview_soa::prefetch(&self.parents[index as usize]);
-    }
-
-    #[inline]
-    pub fn prefetch_children(&self, index: u32) {
-        purview_soa::prefetch(&self.links[index as usize]);
-    }
-
     /// An entity, then its ancestors. Nothing for [`NONE`].
     #[inline]
     pub fn lineage(&self, index: u32) -> impl Iterator<Item = u32> + '_ {
         successors(some(index), |&below| some(self.parent(below)))
-    }
-
-    #[inline]
-    pub fn is_leaf(&self, index: u32) -> bool {
-        self.links[index as usize].first_child == NONE
     }
 
     pub fn children(&self, index: u32) -> impl Iterator<Item = u32> + '_ {

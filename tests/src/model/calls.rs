@@ -196,8 +196,7 @@ impl Model {
             SetSignal(signal) => self.node_mut(entity).signal = signal,
             SetExtent(extent) => self.node_mut(entity).extent = extent,
             SetConcealed(concealed) => self.node_mut(entity).concealed = concealed,
-            // It only orders held-back updates, which the model leaves open.
-            SetImportance(_) => {}
+            SetImportance(importance) => self.node_mut(entity).importance = importance,
             SetOwner(owner) => self.node_mut(entity).owner = owner,
             SetTeam(team) => self.node_mut(entity).team = team,
             SetAudience(audience) => self.node_mut(entity).audience = audience,
@@ -257,12 +256,14 @@ impl Model {
             signal: None,
             extent: 0.0,
             concealed: false,
+            importance: 1.0,
             owner: None,
             team: None,
             audience: Audience::Everyone,
             components: Default::default(),
             forced: Vec::new(),
             overridden: Vec::new(),
+            own_of: Vec::new(),
             walls: BTreeSet::new(),
         };
         self.nodes.insert(entity, node);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use purview::{Delivery, Entity, EventKind, Mask, Origin, Sense, Session, Signal};
 
 use super::geometry::{Spot, within};
-use super::{Model, passes};
+use super::{Model, Node, passes};
 use crate::call::{EmissionSpec, ViewerSpec};
 
 /// What a reliable event counts for against the limit, besides its payload.
@@ -24,6 +24,8 @@ pub(super) struct Emitted {
     emission: EmissionSpec,
     origin: Origin,
     at_the_call: Sound,
+    /// The source and then its ancestors, as they were at the call.
+    lineage: Vec<(Entity, Node)>,
 }
 
 /// What a viewer may hear.
@@ -40,13 +42,17 @@ impl Model {
             emission,
             origin: Origin::Entity(source),
             at_the_call: self.sound(source),
+            lineage: self
+                .lineage(source)
+                .map(|(link, node)| (link, self.with_viewers_pinned(link, node)))
+                .collect(),
         });
     }
 
     pub(super) fn emit_at(&mut self, spot: Spot, signal: Signal, mask: Mask, emission: EmissionSpec) {
         let origin = Origin::Place { map: spot.map, position: self.swap_axes(spot.point) };
         let at_the_call = Sound { spot: Some(spot), mask, signal: Some(signal) };
-        self.emitted.push(Emitted { emission, origin, at_the_call });
+        self.emitted.push(Emitted { emission, origin, at_the_call, lineage: Vec::new() });
     }
 
     fn sound(&self, source: Entity) -> Sound {
@@ -57,8 +63,29 @@ impl Model {
         self.kit.events[kind.index()].delivery == Delivery::Reliable
     }
 
+    /// The live sources of the reliable events that reach a session once all that it wants is present.
+    pub(super) fn reliable_sources(
+        &self,
+        session: Session,
+        present_before: &BTreeSet<Entity>,
+    ) -> Vec<Entity> {
+        let reliable = self.emitted.iter().filter(|emitted| self.is_reliable(emitted.emission.kind));
+        let reaching = reliable.filter(|emitted| {
+            self.reaches(emitted, session, &self.sessions[&session].wanted, present_before)
+        });
+        let sources = reaching.filter_map(|emitted| Some(emitted.lineage.first()?.0));
+        sources.filter(|source| self.nodes.contains_key(source)).collect()
+    }
+
     pub(super) fn deliver_events(&mut self, session: Session, present_before: &BTreeSet<Entity>) {
-        let reaching = self.emitted.iter().filter(|emitted| self.reaches(emitted, session, present_before));
+        let present = &self.sessions[&session].present;
+        let reaching =
+            self.emitted.iter().filter(|emitted| self.reaches(emitted, session, present, present_before));
+        let is_stranger = |(source, _): &(Entity, Node)| {
+            !self.nodes.contains_key(source) && !present_before.contains(source)
+        };
+        let of_strangers =
+            reaching.clone().filter(|emitted| emitted.lineage.first().is_some_and(is_stranger)).count();
         let events = Vec::from_iter(reaching.map(|&Emitted { emission, origin, .. }| Event {
             kind: emission.kind,
             origin,
@@ -68,11 +95,17 @@ impl Model {
         let sizes = Vec::from_iter(reliable.map(|event| (self.now, event.payload.len() + OVERHEAD)));
         let state = self.session_mut(session);
         state.unacknowledged.extend(sizes);
-        state.last.events = events;
+        (state.last.events, state.last.events_of_strangers) = (events, of_strangers);
         state.late_own.clear();
     }
 
-    fn reaches(&self, emitted: &Emitted, session: Session, present_before: &BTreeSet<Entity>) -> bool {
+    fn reaches(
+        &self,
+        emitted: &Emitted,
+        session: Session,
+        present: &BTreeSet<Entity>,
+        present_before: &BTreeSet<Entity>,
+    ) -> bool {
         let EmissionSpec { kind, target, except, .. } = emitted.emission;
         if !self.includes(target, session) || except == Some(session) {
             return false;
@@ -85,11 +118,14 @@ impl Model {
         if state.own.as_ref().is_some_and(|&(own, _)| own == source) || state.late_own.contains(&source) {
             return true;
         }
-        let (present, sound) = match self.nodes.contains_key(&source) {
-            true => (&state.present, self.sound(source)),
-            false => (present_before, emitted.at_the_call),
+        let (has_source, sound) = match self.nodes.contains_key(&source) {
+            true => (present.contains(&source), self.sound(source)),
+            false => (
+                present_before.contains(&source) || self.would_want(session, &emitted.lineage),
+                emitted.at_the_call,
+            ),
         };
-        present.contains(&source) && (weight >= 1.0 || self.session_hears(session, sound, weight))
+        has_source && (weight >= 1.0 || self.session_hears(session, sound, weight))
     }
 
     fn session_hears(&self, session: Session, sound: Sound, weight: f32) -> bool {

@@ -56,9 +56,7 @@ impl Model {
             if node.kind == EntityKind::Map {
                 return Some(Spot { map: link, point });
             }
-            let ([px, py, ph], [x, y, h]) = (self.swap_axes(node.position), point);
-            let (sin, cos) = self.sin_cos(node);
-            point = [px + (x * cos - y * sin), py + (x * sin + y * cos), ph + h];
+            point = self.outward(node, point);
         }
         None
     }
@@ -69,10 +67,20 @@ impl Model {
             return Some(spot.point);
         }
         let grid = Some(&self.nodes[&anchor]).filter(|grid| grid.parent == Some(spot.map))?;
-        let ([x, y, h], [gx, gy, gh]) = (spot.point, self.swap_axes(grid.position));
+        Some(self.inward(grid, spot.point))
+    }
+
+    /// From a node's coordinates to its parent's.
+    pub(super) fn outward(&self, node: &Node, [x, y, h]: Point) -> Point {
+        let ([px, py, ph], (sin, cos)) = (self.swap_axes(node.position), self.sin_cos(node));
+        [px + (x * cos - y * sin), py + (x * sin + y * cos), ph + h]
+    }
+
+    /// From a map's coordinates to those of one of its grids.
+    pub(super) fn inward(&self, grid: &Node, [x, y, h]: Point) -> Point {
+        let ([gx, gy, gh], (sin, cos)) = (self.swap_axes(grid.position), self.sin_cos(grid));
         let (dx, dy) = (x - gx, y - gy);
-        let (sin, cos) = self.sin_cos(grid);
-        Some([dx * cos + dy * sin, dy * cos - dx * sin, h - gh])
+        [dx * cos + dy * sin, dy * cos - dx * sin, h - gh]
     }
 
     /// Where an entity is located: at its top-level entity's position or, being an anchor, at its own.

@@ -4,6 +4,7 @@
 //! rules go by slot index, so it uses the handles that the engine gave out.
 
 mod calls;
+mod despawned;
 mod events;
 mod geometry;
 mod presence;
@@ -44,6 +45,7 @@ pub struct Model {
 pub type Components = [Option<Rc<[u8]>>; COMPONENTS];
 
 /// An entity.
+#[derive(Clone)]
 pub(crate) struct Node {
     pub kind: EntityKind,
     pub parent: Option<Entity>,
@@ -57,12 +59,15 @@ pub(crate) struct Node {
     pub signal: Option<Signal>,
     pub extent: f32,
     pub concealed: bool,
+    pub importance: f32,
     pub owner: Option<Session>,
     pub team: Option<Group>,
     pub audience: Audience,
     pub components: Components,
     pub forced: Vec<Target>,
     pub overridden: Vec<Target>,
+    /// In a copy that an event keeps, the sessions whose own entity it was.
+    pub own_of: Vec<Session>,
     pub walls: BTreeSet<[i32; 2]>,
 }
 
@@ -87,14 +92,31 @@ pub(crate) struct SessionState {
     pub epoch: u64,
     pub opened: u64,
     pub acknowledged: Option<u64>,
+    /// The last tick after which an ack showed progress, or else `opened`.
+    pub progress: u64,
+    /// Whether an ack has come since the last tick, and whether one has shown progress.
+    pub has_ack: bool,
+    pub has_progress: bool,
+    /// In how many ticks acks have come without progress, since the last progress or congestion.
+    pub stalled: u32,
+    /// Whether the link has been congested in this epoch.
+    pub was_congested: bool,
     pub asked: bool,
     pub hook_panicked: bool,
     pub inbox: VecDeque<Ack>,
     /// The tick and the counted size of each reliable event that is not acknowledged.
     pub unacknowledged: Vec<(u64, usize)>,
+    /// The tick of each leave and despawn that is not acknowledged.
+    pub removals: Vec<u64>,
 
     pub wanted: BTreeSet<Entity>,
     pub present: BTreeSet<Entity>,
+    /// The tick at which each present entity entered.
+    pub entered_at: BTreeMap<Entity, u64>,
+    /// The waiting entities that the session has taken note of, and when it did.
+    pub noted: BTreeSet<Entity>,
+    pub noted_at: u64,
+    pub overdue_went_first: bool,
     /// With the tick at which each left.
     pub detached: BTreeMap<Entity, u64>,
     pub last: Outcome,
@@ -112,6 +134,13 @@ pub(crate) struct Outcome {
     pub adopting: usize,
     /// Whether the byte budget ended admission.
     pub out_of_bytes: bool,
+    pub is_congested: bool,
+    pub withdrawn: usize,
+    pub overdue_admitted: usize,
+    /// The entities that entered free, as the sources of reliable events.
+    pub speakers: usize,
+    /// The events that it got from despawned sources that it never had.
+    pub events_of_strangers: usize,
 }
 
 /// What the game's hooks answer.
@@ -224,15 +253,9 @@ impl Model {
     /// None for anchors and in null space.
     pub(crate) fn tier(&self, entity: Entity) -> Option<usize> {
         self.anchor(entity)?;
-        let node = &self.nodes[&entity];
-        match self.nest(entity).count() {
-            0 => None,
-            1 if node.priority => Some(0),
-            1 if node.anchored => Some(1),
-            1 => Some(2),
-            2 => Some(3),
-            _ => Some(4),
-        }
+        Some(self.nest(entity).count())
+            .filter(|&level| level > 0)
+            .map(|level| tier_of(&self.nodes[&entity], level))
     }
 
     fn includes(&self, target: Target, session: Session) -> bool {
@@ -279,6 +302,17 @@ impl Model {
         });
         let transform = Transform(node.position.map(|value| self.rounded(value)), node.rotation);
         State { kind: node.kind, parent: node.parent, transform, components }
+    }
+}
+
+/// `level` is 1 for a top-level entity, 2 for its children, and so on.
+fn tier_of(node: &Node, level: usize) -> usize {
+    match level {
+        1 if node.priority => 0,
+        1 if node.anchored => 1,
+        1 => 2,
+        2 => 3,
+        _ => 4,
     }
 }
 

@@ -32,22 +32,34 @@ pub enum Restart {
 }
 
 impl SessionState {
-    fn receive(&mut self, ack: Ack) {
+    fn receive(&mut self, ack: Ack, last_tick: u64) {
+        self.has_ack = true;
         match ack.applied {
             None => self.asked |= ack.asks && self.acknowledged.is_some(),
             Some((epoch, tick)) if epoch == self.epoch => {
                 self.asked |= ack.asks;
-                self.acknowledged = self.acknowledged.max(Some(tick));
+                if Some(tick) > self.acknowledged {
+                    (self.acknowledged, self.progress, self.has_progress) = (Some(tick), last_tick, true);
+                }
                 self.unacknowledged.retain(|&(sent, _)| sent > tick);
+                self.removals.retain(|&sent| sent > tick);
             }
             Some(_) => {}
         }
     }
 
     fn begin_tick(&mut self, now: u64, config: &Config) {
-        take(&mut self.inbox).into_iter().for_each(|ack| self.receive(ack));
+        take(&mut self.inbox).into_iter().for_each(|ack| self.receive(ack, now - 1));
+        match (take(&mut self.has_ack), take(&mut self.has_progress)) {
+            (_, true) => self.stalled = 0,
+            (true, false) => self.stalled += 1,
+            (false, false) => {}
+        }
         let backlog: usize = self.unacknowledged.iter().map(|&(_, size)| size).sum();
-        let heard = self.acknowledged.unwrap_or(0).max(self.opened);
+        let heard = match self.removals.len() > limits::UNACKED_REMOVALS {
+            true => self.acknowledged.unwrap_or(self.opened),
+            false => self.progress,
+        };
         let causes = [
             (Restart::Joined, self.epoch == 0),
             (Restart::Asked, self.asked && now - self.opened >= config.restart_cooldown.into()),
@@ -59,15 +71,31 @@ impl SessionState {
         self.last = Outcome { restart, ..Outcome::default() };
         if restart.is_some() {
             (self.epoch, self.opened, self.acknowledged, self.asked) = (self.epoch + 1, now, None, false);
+            (self.progress, self.stalled, self.was_congested, self.overdue_went_first) =
+                (now, 0, false, false);
             self.last.events_dropped = take(&mut self.unacknowledged).len();
+            self.removals.clear();
             self.present.clear();
             self.detached.clear();
+            self.noted.clear();
+        }
+        if self.stalled == if self.acknowledged.is_some() { 8 } else { 64 } {
+            (self.stalled, self.was_congested, self.last.is_congested) = (0, true, true);
         }
     }
 
-    fn enter(&mut self, entity: Entity) {
+    fn enter(&mut self, entity: Entity, now: u64) {
         self.detached.remove(&entity);
-        self.last.entered += usize::from(self.present.insert(entity));
+        if self.present.insert(entity) {
+            self.entered_at.insert(entity, now);
+            self.last.entered += 1;
+        }
+    }
+
+    fn leave(&mut self, entity: Entity, now: u64) {
+        self.present.remove(&entity);
+        self.entered_at.remove(&entity);
+        self.detached.insert(entity, now);
     }
 
     /// Whether it is affordable, with `left` of the budget unspent.
@@ -85,18 +113,19 @@ impl Lookout {
 impl Model {
     /// Takes an ack at once, or through the session's inbox.
     pub fn receive(&mut self, session: Session, ack: Ack, through_inbox: bool) {
-        let state = self.session_mut(session);
+        let (now, state) = (self.now, self.session_mut(session));
         if through_inbox {
             state.inbox.push_back(ack);
             if state.inbox.len() > limits::INBOX {
                 state.inbox.pop_front();
             }
         } else {
-            state.receive(ack);
+            state.receive(ack, now);
         }
     }
 
-    /// Runs a tick. The rules do not say how many bytes an entry takes, so under a byte budget `fits` is asked.
+    /// Runs a tick. The rules do not say how many bytes an entry takes, so under a byte budget or congestion
+    /// `fits` is asked whether an entity is present.
     pub fn tick(&mut self, fits: impl Fn(Session, Entity) -> bool) {
         self.now += 1;
         self.update_lookouts();
@@ -104,7 +133,7 @@ impl Model {
             let (now, config) = (self.now, &self.config);
             self.sessions.entry(session).and_modify(|state| state.begin_tick(now, config));
             let present_before = self.sessions[&session].present.clone();
-            self.update_presence(session, |entity| fits(session, entity));
+            self.update_presence(session, &present_before, |entity| fits(session, entity));
             self.deliver_events(session, &present_before);
         }
         self.emitted.clear();
@@ -129,50 +158,44 @@ impl Model {
         (self.groups, self.watchers) = (groups, watchers);
     }
 
-    fn update_presence(&mut self, session: Session, fits: impl Fn(Entity) -> bool) {
+    fn update_presence(
+        &mut self,
+        session: Session,
+        before: &BTreeSet<Entity>,
+        fits: impl Fn(Entity) -> bool,
+    ) {
         let (forced, overridden, in_view) =
             (self.forced(session), self.overridden(session), self.in_view(session));
-        let mut left = self.budget(session);
+        let wanted = self.with_ancestors(forced.iter().chain(&overridden).chain(&in_view).copied());
+        self.session_mut(session).wanted = wanted;
+        let (speakers, budget, now) =
+            (self.reliable_sources(session, before), self.budget(session), self.now);
         let mut state = take(self.session_mut(session));
-        state.wanted = self.with_ancestors(forced.iter().chain(&overridden).chain(&in_view).copied());
 
-        for entity in state.present.extract_if(.., |entity| !state.wanted.contains(entity)) {
-            state.detached.insert(entity, self.now);
+        let held_before = state.detached.len();
+        Vec::from_iter(&state.present - &state.wanted)
+            .into_iter()
+            .for_each(|entity| state.leave(entity, now));
+        let left = state.detached.len() - held_before;
+        let despawned = state.detached.extract_if(.., |entity, _| !self.nodes.contains_key(entity));
+        let despawned_detached = despawned.filter(|&(_, left_at)| left_at != now).count();
+        let kept = self.with_ancestors(forced.iter().chain(&speakers).copied());
+        if state.last.is_congested {
+            self.withdraw(&mut state, &kept, &fits);
         }
-        state.detached.retain(|entity, _| self.nodes.contains_key(entity));
+        state.removals.extend(vec![now; left + despawned_detached + state.last.withdrawn]);
 
-        forced.into_iter().for_each(|entity| state.enter(entity));
+        forced.iter().for_each(|&entity| state.enter(entity, now));
         let ancestors = self.with_ancestors(state.present.iter().copied());
         state.last.adopting = ancestors.len() - state.present.len();
-        ancestors.into_iter().for_each(|entity| state.enter(entity));
+        ancestors.into_iter().for_each(|entity| state.enter(entity, now));
+        state.last.speakers = kept.difference(&state.present).count();
+        kept.into_iter().for_each(|entity| state.enter(entity, now));
 
-        let mut try_to_admit = |state: &mut SessionState, entity: Entity, anchors: &[Entity]| {
-            if !state.affords(left, entity) {
-                return;
-            }
-            for &entity in anchors.iter().rev().chain([&entity]) {
-                let has_parent =
-                    self.nodes[&entity].parent.is_none_or(|parent| state.present.contains(&parent));
-                if state.present.contains(&entity) || !has_parent || !state.affords(left, entity) {
-                    continue;
-                }
-                state.last.out_of_bytes |= left.frame_bytes > 0 && !fits(entity);
-                if !state.last.out_of_bytes {
-                    left.enter -= 1;
-                    left.new -= u32::from(!state.detached.contains_key(&entity));
-                    state.enter(entity);
-                }
-            }
-        };
-        for entity in overridden {
-            try_to_admit(&mut state, entity, &[]);
-        }
-        for entity in in_view {
-            if !state.present.contains(&entity) {
-                let anchors = self.lineage(entity).filter(|(_, node)| node.kind != EntityKind::Plain);
-                try_to_admit(&mut state, entity, &Vec::from_iter(anchors.map(|(anchor, _)| anchor)));
-            }
-        }
+        let important = in_view.iter().copied().filter(|entity| self.nodes[entity].importance > 1.0);
+        let mut important = self.by_depth(important.collect());
+        important.sort_by(|a, b| self.nodes[b].importance.total_cmp(&self.nodes[a].importance));
+        self.admit(&mut state, &[overridden, important, in_view].concat(), budget, fits);
 
         while state.detached.len() > self.config.detached_cap as usize {
             let first = state.detached.iter().min_by_key(|&(entity, left_at)| (left_at, entity.index()));
@@ -181,6 +204,66 @@ impl Model {
             state.last.forgotten += 1;
         }
         *self.session_mut(session) = state;
+    }
+
+    /// Which entries a congested link withdraws depends on their bytes. Any that may not be stays, whatever `fits` says.
+    fn withdraw(&self, state: &mut SessionState, kept: &BTreeSet<Entity>, fits: impl Fn(Entity) -> bool) {
+        for entity in self.by_depth(&state.present - kept).into_iter().rev() {
+            let is_in_flight = Some(state.entered_at[&entity]) > state.acknowledged;
+            let is_needed = self
+                .with_ancestors(state.present.iter().filter(|&&other| other != entity).copied())
+                .contains(&entity);
+            if !fits(entity) && is_in_flight && !is_needed && self.is(entity, EntityKind::Plain) {
+                state.leave(entity, self.now);
+                state.last.withdrawn += 1;
+            }
+        }
+    }
+
+    /// Tries the entities in `order`, after those of them that are overdue if it is their turn.
+    fn admit(
+        &self,
+        state: &mut SessionState,
+        order: &[Entity],
+        mut left: Budget,
+        fits: impl Fn(Entity) -> bool,
+    ) {
+        let overdue_go_first =
+            !state.overdue_went_first && !state.noted.is_empty() && self.now - state.noted_at >= 30;
+        let overdue =
+            Vec::from_iter(order.iter().filter(|entity| overdue_go_first && state.noted.contains(entity)));
+        let (is_limited, entered) = (left.frame_bytes > 0 || state.was_congested, state.last.entered);
+        for (turn, &entity) in overdue.iter().copied().chain(order).enumerate() {
+            if state.present.contains(&entity) || !state.affords(left, entity) {
+                continue;
+            }
+            let lineage = Vec::from_iter(self.lineage(entity).map(|(link, _)| link));
+            for &link in lineage.iter().rev() {
+                if state.present.contains(&link) {
+                    continue;
+                }
+                if !state.affords(left, link) {
+                    break;
+                }
+                state.last.out_of_bytes |= is_limited && !fits(link);
+                if state.last.out_of_bytes {
+                    break;
+                }
+                left.enter -= 1;
+                left.new -= u32::from(!state.detached.contains_key(&link));
+                state.enter(link, self.now);
+                state.last.overdue_admitted += usize::from(turn < overdue.len());
+            }
+        }
+        if state.last.entered > entered {
+            state.overdue_went_first = overdue_go_first;
+        }
+        let waiting =
+            BTreeSet::from_iter(order.iter().copied().filter(|entity| !state.present.contains(entity)));
+        state.noted = &state.noted & &waiting;
+        if state.noted.is_empty() {
+            (state.noted, state.noted_at) = (waiting, self.now);
+        }
     }
 
     pub(super) fn session_mut(&mut self, session: Session) -> &mut SessionState {

@@ -43,10 +43,7 @@ impl Model {
 
     /// Rule 2, in the order of admission.
     pub(super) fn overridden(&self, session: Session) -> Vec<Entity> {
-        let mut masks: Vec<_> = self.own_viewers(session).map(|(_, _, mask)| mask).collect();
-        if masks.is_empty() {
-            masks.push(self.replaced_mask(session).unwrap_or(Mask(1)));
-        }
+        let masks = self.override_masks(session);
         let roots = self.roots(session);
         let shown = self.nodes.keys().copied().filter(|&entity| {
             roots.iter().any(|&(root, descent)| self.descends(session, root, descent, entity))
@@ -54,6 +51,12 @@ impl Model {
                 && self.admits(entity, session)
         });
         self.by_depth(self.with_ancestors(shown))
+    }
+
+    /// The masks of which one must pass an entity under rule 2.
+    pub(super) fn override_masks(&self, session: Session) -> Vec<Mask> {
+        let masks = Vec::from_iter(self.own_viewers(session).map(|(_, _, mask)| mask));
+        if masks.is_empty() { vec![self.replaced_mask(session).unwrap_or(Mask(1))] } else { masks }
     }
 
     fn roots(&self, session: Session) -> Vec<(Entity, Descent)> {
@@ -85,7 +88,7 @@ impl Model {
         false
     }
 
-    fn is_concealed(&self, node: &Node, observer: Observer) -> bool {
+    pub(super) fn is_concealed(&self, node: &Node, observer: Observer) -> bool {
         let Observer::Session(session) = observer else { return node.concealed };
         let is_beside = |own: &Node| own.concealed && own.parent == node.parent;
         node.concealed && !self.sessions[&session].own.iter().any(|(own, _)| is_beside(&self.nodes[own]))
@@ -158,11 +161,20 @@ impl Model {
         if gaze.observer == Observer::Watcher || self.nest(entity).any(|(_, node)| node.signal.is_some()) {
             return true;
         }
-        let side = match self.tier(entity) {
-            Some(tier @ 1..) => self.config.tier_ranges[tier - 1],
-            _ => self.config.priority_range,
-        };
-        let half = side * gaze.viewer.scale * 0.5 + margin;
+        self.is_in_square(gaze.viewer, self.tier(entity).expect("it is located"), margin, top, centre)
+    }
+
+    /// Whether a top-level entity, with its extent, is in the square for a tier of a viewer at `centre`.
+    pub(super) fn is_in_square(
+        &self,
+        viewer: &ViewerSpec,
+        tier: usize,
+        margin: f32,
+        top: &Node,
+        centre: Point,
+    ) -> bool {
+        let side = if tier == 0 { self.config.priority_range } else { self.config.tier_ranges[tier - 1] };
+        let (half, position) = (side * viewer.scale * 0.5 + margin, self.swap_axes(top.position));
         (0..2).all(|axis| {
             let (square, covered) = (self.cells(centre[axis], half), self.cells(position[axis], top.extent));
             square.start() <= covered.end() && covered.start() <= square.end()
@@ -196,7 +208,7 @@ impl Model {
         all
     }
 
-    fn by_depth(&self, entities: BTreeSet<Entity>) -> Vec<Entity> {
+    pub(super) fn by_depth(&self, entities: BTreeSet<Entity>) -> Vec<Entity> {
         let mut order = Vec::from_iter(entities);
         order.sort_by_cached_key(|&entity| (self.depth(entity), entity.index()));
         order

@@ -28,6 +28,7 @@ macro_rules! paths {
 paths! {
     own: Ticks Games GamesEndedByRounding CallsAccepted SlotReused TickPastTwoToThe32
         WaitingForBudget AdoptedByWaitingParent ForgottenPastCap AdmissionOutOfBytes UpdateHeldBack
+        OverdueAdmitted EntryWithdrawn SourceEnteredFree EventOfStranger
         EpochAsked EpochAfterSilence EpochAfterPanic WatcherEntered WatcherLeft
         FrameApplied FrameStale FrameCompressed FrameDamaged FrameAfterLongGap AckDamaged AckOfOldEpoch
         AckLaterThan32Ticks InboxOverflowed

@@ -57,6 +57,17 @@ pub(super) fn check_session(
         "the counts of present, detached, entered, forgotten, events and dropped events"
     );
     coverage.add(Path::WaitingForBudget, state.wanted.len() - state.present.len());
+    ensure_eq!(state.wanted.len() - state.present.len(), stats.waiting, "the number waiting");
+    let waited = if state.noted.is_empty() { 0 } else { model.now - state.noted_at + 1 };
+    let longest = u64::from(stats.longest_wait);
+    ensure!(
+        longest == waited || (longest > waited && stats.held_back > 0),
+        "the longest wait is {longest}, not {waited}"
+    );
+    coverage.add(Path::OverdueAdmitted, last.overdue_admitted);
+    coverage.add(Path::EntryWithdrawn, last.withdrawn);
+    coverage.add(Path::SourceEnteredFree, last.speakers);
+    coverage.add(Path::EventOfStranger, last.events_of_strangers);
     coverage.add(Path::AdoptedByWaitingParent, last.adopting);
     coverage.add(Path::ForgottenPastCap, last.forgotten);
     coverage.add(Path::AdmissionOutOfBytes, last.out_of_bytes);

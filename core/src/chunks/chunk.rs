@@ -1,0 +1,232 @@
+//! One chunk: a small table with a row for each entity in it.
+//!
+//! An entity keeps its slot for as long as it stays in the chunk. So any set of a chunk's entities is a bit mask, one `u64` for
+//! each 64 slots. Which slot an entity gets depends on hidden entities, so no order in a frame may rest on slots.
+
+use purview_soa::kernels::{LANES, Rect};
+use purview_soa::{Span, ones};
+
+use super::derived::{Derived, NESTED, is};
+use super::lattice::Place;
+use super::signals::Signals;
+use crate::Mask;
+use crate::geometry::Cell;
+use crate::ids::NONE;
+use crate::senses::TIERS;
+use crate::workers::List;
+
+/// The word of a slot in a bit mask, and its bit there.
+#[inline(always)]
+pub(crate) fn word_and_bit(slot: u32) -> (usize, u64) {
+    (slot as usize / 64, 1 << (slot % 64))
+}
+
+/// Where a chunk is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Site {
+    /// `NONE` for the two chunks that hold the anchors and null space.
+    pub anchor: u32,
+    pub cell: Cell,
+    pub place: Place,
+    /// The depth of its top-level entities.
+    pub depth: u8,
+}
+
+/// The entity in a slot.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Member {
+    /// Its rank above its index, which is its key in the chunk's span.
+    pub key: u32,
+    pub ordinal: u32,
+}
+
+impl Member {
+    #[inline]
+    pub fn key(rank: u8, index: u32) -> u32 {
+        u32::from(rank) << 24 | index
+    }
+
+    #[inline]
+    pub fn index(self) -> u32 {
+        self.key & 0xff_ffff
+    }
+
+    #[inline]
+    pub fn rank(self) -> u8 {
+        (self.key >> 24) as u8
+    }
+}
+
+/// What the rules need to know of 64 slots, with a bit for each.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+pub(crate) struct Word {
+    /// For each tier, the entities in it or in an earlier one that are tested against a square.
+    pub tiers: [u64; TIERS],
+    /// Those that have no test of their own, because an ancestor has a signal.
+    pub carried: u64,
+    pub concealed: u64,
+    /// Those that may have children.
+    pub parents: u64,
+    pub occupied: u64,
+    pub signals: u64,
+    /// Those that are tested against a square, and have an extent or are under one that has.
+    pub extended: u64,
+    pub limited: u64,
+    pub claimed: u64,
+    pub important: u64,
+}
+
+/// A slot, and its parent's if it is nested.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Links {
+    pub slot: u32,
+    pub parent: u32,
+}
+
+/// The cells that an entity covers by an extent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Extent {
+    pub slot: u32,
+    pub tier: usize,
+    pub cells: Rect,
+}
+
+#[derive(Debug, Default)]
+#[repr(C, align(64))]
+pub(crate) struct Chunk {
+    pub site: Site,
+    /// Has every layer and every flag of every member. It may still have those of some that have gone.
+    pub layers: Mask,
+    pub flags: u16,
+    pub words: Vec<Word>,
+    pub signals: Signals,
+    /// By slot, like `masks`.
+    pub members: Vec<Member>,
+    pub masks: Vec<[u32; LANES]>,
+    /// The members by key, which is the order in which they enter.
+    pub span: Span<u32, Links>,
+    pub extents: Vec<Extent>,
+    pub population: u32,
+    /// No word before this one has a free slot.
+    first_free: usize,
+}
+
+impl Chunk {
+    /// Makes it an empty chunk somewhere else. It keeps its memory.
+    pub fn reset(&mut self, site: Site) {
+        (self.site, self.layers, self.flags, self.population, self.first_free) = (site, Mask(0), 0, 0, 0);
+        self.words.clear();
+        self.signals.clear();
+        self.members.clear();
+        self.masks.clear();
+        self.span.clear();
+        self.extents.clear();
+    }
+
+    /// Whether it is a chunk of a map or a grid.
+    #[inline]
+    pub fn is_located(&self) -> bool {
+        self.site.anchor != NONE
+    }
+
+    /// Whether any member may have one of these flags.
+    #[inline]
+    pub fn may_have(&self, flags: u16) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// The number of a member's ancestors.
+    #[inline]
+    pub fn depth(&self, member: Member) -> u8 {
+        let rank = member.rank();
+        if self.is_located() { self.site.depth + rank.saturating_sub(NESTED - 1) } else { rank }
+    }
+
+    /// Takes the lowest free slot.
+    #[inline]
+    pub fn allocate(&mut self) -> u32 {
+        while self.words.get(self.first_free).is_some_and(|word| word.occupied == u64::MAX) {
+            self.first_free += 1;
+        }
+        if self.first_free == self.words.len() {
+            // Most chunks need a word or two, and there are many chunks.
+            self.words.reserve_exact(1 + self.words.len() / 2);
+            self.words.push(Word::default());
+        }
+        let word = &mut self.words[self.first_free];
+        let slot = self.first_free * 64 + word.occupied.trailing_ones() as usize;
+        word.occupied |= 1 << (slot % 64);
+        if slot == self.members.len() {
+            self.members.push(Member::default());
+            self.masks.resize(slot / LANES + 1, [0; LANES]);
+        }
+        self.population += 1;
+        slot as u32
+    }
+
+    #[inline]
+    pub fn release(&mut self, slot: u32) {
+        let (at, bit) = word_and_bit(slot);
+        self.set_bits(slot, &Derived::DEAD);
+        self.words[at].occupied &= !bit;
+        self.first_free = self.first_free.min(at);
+        self.population -= 1;
+    }
+
+    /// Fills an entity's slot. `parent` is its parent's slot if it is nested, and that is filled first. The caller keeps the
+    /// span, the signals and the extents in step.
+    #[inline]
+    pub fn fill(&mut self, index: u32, derived: &Derived, parent: u32) {
+        let slot = derived.address.slot as usize;
+        self.set_bits(slot as u32, derived);
+        self.members[slot] = Member { key: Member::key(derived.rank, index), ordinal: derived.ordinal };
+        self.masks[slot / LANES][slot % LANES] = derived.mask.0;
+        (self.layers, self.flags) = (self.layers | derived.mask, self.flags | derived.flags);
+        if parent != NONE {
+            let (at, bit) = word_and_bit(parent);
+            self.words[at].parents |= bit;
+        }
+    }
+
+    #[inline]
+    fn set_bits(&mut self, slot: u32, derived: &Derived) {
+        let (at, bit) = word_and_bit(slot);
+        let set = |bits: &mut u64, on: bool| *bits = *bits & !bit | if on { bit } else { 0 };
+        let (word, by_square) = (&mut self.words[at], derived.is(is::LOCATED) && !derived.is(is::SENSED));
+        for (tier, bits) in word.tiers.iter_mut().enumerate() {
+            set(bits, by_square & (derived.tier() <= tier));
+        }
+        set(&mut word.carried, derived.is(is::SENSED) & !derived.is(is::SIGNAL));
+        set(&mut word.concealed, derived.is(is::CONCEALED));
+        set(&mut word.parents, false);
+        set(&mut word.signals, derived.is(is::SIGNAL));
+        set(&mut word.extended, by_square & derived.is(is::EXTENDED));
+        set(&mut word.limited, derived.is(is::LIMITED));
+        set(&mut word.claimed, derived.is(is::CLAIMED));
+        set(&mut word.important, derived.is(is::IMPORTANT));
+    }
+
+    /// The nested members, parents first.
+    #[inline]
+    pub fn nested(&self) -> &[Links] {
+        &self.span.values()[self.span.keys().partition_point(|&key| key < Member::key(NESTED, 0))..]
+    }
+
+    /// Lists some slots in the order of their members' keys, up to `limit` of them.
+    #[inline]
+    pub fn sorted(&self, rows: &[u64], limit: usize, slots: &mut List<'_, u32>) {
+        slots.clear();
+        let count = rows.iter().map(|bits| bits.count_ones()).sum::<u32>();
+        if count * 8 < self.population {
+            for (at, &bits) in rows.iter().enumerate() {
+                ones(bits).for_each(|bit| slots.push((at * 64 + bit) as u32));
+            }
+            slots.sort_unstable_by_key(|&slot| self.members[slot as usize].key);
+            slots.truncate(limit);
+        } else {
+            let all = self.span.values().iter().map(|links| links.slot);
+            slots.extend(all.filter(|&slot| rows[slot as usize / 64] >> (slot % 64) & 1 != 0).take(limit));
+        }
+    }
+}

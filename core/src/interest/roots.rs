@@ -1,0 +1,80 @@
+//! A session's pinned roots and their ancestors. Counts let one root come, go or move without a look at the others.
+
+use std::collections::hash_map::Entry;
+
+use ahash::AHashMap;
+use smallvec::SmallVec;
+
+use crate::chunks::Chunks;
+use crate::workers::List;
+use crate::world::pin;
+
+/// The rule that wants an entity wherever it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pinned {
+    Forced,
+    Overridden,
+}
+
+#[derive(Debug)]
+struct Root {
+    sorts: u8,
+    /// The root and its ancestors as they were counted.
+    lineage: SmallVec<[u32; 4]>,
+}
+
+impl Root {
+    fn rule(&self) -> usize {
+        usize::from(self.sorts & pin::FORCING == 0)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Roots {
+    roots: AHashMap<u32, Root>,
+    /// How many roots at or under each entity are forced, and how many are overridden.
+    counts: AHashMap<u32, [u32; 2]>,
+}
+
+impl Roots {
+    pub(super) fn clear(&mut self) {
+        self.roots.clear();
+        self.counts.clear();
+    }
+
+    /// The sorts of pin that make an entity one of the session's roots.
+    #[inline]
+    pub fn sorts(&self, index: u32) -> u8 {
+        self.roots.get(&index).map_or(0, |root| root.sorts)
+    }
+
+    /// The rule that wants an entity as a root or as an ancestor of one.
+    #[inline]
+    pub fn rule(&self, index: u32) -> Option<Pinned> {
+        self.counts
+            .get(&index)
+            .map(|&[forced, _]| if forced > 0 { Pinned::Forced } else { Pinned::Overridden })
+    }
+
+    /// Counts an entity anew as a root with these sorts of pin, or as none if they are 0. Adds it and its ancestors, old and
+    /// new, to `changed`.
+    pub(super) fn update(&mut self, chunks: &Chunks, index: u32, sorts: u8, changed: &mut List<'_, u32>) {
+        if let Some(old) = self.roots.remove(&index) {
+            changed.extend_from_slice(&old.lineage);
+            for &above in &old.lineage {
+                if let Entry::Occupied(mut counts) = self.counts.entry(above) {
+                    counts.get_mut()[old.rule()] -= 1;
+                    if *counts.get() == [0; 2] {
+                        counts.remove();
+                    }
+                }
+            }
+        }
+        if sorts != 0 {
+            let new = Root { sorts, lineage: chunks.lineage(index).map(|(above, _)| above).collect() };
+            changed.extend_from_slice(&new.lineage);
+            new.lineage.iter().for_each(|&above| self.counts.entry(above).or_default()[new.rule()] += 1);
+            self.roots.insert(index, new);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! A viewer that belongs to no session: a watcher or a group viewer. It keeps the set that it has in view, for its own margin.
+
+use bumpalo::Bump;
+use purview_soa::ones;
+
+use super::hooks::Guarded;
+use super::scene::Scene;
+use super::subscriptions::{PageSet, Subscriptions};
+use super::view::{Filter, View};
+use super::viewer::ActiveViewer;
+use crate::chunks::{Chunk, is, word_and_bit};
+use crate::ids::NONE;
+use crate::workers::List;
+use crate::{Entity, Observer};
+
+/// What a watcher senses. Each list is sorted by index.
+#[derive(Clone, Copy, Debug)]
+pub struct Watch<'a>(pub(super) &'a Sensed);
+
+impl<'a> Watch<'a> {
+    /// What it began to sense in the last tick.
+    pub fn entered(&self) -> &'a [Entity] {
+        &self.0.entered
+    }
+
+    /// What it ceased to sense in the last tick, the despawned too.
+    pub fn left(&self) -> &'a [Entity] {
+        &self.0.left
+    }
+
+    /// All that it sensed in the last tick.
+    pub fn current(&self) -> &'a [Entity] {
+        &self.0.current
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sensed {
+    current: Vec<Entity>,
+    entered: Vec<Entity>,
+    left: Vec<Entity>,
+}
+
+impl Sensed {
+    /// Brings `current` up to date with the other two.
+    fn merge(&mut self, arena: &Bump) {
+        if self.entered.is_empty() && self.left.is_empty() {
+            return;
+        }
+        self.entered.sort_unstable();
+        self.left.sort_unstable();
+        let (mut left, mut entered) = (self.left.iter().peekable(), self.entered.iter().copied().peekable());
+        let before = arena.alloc_slice_copy(&self.current);
+        self.current.clear();
+        for &entity in before.iter().filter(|&entity| left.next_if_eq(&entity).is_none()) {
+            self.current.extend(std::iter::from_fn(|| entered.next_if(|&other| other < entity)));
+            self.current.push(entity);
+        }
+        self.current.extend(entered);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct SharedViewer {
+    pub seen: Subscriptions<()>,
+    pub viewer: ActiveViewer,
+    /// For a watcher.
+    pub sensed: Sensed,
+    /// For a group viewer in this tick: the chunks in which its set has changed, whether it follows other chunks, the events
+    /// that it hears, and those whose despawned source it would have in view.
+    pub changed: Vec<PageSet>,
+    pub has_moved: bool,
+    pub heard: Vec<u32>,
+    pub saw: Vec<u32>,
+}
+
+impl SharedViewer {
+    pub fn new(viewer: ActiveViewer) -> Self {
+        let (seen, sensed, changed, heard, saw) = Default::default();
+        Self { seen, viewer, sensed, changed, has_moved: false, heard, saw }
+    }
+
+    pub fn update(&mut self, scene: Scene<'_>, hooks: &Guarded<'_>, arena: &Bump) {
+        let allows = |sensing| hooks.allows(sensing);
+        let filter: Filter<'_> = hooks.filters().then_some(&allows);
+        self.sensed.entered.clear();
+        self.sensed.left.clear();
+        self.changed.clear();
+        self.heard.clear();
+        self.saw.clear();
+        self.follow(scene, hooks.filters(), arena);
+        self.test_stale_chunks(scene, filter, arena);
+        if self.viewer.observer == Observer::Watcher {
+            self.sensed.merge(arena);
+        } else if !scene.world.events.list.is_empty() {
+            self.listen(scene, filter);
+        }
+    }
+
+    /// Brings its subscriptions up to date with where it and the entities are.
+    fn follow(&mut self, scene: Scene<'_>, is_filtered: bool, arena: &Bump) {
+        let (Scene { world, chunks, .. }, is_watcher) = (scene, self.viewer.observer == Observer::Watcher);
+        let mut moved = List::new_in(arena);
+        self.seen.take_departures(chunks, |departed| moved.extend(departed.held.then_some(departed)));
+        self.has_moved = self.viewer.advance(scene, is_filtered, &mut self.seen.pages, arena);
+        if self.has_moved || chunks.changes.lattice || self.seen.outgrown {
+            let mut wanted = List::with_capacity_in(8, arena);
+            self.viewer.list_chunks(scene, &mut wanted);
+            self.has_moved = self.seen.change(chunks, &mut wanted, |number, held, _| {
+                let chunk = chunks.get(number);
+                if is_watcher {
+                    (0..)
+                        .zip(held)
+                        .for_each(|(at, &bits)| list(scene, chunk, at, bits, &mut self.sensed.left));
+                } else if held.iter().any(|&bits| bits != 0) {
+                    self.changed
+                        .push(PageSet::of(chunks.lattice.page(chunk.site.place), chunk.site.place.bit()));
+                }
+            });
+        }
+        for moved in &mut moved {
+            if self.seen.put_back(chunks, moved).is_none() && is_watcher {
+                self.sensed.left.push(world.entity(moved.departure.index));
+            }
+        }
+    }
+
+    fn test_stale_chunks(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
+        let Self {
+            seen: Subscriptions { pages, list: subscriptions, held, .. },
+            viewer,
+            sensed,
+            changed,
+            ..
+        } = self;
+        let (view, mut now) = (View { scene, viewer, container: NONE, filter }, List::new_in(arena));
+        for page in pages {
+            let (stale, mut differs) = (std::mem::take(&mut page.stale), 0);
+            for subscription in page.subscriptions(stale).map(|at| subscriptions[at]) {
+                let (chunk, before) = (scene.chunks.get(subscription.chunk), &mut held[subscription.words()]);
+                now.resize(before.len(), 0);
+                if !view.test(chunk, before, &mut now) {
+                    now.fill(0);
+                }
+                if viewer.observer == Observer::Watcher {
+                    keep_watched(scene, viewer.entity, subscription.chunk, &mut now);
+                    for (at, (&before, &now)) in
+                        before.iter().zip(&now).enumerate().filter(|(_, (a, b))| a != b)
+                    {
+                        list(scene, chunk, at, now & !before, &mut sensed.entered);
+                        list(scene, chunk, at, before & !now, &mut sensed.left);
+                    }
+                }
+                for (before, &now) in before.iter_mut().zip(&now) {
+                    differs |= if std::mem::replace(before, now) == now { 0 } else { subscription.bit() };
+                }
+            }
+            // What has come into view has the margin from the next tick, which may show what is under it.
+            page.stale = if scene.config.margin > 0.0 { differs } else { 0 };
+            if differs != 0 && viewer.observer != Observer::Watcher {
+                changed.push(PageSet { chunks: differs, ..page.set });
+            }
+        }
+    }
+
+    fn listen(&mut self, scene: Scene<'_>, filter: Filter<'_>) {
+        let (view, index) =
+            (View { scene, viewer: &self.viewer, container: NONE, filter }, &scene.log.events);
+        index.discs.near(view.surroundings().as_slice(), |at| {
+            let (event, number) = (&scene.world.events.list[at], at as u32);
+            if event.must_be_heard()
+                && event.emitter.is_some_and(|emitter| view.hears(&emitter, event.weight))
+            {
+                self.heard.push(number);
+            }
+            if index.despawned_source(number).is_some_and(|source| view.has_despawned(source)) {
+                self.saw.push(number);
+            }
+        });
+    }
+}
+
+/// Keeps of a set the entities that a watcher reports: those with a signal and no audience, but for its own.
+#[inline]
+fn keep_watched(scene: Scene<'_>, watcher: u32, number: u32, set: &mut [u64]) {
+    let (chunk, own) = (scene.chunks.get(number), scene.chunks.derived(watcher));
+    chunk.words.iter().zip(&mut *set).for_each(|(word, bits)| *bits &= word.signals & !word.limited);
+    if own.chunk == number && own.is(is::SIGNAL) {
+        let (at, bit) = word_and_bit(own.address.slot);
+        set[at] &= !bit;
+    }
+}
+
+/// Adds the entities in some slots of a chunk's word.
+fn list(scene: Scene<'_>, chunk: &Chunk, word: usize, bits: u64, entities: &mut Vec<Entity>) {
+    entities.extend(ones(bits).map(|bit| scene.world.entity(chunk.members[word * 64 + bit].index())));
+}

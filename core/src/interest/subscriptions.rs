@@ -1,0 +1,295 @@
+//! The chunks that an observer follows, with a bit for each of their slots.
+//!
+//! Every entity that an observer has is a bit in one of its subscriptions, whichever rule shows it. When an entity crosses a
+//! border its bits go with it.
+
+use std::ops::Range;
+
+use bumpalo::Bump;
+use bytemuck::Pod;
+use purview_soa::{ones, prefetch_slice};
+
+use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
+use crate::workers::List;
+
+/// Some of a page's chunks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct PageSet {
+    pub key: PageKey,
+    pub number: u32,
+    pub chunks: u64,
+}
+
+impl PageSet {
+    #[inline]
+    pub fn of(page: &Page, chunks: u64) -> Self {
+        Self { key: page.key, number: page.number, chunks }
+    }
+
+    /// Sorts some sets by page, and joins those of one page. Gives how many are left at the front.
+    #[inline]
+    pub fn merge(sets: &mut [Self]) -> usize {
+        sets.sort_unstable_by_key(|set| set.key);
+        let mut count = 0;
+        for at in 0..sets.len() {
+            if count > 0 && sets[count - 1].key == sets[at].key {
+                sets[count - 1].chunks |= sets[at].chunks;
+            } else {
+                (sets[count], count) = (sets[at], count + 1);
+            }
+        }
+        count
+    }
+}
+
+/// The subscriptions in one page. Each `u64` is a set of its chunks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SubscribedPage {
+    pub set: PageSet,
+    /// Its first subscription.
+    first: u32,
+    /// Those for which the rules must be applied again. This may name too many, and never too few.
+    pub stale: u64,
+    /// For a session, those with a pinned entity, and those in which one may be waiting to enter.
+    pub pinned: u64,
+    pub waiting: u64,
+}
+
+impl SubscribedPage {
+    /// The subscription of the chunk with this bit.
+    #[inline]
+    pub fn subscription(&self, bit: u64) -> usize {
+        (self.first + (self.set.chunks & (bit - 1)).count_ones()) as usize
+    }
+
+    /// The subscriptions of some of its chunks.
+    #[inline]
+    pub fn subscriptions(&self, chunks: u64) -> impl Iterator<Item = usize> + use<> {
+        let page = *self;
+        ones(chunks & page.set.chunks).map(move |position| page.subscription(1 << position))
+    }
+
+    /// All its subscriptions.
+    #[inline]
+    pub fn all(&self) -> Range<usize> {
+        self.first as usize..(self.first + self.set.chunks.count_ones()) as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Subscription {
+    pub chunk: u32,
+    /// Which of the observer's pages it is in, above six bits for its position there.
+    place: u32,
+    words: [u32; 2],
+}
+
+impl Subscription {
+    #[inline]
+    pub fn page(self) -> usize {
+        self.place as usize / 64
+    }
+
+    /// Its bit in a set of its page's chunks.
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (self.place % 64)
+    }
+
+    /// Where its words are.
+    #[inline]
+    pub fn words(self) -> Range<usize> {
+        self.words[0] as usize..self.words[1] as usize
+    }
+}
+
+/// One slot of a subscribed chunk. It holds until the subscriptions [change](Subscriptions::change).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row {
+    pub subscription: u32,
+    pub slot: u32,
+    pub word: u32,
+}
+
+impl Row {
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (self.slot % 64)
+    }
+
+    /// Whether it is in a set that has a word for each of the observer's.
+    #[inline]
+    pub fn is_in(self, words: &[u64]) -> bool {
+        words[self.word as usize] & self.bit() != 0
+    }
+}
+
+/// The bits that a departed entity had, each in the lowest bit of its word.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moved<W> {
+    pub departure: Departure,
+    pub held: bool,
+    pub extra: W,
+}
+
+/// `W` is a struct of `u64`s: further sets of slots that the observer keeps.
+#[derive(Debug, Default)]
+pub(crate) struct Subscriptions<W> {
+    /// By key. The subscriptions and their words are in the same order, and by position within a page.
+    pub pages: Vec<SubscribedPage>,
+    pub list: Vec<Subscription>,
+    /// The entities that it has: those present for a session, and those in view for any other observer.
+    pub held: Vec<u64>,
+    pub extra: Vec<W>,
+    /// Whether some chunk has more words than its subscription.
+    pub outgrown: bool,
+}
+
+impl<W: Pod> Subscriptions<W> {
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_slice(&self.pages);
+        prefetch_slice(&self.list);
+        prefetch_slice(&self.held);
+    }
+
+    #[inline]
+    pub fn row(&self, subscription: usize, slot: u32) -> Row {
+        Row { subscription: subscription as u32, slot, word: self.list[subscription].words[0] + slot / 64 }
+    }
+
+    #[inline]
+    pub fn page(&self, key: PageKey) -> Option<usize> {
+        self.pages.binary_search_by_key(&key, |page| page.set.key).ok()
+    }
+
+    /// The row at an address, if its chunk is subscribed to.
+    #[inline]
+    pub fn find(&self, chunks: &Chunks, Address { place, slot }: Address) -> Option<Row> {
+        let page = match &self.pages[..] {
+            few if few.len() <= 8 => few.iter().find(|page| page.set.number == place.page())?,
+            many => &many[self.page(chunks.lattice.page(place).key)?],
+        };
+        (page.set.chunks & place.bit() != 0).then(|| self.row(page.subscription(place.bit()), slot))
+    }
+
+    pub fn make_all_stale(&mut self) {
+        self.pages.iter_mut().for_each(|page| page.stale = u64::MAX);
+    }
+
+    #[inline]
+    pub fn make_stale(&mut self, sets: &[PageSet]) {
+        for set in sets {
+            self.page(set.key).inspect(|&at| self.pages[at].stale |= set.chunks);
+        }
+    }
+
+    #[inline]
+    pub fn make_row_stale(&mut self, row: Row) {
+        let subscription = self.list[row.subscription as usize];
+        self.pages[subscription.page()].stale |= subscription.bit();
+    }
+
+    /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed from them.
+    #[inline]
+    pub fn take_departures(&mut self, chunks: &Chunks, mut visit: impl FnMut(Moved<W>)) {
+        for page in &mut self.pages {
+            let edited = chunks.lattice.pages[page.set.number as usize].edited;
+            page.stale |= edited;
+            for subscription in page.subscriptions(edited).map(|at| self.list[at]) {
+                self.outgrown |= chunks.get(subscription.chunk).words.len() != subscription.words().len();
+                for &departure in chunks.changes.departures.get(subscription.chunk) {
+                    let (at, shift) =
+                        (subscription.words().start + departure.slot as usize / 64, departure.slot % 64);
+                    let take = |word: &mut u64| std::mem::replace(word, *word & !(1 << shift)) >> shift & 1;
+                    let (held, mut extra) = (take(&mut self.held[at]) != 0, W::zeroed());
+                    sets(&mut extra)
+                        .iter_mut()
+                        .zip(sets(&mut self.extra[at]))
+                        .for_each(|(to, from)| *to = take(from));
+                    visit(Moved { departure, held, extra });
+                }
+            }
+        }
+    }
+
+    /// Puts an entity's bits into its new row. Gives `None` if that is not subscribed to, or it has despawned.
+    #[inline]
+    pub fn put_back(&mut self, chunks: &Chunks, moved: &mut Moved<W>) -> Option<Row> {
+        let row = self.find(chunks, moved.departure.to?)?;
+        let (at, shift) = (row.word as usize, row.slot % 64);
+        self.held[at] |= u64::from(moved.held) << shift;
+        sets(&mut self.extra[at])
+            .iter_mut()
+            .zip(sets(&mut moved.extra))
+            .for_each(|(to, from)| *to |= *from << shift);
+        Some(row)
+    }
+
+    /// Subscribes to exactly the `wanted` chunks, and tells whether that moved any row. New subscriptions are stale.
+    /// `dropped` is given each one that ends, with its words.
+    pub fn change(
+        &mut self,
+        chunks: &Chunks,
+        wanted: &mut List<'_, PageSet>,
+        mut dropped: impl FnMut(u32, &[u64], &[W]),
+    ) -> bool {
+        let (count, arena): (_, &Bump) = (PageSet::merge(wanted), wanted.bump());
+        if !std::mem::take(&mut self.outgrown) && self.pages.iter().map(|page| &page.set).eq(&wanted[..count])
+        {
+            return false;
+        }
+        let (pages, list) = (take_all(&mut self.pages, arena), take_all(&mut self.list, arena));
+        let (held, extra) = (take_all(&mut self.held, arena), take_all(&mut self.extra, arena));
+        let mut drop_all = |page: &SubscribedPage, chunks: u64| {
+            for old in page.subscriptions(chunks).map(|at| list[at]) {
+                dropped(old.chunk, &held[old.words()], &extra[old.words()]);
+            }
+        };
+        let mut pages = pages.iter().peekable();
+        for &set in &wanted[..count] {
+            while let Some(page) = pages.next_if(|page| page.set.key < set.key) {
+                drop_all(page, u64::MAX);
+            }
+            let none = SubscribedPage {
+                set: PageSet { chunks: 0, ..set },
+                first: 0,
+                stale: 0,
+                pinned: 0,
+                waiting: 0,
+            };
+            let old = *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none);
+            drop_all(&old, !set.chunks);
+            let first = self.list.len() as u32;
+            for position in ones(set.chunks) {
+                let (chunk, start) =
+                    (chunks.lattice.pages[set.number as usize].chunk(position), self.held.len());
+                let end = start + chunks.get(chunk).words.len();
+                if old.set.chunks >> position & 1 != 0 {
+                    let words = list[old.subscription(1 << position)].words();
+                    self.held.extend(held[words.clone()].iter().copied());
+                    self.extra.extend(extra[words].iter().copied());
+                }
+                self.held.resize(end, 0);
+                self.extra.resize(end, W::zeroed());
+                let place = (self.pages.len() * 64 + position) as u32;
+                self.list.push(Subscription { chunk, place, words: [start as u32, end as u32] });
+            }
+            self.pages.push(SubscribedPage { set, first, stale: old.stale | !old.set.chunks, ..old });
+        }
+        pages.for_each(|page| drop_all(page, u64::MAX));
+        true
+    }
+}
+
+#[inline(always)]
+fn sets<W: Pod>(extra: &mut W) -> &mut [u64] {
+    bytemuck::try_cast_slice_mut(std::slice::from_mut(extra)).unwrap_or_default()
+}
+
+/// Empties a vector into an arena. It keeps its memory.
+fn take_all<'a, T: Copy>(items: &mut Vec<T>, arena: &'a Bump) -> &'a [T] {
+    let copy = arena.alloc_slice_copy(items);
+    items.clear();
+    copy
+}

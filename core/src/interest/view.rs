@@ -1,0 +1,224 @@
+//! Rule 3 of `docs/rules.md`: what one viewer has in view, a chunk at a time, and what it hears.
+//!
+//! Sessions, group viewers, watchers, events and `explain` all ask here. A set of a chunk's slots is a slice with a word for
+//! each of the chunk's.
+
+use purview_soa::kernels::{LANES, SignalBlock, masks_passed, sensed};
+use purview_soa::ones;
+
+use super::scene::Scene;
+use super::viewer::ActiveViewer;
+use super::walls::wall_between;
+use super::window::Window;
+use crate::chunks::{Chunk, Word, is, word_and_bit};
+use crate::geometry::{contains, distance_squared, overlap};
+use crate::ids::NONE;
+use crate::log::DespawnedSource;
+use crate::senses::TIERS;
+use crate::world::Emitter;
+use crate::{Sense, Sensing};
+
+/// Whether the game lets a sensing stand, if it has a say.
+pub(crate) type Filter<'a> = Option<&'a dyn Fn(Sensing) -> bool>;
+
+/// A viewer, with all else that its view depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub scene: Scene<'a>,
+    pub viewer: &'a ActiveViewer,
+    /// The parent under which concealment does not count, or `NONE`.
+    pub container: u32,
+    pub filter: Filter<'a>,
+}
+
+impl View<'_> {
+    /// Sets `out` to the members of a chunk that are in view, audiences apart. The `held` ones get the margin. If it gives
+    /// `false` none is in view, and `out` means nothing.
+    #[inline]
+    pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> bool {
+        let parent = |slot: usize| self.scene.chunks.derived(chunk.members[slot].index()).parent;
+        self.viewer
+            .window(chunk.site.anchor)
+            .is_some_and(|window| self.test_in(window, chunk, held, parent, out))
+    }
+
+    /// Whether the despawned source of an event would be in view, audiences apart. The filter hook cannot be asked about an
+    /// entity that is gone, so with one it is not sensed.
+    pub fn has_despawned(&self, source: &DespawnedSource) -> bool {
+        let (Some((map, pose)), Some((here, point))) = (source.anchor, self.viewer.place) else {
+            return false;
+        };
+        let view = View { filter: self.filter.and(Some(&|_| false)), ..*self };
+        let centre = if source.chunk.site.anchor == map { point } else { pose.inward(point) };
+        let window = Window::new(NONE, pose, centre, &self.viewer.ranges, self.scene.config);
+        // Slots are given out from the top-level entity down, and the lineage runs the other way.
+        let (last, mut out) = (source.lineage[0].address.slot, [0; crate::limits::DEPTH.div_ceil(64)]);
+        let parent = |slot: usize| source.lineage[last as usize - slot].parent;
+        let (words, (at, bit)) = (source.chunk.words.len(), word_and_bit(last));
+        let held = out;
+        map == here
+            && view.test_in(&window, &source.chunk, &held[..words], parent, &mut out[..words])
+            && out[at] & bit != 0
+    }
+
+    #[inline(always)]
+    fn test_in(
+        &self,
+        window: &Window,
+        chunk: &Chunk,
+        held: &[u64],
+        parent: impl Fn(usize) -> u32,
+        out: &mut [u64],
+    ) -> bool {
+        if !self.own_tests(window, chunk, held, out) {
+            return false;
+        }
+        let mut hidden_parents = 0;
+        for (at, (word, out)) in chunk.words.iter().zip(&mut *out).enumerate() {
+            let concealed = if self.container == NONE { 0 } else { word.concealed };
+            let beside = ones(concealed).filter(|bit| parent(at * 64 + bit) == self.container);
+            *out &= !word.concealed | beside.fold(0, |bits, bit| bits | 1 << bit);
+            hidden_parents |= word.parents & !*out;
+        }
+        if hidden_parents != 0 {
+            hide_descendants(chunk, out);
+        }
+        if !self.viewer.mask.passes(chunk.layers) {
+            self.apply_mask(chunk, out);
+        }
+        true
+    }
+
+    /// Sets `out` to the members that meet their own test, whatever their ancestors do. It gives `false` as [`test`](Self::test) does.
+    #[inline(always)]
+    pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> bool {
+        let (cell, has_squares) = (chunk.site.cell, self.viewer.ranges.halves.is_some());
+        let [enter, stay] = if has_squares { window.squares.tiers(cell) } else { [TIERS; 2] };
+        let may_sense = !chunk.signals.blocks.is_empty() && contains(&window.sensed, cell);
+        if stay == 0 && !may_sense && !chunk.may_have(is::EXTENDED) {
+            return false;
+        }
+        let up_to = |word: &Word, tiers: usize| word.tiers.get(tiers.wrapping_sub(1)).copied().unwrap_or(0);
+        for ((word, held), out) in chunk.words.iter().zip(held).zip(&mut *out) {
+            *out = word.carried | up_to(word, enter) | up_to(word, stay) & held;
+        }
+        if chunk.may_have(is::EXTENDED) {
+            for extent in &chunk.extents {
+                let (at, bit) = word_and_bit(extent.slot);
+                let squares = if held[at] & bit == 0 { &window.squares.enter } else { &window.squares.stay };
+                out[at] |= if overlap(&squares[extent.tier], &extent.cells) { bit } else { 0 };
+            }
+        }
+        if may_sense {
+            self.sense(window, chunk, held, out);
+        }
+        true
+    }
+
+    /// Adds the members whose signal a sense picks up.
+    #[inline]
+    fn sense(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) {
+        let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
+        let gap = window.squared_gap_to(chunk.site.cell, config.chunk_size);
+        let blocked = if world.walls.is_empty() { 0 } else { ranges.blocked };
+        for (block, strongest) in chunk.signals.blocks.iter().zip(&chunk.signals.strongest[..]) {
+            let reach = strongest * ranges.strength;
+            let reach = if reach < ranges.radius { reach } else { ranges.radius } + window.slack;
+            if gap > reach * reach {
+                break;
+            }
+            let (passed, mut found) = (masks_passed(&block.masks, self.viewer.mask.0), 0);
+            for &sensor in &ranges.sensors {
+                let mut lanes = sensed(block, window.centre, sensor, 0.0);
+                if config.margin > 0.0 {
+                    let is_held =
+                        |lane: usize| held[block.ids[lane] as usize / 64] >> (block.ids[lane] % 64) & 1 != 0;
+                    lanes |= keep(sensed(block, window.centre, sensor, config.margin) & !lanes, is_held);
+                }
+                lanes &= passed & !found;
+                let is_blocked = blocked >> sensor.sense & 1 != 0;
+                if is_blocked || self.filter.is_some() {
+                    lanes =
+                        self.unobstructed(window, chunk, block, Sense::at(sensor.sense), is_blocked, lanes);
+                }
+                found |= lanes;
+            }
+            for (at, bit) in ones(found).map(|lane| word_and_bit(block.ids[lane % LANES])) {
+                out[at] |= bit;
+            }
+        }
+    }
+
+    /// The lanes that neither a wall nor the filter hook hides from a sense.
+    #[inline(never)]
+    fn unobstructed(
+        &self,
+        window: &Window,
+        chunk: &Chunk,
+        block: &SignalBlock,
+        sense: Sense,
+        is_blocked: bool,
+        lanes: u8,
+    ) -> u8 {
+        let (world, viewer) = (self.scene.world, self.viewer);
+        keep(lanes, |lane| {
+            let position = block.position.each_ref().map(|axis| axis[lane]);
+            let sensing = || {
+                let entity = world.entity(chunk.members[block.ids[lane] as usize].index());
+                Sensing { observer: viewer.observer, viewer: world.entity(viewer.entity), entity, sense }
+            };
+            (!is_blocked || wall_between(self.scene, &viewer.windows, window, position).is_none())
+                && self.filter.is_none_or(|filter| filter(sensing()))
+        })
+    }
+
+    #[inline]
+    fn apply_mask(&self, chunk: &Chunk, out: &mut [u64]) {
+        for (masks, out) in chunk.masks.chunks(64 / LANES).zip(out).filter(|(_, out)| **out != 0) {
+            let passed = masks.iter().map(|masks| u64::from(masks_passed(masks, self.viewer.mask.0)));
+            *out &= passed.rev().fold(0, |bits, lanes| bits << LANES | lanes);
+        }
+    }
+
+    /// Whether it hears an event of this weight.
+    pub fn hears(&self, emitter: &Emitter, weight: f32) -> bool {
+        let Self { scene, viewer, .. } = *self;
+        let Some(window) = viewer.window(emitter.map).filter(|_| viewer.mask.passes(emitter.mask)) else {
+            return false;
+        };
+        let distance = distance_squared(emitter.position, window.centre);
+        let within = |reach: f32| distance <= (weight * reach) * (weight * reach);
+        let Some(signal) = emitter.signal else {
+            return within(viewer.settings.radius(Sense::SIGHT, scene.config));
+        };
+        viewer.ranges.sensors.iter().any(|sensor| {
+            let signal = signal.0[sensor.sense];
+            signal > 0.0
+                && within(sensor.radius.min(sensor.strength * signal))
+                && (viewer.ranges.blocked >> sensor.sense & 1 == 0
+                    || wall_between(scene, &viewer.windows, window, emitter.position).is_none())
+        })
+    }
+
+    /// Where it stands on the ground, and how far from there it could hear or see anything.
+    #[inline]
+    pub fn surroundings(&self) -> Option<([f32; 2], f32)> {
+        let reach =
+            self.viewer.ranges.reach.max(self.viewer.settings.radius(Sense::SIGHT, self.scene.config));
+        self.viewer.place.map(|(_, point)| crate::geometry::surroundings(point, reach))
+    }
+}
+
+/// Takes out of a set whatever has an ancestor in the chunk that is not in it.
+#[inline(never)]
+fn hide_descendants(chunk: &Chunk, set: &mut [u64]) {
+    for links in chunk.nested() {
+        let is_hidden = !set[links.parent as usize / 64] >> (links.parent % 64) & 1;
+        set[links.slot as usize / 64] &= !(is_hidden << (links.slot % 64));
+    }
+}
+
+#[inline]
+fn keep(lanes: u8, test: impl Fn(usize) -> bool) -> u8 {
+    ones(lanes).filter(|&lane| test(lane)).fold(0, |kept, lane| kept | 1 << lane)
+}

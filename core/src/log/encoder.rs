@@ -1,0 +1,143 @@
+//! Answers for one entity what has changed of it since a stamp. Entries, re-entries and picked updates all come from here.
+
+use purview_soa::prefetch;
+
+use super::record::{Access, Record};
+use crate::Schema;
+use crate::ids::{NONE, Stamp};
+use crate::wire::write::{Action, ComponentWriter, EntityOp};
+use crate::wire::{Step, Transform};
+use crate::world::{Stored, World};
+
+/// An update that is put together for one session, from one entity's record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pick {
+    pub index: u32,
+    /// The client has the entity as of this tick or a later one.
+    pub baseline: Stamp,
+    pub access: Access,
+    /// Whether the frame has its transform already, as a step.
+    pub stepped: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Encoder<'a> {
+    pub world: &'a World,
+    pub records: &'a [Record],
+    pub schema: &'a Schema,
+    pub step: Step,
+}
+
+impl Encoder<'_> {
+    #[inline]
+    pub fn record(&self, index: u32) -> &Record {
+        &self.records[index as usize]
+    }
+
+    /// Starts loading what is kept in columns for an entity.
+    #[inline]
+    pub fn prefetch(&self, index: u32) {
+        prefetch(self.record(index));
+        prefetch(&self.world.components[index as usize]);
+    }
+
+    /// Starts loading its components, which is best done a while after [`prefetch`](Self::prefetch).
+    #[inline]
+    pub fn prefetch_components(&self, index: u32) {
+        self.world.components[index as usize].prefetch();
+    }
+
+    /// An entry for a client that has the entity as of `baseline` or later. With 0, it may have nothing of it.
+    #[inline]
+    pub fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) {
+        if baseline != 0 {
+            let pick = Pick { index, baseline, access, stepped: false };
+            return self.write(out, self.op(Action::Return, pick), self.components(pick));
+        }
+        let Record { parent, transform, generation, kind, .. } = *self.record(index);
+        let op = EntityOp {
+            action: Action::Whole { generation, kind },
+            index,
+            parent: (parent != NONE).then_some(parent),
+            transform: (transform != Transform::default()).then_some(transform),
+        };
+        let all = self.world.components[index as usize].iter();
+        self.write(
+            out,
+            op,
+            all.filter(|stored| stored.value.is_some() && access.reads(self.schema, stored.kind)),
+        );
+    }
+
+    /// What has changed after the pick's baseline, if anything has.
+    #[inline]
+    pub fn update(&self, out: &mut Vec<u8>, pick: Pick) {
+        if self.has_update(pick) {
+            self.write(out, self.op(Action::Update, pick), self.components(pick));
+        }
+    }
+
+    /// How many bytes [`update`](Self::update) would add.
+    #[inline]
+    pub fn update_len(&self, pick: Pick) -> usize {
+        if !self.has_update(pick) {
+            return 0;
+        }
+        let components =
+            self.components(pick).map(|stored| ComponentWriter::len(self.schema, stored.kind, stored.value));
+        self.op(Action::Update, pick).len(self.step) + components.sum::<usize>()
+    }
+
+    /// When anything that `access` reads of an entity last changed. Other writes must not show, even in a choice of order.
+    #[inline]
+    pub fn changed(&self, index: u32, access: Access) -> Stamp {
+        let record = self.record(index);
+        if access == Access::PUBLIC || record.secret <= record.changed() {
+            return record.changed();
+        }
+        let secrets = self.components(Pick { index, baseline: record.changed(), access, stepped: false });
+        secrets.map(|stored| stored.written).max().unwrap_or(record.changed())
+    }
+
+    /// Whether a component that `access` reads has changed after `baseline`.
+    #[inline]
+    pub fn reads_change(&self, index: u32, baseline: Stamp, access: Access) -> bool {
+        self.components(Pick { index, baseline, access, stepped: false }).next().is_some()
+    }
+
+    #[inline(always)]
+    fn has_update(&self, pick: Pick) -> bool {
+        let Record { moved, reparented, written, .. } = *self.record(pick.index);
+        reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
+            || self.reads_change(pick.index, pick.baseline, pick.access)
+    }
+
+    #[inline(always)]
+    fn op(&self, action: Action, Pick { index, baseline, stepped, .. }: Pick) -> EntityOp {
+        let record = self.record(index);
+        let parent = (record.reparented > baseline).then_some(record.parent);
+        EntityOp {
+            action,
+            index,
+            parent,
+            transform: (record.moved > baseline && !stepped).then_some(record.transform),
+        }
+    }
+
+    /// The components that a pick reads, and that have changed after its baseline.
+    #[inline(always)]
+    fn components(&self, Pick { index, baseline, access, .. }: Pick) -> impl Iterator<Item = Stored<'_>> {
+        let record = self.record(index);
+        let any = record.written.max(if access == Access::PUBLIC { 0 } else { record.secret }) > baseline;
+        let all = self.world.components[index as usize].iter_if(any);
+        all.filter(move |stored| stored.written > baseline && access.reads(self.schema, stored.kind))
+    }
+
+    #[inline(always)]
+    fn write<'s>(&self, out: &mut Vec<u8>, op: EntityOp, components: impl Iterator<Item = Stored<'s>>) {
+        let mut writer = op.write(out, self.step);
+        for stored in components {
+            writer.push(self.schema, stored.kind, stored.value);
+        }
+    }
+}

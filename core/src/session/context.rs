@@ -1,0 +1,17 @@
+//! What every session reads in a tick.
+
+use crate::Tick;
+use crate::interest::{Groups, Guarded, Scene};
+use crate::log::{Access, Encoder};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub scene: Scene<'a>,
+    pub groups: &'a Groups,
+    pub encoder: Encoder<'a>,
+    pub hooks: &'a Guarded<'a>,
+    /// The audiences that the schema's components have.
+    pub audiences: Access,
+    pub fingerprint: u32,
+    pub tick: Tick,
+}

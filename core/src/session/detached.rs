@@ -1,0 +1,84 @@
+//! The entities that a client keeps though they have left, and what a re-entry may build on.
+
+use purview_soa::TaggedSet;
+
+use crate::chunks::Ordinals;
+use crate::ids::Stamp;
+use crate::log::Access;
+
+/// Those that leave together usually have the same, and then share it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Tag {
+    left: Stamp,
+    /// How long before that the baseline is, or the greatest value if there is none or it is older.
+    age: u16,
+    access: Access,
+}
+
+/// By ordinal.
+#[derive(Debug, Default)]
+pub(crate) struct Detached {
+    set: TaggedSet<Tag>,
+    /// Those that left at the tick `oldest_left`, each as its index above its ordinal. The next to be forgotten is last.
+    oldest: Vec<u64>,
+    oldest_left: Stamp,
+}
+
+impl Detached {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.set.len()
+    }
+
+    #[inline]
+    pub fn contains(&self, ordinal: u32) -> bool {
+        self.set.contains(ordinal)
+    }
+
+    pub fn ordinals(&self) -> impl Iterator<Item = u32> + '_ {
+        self.set.iter().map(|(ordinal, _)| ordinal)
+    }
+
+    /// `baseline` is a tick at or after which the client surely had the entity, or 0.
+    #[inline]
+    pub(super) fn insert(&mut self, ordinal: u32, now: Stamp, baseline: Stamp, access: Access) {
+        let age = u16::try_from(now - baseline).ok().filter(|_| baseline != 0).unwrap_or(u16::MAX);
+        self.set.insert(ordinal, Tag { left: now, age, access });
+    }
+
+    /// The baseline of a detached entity's re-entry. It is 0 under other access than it left with.
+    #[inline]
+    pub(super) fn baseline(&self, ordinal: u32, access: Access) -> Option<Stamp> {
+        let tag = self.set.get(ordinal)?;
+        Some(if tag.access == access && tag.age != u16::MAX { tag.left - Stamp::from(tag.age) } else { 0 })
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, ordinal: u32) {
+        self.set.remove(ordinal);
+    }
+
+    /// Visits those that have despawned since the last tick. The two sets meet word by word.
+    #[inline]
+    pub(super) fn each_despawned(&self, ordinals: &Ordinals, visit: impl FnMut(u32)) {
+        self.set.common(&ordinals.despawned, &ordinals.despawned_words, visit);
+    }
+
+    /// Takes out the entity that left first, or of several the one with the lowest index, and gives that index.
+    pub(super) fn forget_oldest(&mut self, ordinals: &Ordinals) -> Option<u32> {
+        loop {
+            while let Some(both) = self.oldest.pop() {
+                if self.set.get(both as u32).is_some_and(|tag| tag.left == self.oldest_left) {
+                    self.set.remove(both as u32);
+                    return Some((both >> 32) as u32);
+                }
+            }
+            self.oldest_left = self.set.iter().next()?.1.left;
+            let together = self.set.iter().take_while(|(_, tag)| tag.left == self.oldest_left);
+            self.oldest.extend(
+                together.map(|(ordinal, _)| u64::from(ordinals.entity(ordinal)) << 32 | u64::from(ordinal)),
+            );
+            self.oldest.sort_unstable_by(|a, b| b.cmp(a));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Lets entities into one frame, each after its ancestors, and charges the budgets for them.
+
+use super::context::Context;
+use super::ledger::Ledger;
+use crate::chunks::{Chunk, Member, NESTED, is};
+use crate::interest::{Interest, Row};
+use crate::log::Access;
+use crate::workers::List;
+
+/// What is left of a tick's budgets.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    /// How many more may enter. It is also 0 once one has not fitted in the frame.
+    pub enter: u32,
+    /// How many of those may be new to the client.
+    pub new: u32,
+    /// The length up to which entries may fill the frame's buffer.
+    pub length: usize,
+    /// Whether the next entry may pass that, because waiting would make no more room.
+    pub may_overrun: bool,
+}
+
+impl Allowance {
+    pub const UNLIMITED: Self =
+        Self { enter: u32::MAX, new: u32::MAX, length: usize::MAX, may_overrun: false };
+}
+
+pub(super) struct Gate<'a, 'b> {
+    pub context: &'a Context<'a>,
+    pub interest: &'a Interest,
+    pub ledger: &'a mut Ledger,
+    pub frame: &'a mut Vec<u8>,
+    pub allowance: Allowance,
+    /// The entities with an entry in the frame whose updates must be left out of it.
+    pub changing: List<'b, u32>,
+    /// The present bits as they were before anything entered, which say what has the margin. Empty if there is no margin.
+    pub present_before: &'b [u64],
+    /// Whether an entry has not fitted.
+    pub is_full: bool,
+}
+
+impl Gate<'_, '_> {
+    /// The entities of a subscription that have the margin.
+    #[inline]
+    pub fn held_before(&self, subscription: usize) -> &[u64] {
+        let all = if self.present_before.is_empty() { &self.ledger.rows.held } else { self.present_before };
+        &all[self.ledger.rows.list[subscription].words()]
+    }
+
+    /// Lets in an entity and its ancestors, as far as they are absent and the allowance lasts.
+    pub fn admit_lineage(&mut self, index: u32) {
+        let chunks = self.context.scene.chunks;
+        let absent = |(_, derived): &(u32, &crate::chunks::Derived)| {
+            !self
+                .ledger
+                .rows
+                .find(chunks, derived.address)
+                .is_some_and(|row| row.is_in(&self.ledger.rows.held))
+        };
+        let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.changing.bump());
+        for (_, derived) in lineage.iter().rev() {
+            let row = self.ledger.rows.find(chunks, derived.address);
+            if !row.is_some_and(|row| self.admit_one(row, chunks.get(derived.chunk))) {
+                break;
+            }
+        }
+    }
+
+    /// Lets in a waiting entity if it is affordable, after any of its ancestors that are absent.
+    #[inline]
+    pub fn admit(&mut self, row: Row, chunk: &Chunk) {
+        let member = chunk.members[row.slot as usize];
+        if row.is_in(&self.ledger.rows.held) {
+            return;
+        }
+        if self.context.scene.config.force_grids && chunk.is_located() && member.rank() < NESTED {
+            self.admit_one(row, chunk);
+        } else if self.is_new(row, member).is_some() {
+            self.admit_lineage(member.index());
+        }
+    }
+
+    /// Whether an absent entity is new to the client, if it is affordable.
+    #[inline]
+    fn is_new(&self, row: Row, member: Member) -> Option<bool> {
+        let is_new = self.ledger.rows.flags(row).returning & row.bit() == 0
+            || !self.ledger.detached.contains(member.ordinal);
+        (self.allowance.enter > 0 && (self.allowance.new > 0 || !is_new)).then_some(is_new)
+    }
+
+    /// Lets in an entity whose parent is present, and tells whether the allowance permitted that.
+    #[inline]
+    fn admit_one(&mut self, row: Row, chunk: &Chunk) -> bool {
+        let Some(is_new) = self.is_new(row, chunk.members[row.slot as usize]) else { return false };
+        let limit = if self.allowance.may_overrun { usize::MAX } else { self.allowance.length };
+        if !self.write(row, chunk, limit) {
+            (self.allowance.enter, self.is_full) = (0, true);
+            return false;
+        }
+        let Allowance { enter, new, length, .. } = self.allowance;
+        self.allowance =
+            Allowance { enter: enter - 1, new: new - u32::from(is_new), length, may_overrun: false };
+        // From the next tick it has the margin, which may bring into view what is under it.
+        if self.context.scene.config.margin > 0.0
+            && chunk.words[row.slot as usize / 64].parents & row.bit() != 0
+        {
+            self.ledger.rows.make_row_stale(row);
+        }
+        true
+    }
+
+    /// Sends a present entity whole.
+    pub fn resend(&mut self, index: u32) {
+        let chunks = self.context.scene.chunks;
+        if let Some(row) = self.ledger.rows.of(chunks, index) {
+            self.write(row, chunks.get(chunks.derived(index).chunk), usize::MAX);
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, row: Row, chunk: &Chunk, limit: usize) -> bool {
+        let (Context { scene, audiences, .. }, member) = (*self.context, chunk.members[row.slot as usize]);
+        let is_claimed =
+            chunk.may_have(is::CLAIMED) && chunk.words[row.slot as usize / 64].claimed & row.bit() != 0;
+        let access = if is_claimed {
+            self.interest.identity.access(scene, member.index(), audiences)
+        } else {
+            Access::PUBLIC
+        };
+        let is_changing = self.ledger.enter(self.context, (row, member), access, self.frame, limit);
+        if is_changing == Some(true) {
+            self.changing.push(member.index());
+        }
+        is_changing.is_some()
+    }
+}

@@ -1,0 +1,36 @@
+//! One session's counts.
+
+/// One session's counts for the last tick.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionStats {
+    /// Entities present after it.
+    pub present: usize,
+    /// Entities detached after it.
+    pub detached: usize,
+    /// Entities that are wanted, and that wait for a budget to let them in.
+    pub waiting: usize,
+    /// Entities that entered or re-entered.
+    pub entered: usize,
+    /// Entities that left.
+    pub left: usize,
+    /// Detached entities that were forgotten.
+    pub forgotten: usize,
+    /// Events that were newly sent.
+    pub events: usize,
+    /// Unacknowledged reliable events that a new epoch dropped.
+    pub events_dropped: usize,
+    /// The length of the frame.
+    pub bytes: usize,
+    /// Its length before compression.
+    pub raw_bytes: usize,
+    /// Entities whose updates the byte budget kept out of it.
+    pub held_back: usize,
+    /// The most frames in a row that a budget has kept a change or an entry out of. Entries are counted from when the session
+    /// last took note of all that were waiting, so one may have waited longer.
+    pub longest_wait: u32,
+    /// Whether it opened an epoch.
+    pub restarted: bool,
+    /// Acks from the [`Inbox`](crate::Inbox) that were refused.
+    pub bad_acks: usize,
+}

@@ -1,0 +1,103 @@
+//! The table of sessions.
+
+use purview_soa::Slots;
+
+use super::client::Client;
+use super::context::Context;
+use super::frames::FrameStore;
+use crate::column::put;
+use crate::ids::Stamp;
+use crate::workers::{Workers, locality};
+use crate::{Config, Error, Result, Session, Tick, limits};
+
+#[derive(Debug)]
+pub(crate) struct Sessions {
+    slots: Slots,
+    /// By slot, where each session is in `clients`.
+    positions: Vec<usize>,
+    /// In an order that suits the cache.
+    pub clients: Vec<Client>,
+    pub frames: FrameStore,
+}
+
+impl Default for Sessions {
+    fn default() -> Self {
+        Self {
+            slots: Slots::new(limits::SESSIONS),
+            positions: Vec::new(),
+            clients: Vec::new(),
+            frames: FrameStore::default(),
+        }
+    }
+}
+
+impl Sessions {
+    pub fn connect(&mut self) -> Result<Session> {
+        let session =
+            Session(self.slots.insert().ok_or(Error::Limit { what: "sessions", limit: limits::SESSIONS })?);
+        put(&mut self.positions, session.index(), self.clients.len());
+        self.clients.push(Client::new(session));
+        Ok(session)
+    }
+
+    pub fn disconnect(&mut self, session: Session) -> Result<()> {
+        let at = self.position(session)?;
+        self.clients.swap_remove(at);
+        if let Some(moved) = self.clients.get(at) {
+            self.positions[moved.session().index() as usize] = at;
+        }
+        self.frames.discard(session);
+        self.slots.remove(session.index());
+        self.slots.recycle();
+        Ok(())
+    }
+
+    #[inline]
+    fn position(&self, session: Session) -> Result<usize> {
+        let position = self.slots.contains(session.0).then(|| self.positions[session.index() as usize]);
+        position.ok_or(Error::UnknownSession(session))
+    }
+
+    pub fn get(&self, session: Session) -> Result<&Client> {
+        self.position(session).map(|at| &self.clients[at])
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, session: Session) -> Result<&mut Client> {
+        self.position(session).map(|at| &mut self.clients[at])
+    }
+
+    /// By slot.
+    pub fn iter(&self) -> impl Iterator<Item = &Client> {
+        self.slots.iter().map(|slot| &self.clients[self.positions[slot as usize]])
+    }
+
+    /// Reads the inboxes, and opens the epochs that are due.
+    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) {
+        self.clients.iter_mut().for_each(|client| client.begin_tick(tick, now, config));
+    }
+
+    pub fn make_frames(&mut self, context: &Context<'_>, workers: &Workers) {
+        self.frames.clear();
+        let load = |client: &Client| client.prefetch(context.scene);
+        workers.each(&mut self.clients, &mut self.frames.batches, load, |client, scratch, batch| {
+            client.tick(context, scratch, &mut batch.bytes);
+            batch.ends.push((client.session(), batch.bytes.len()));
+        });
+        self.frames.index(self.positions.len());
+    }
+
+    /// Has the next tick open an epoch for every session.
+    pub fn restart_all(&mut self) {
+        self.clients.iter_mut().for_each(|client| client.link.broken = true);
+    }
+
+    pub fn sort(&mut self, chunk_size: f32) {
+        self.clients.sort_unstable_by_key(|client| {
+            locality(client.interest.viewers.first().and_then(|viewer| viewer.place), chunk_size)
+        });
+        for (at, client) in self.clients.iter().enumerate() {
+            self.positions[client.session().index() as usize] = at;
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! A sparse bitset whose members each have a tag.
+//!
+//! Members that are in one word and were added together with one tag share a group. So a run of neighbours takes less than a
+//! byte each, and a lone member about 35.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use ahash::AHashMap;
+
+use crate::{BitSet, ones};
+
+#[derive(Clone, Copy, Debug)]
+struct Word {
+    bits: u32,
+    /// The number of its latest group.
+    newest: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Group<T> {
+    word: u32,
+    bits: u32,
+    /// The number of the word's group before this one.
+    older: u32,
+    tag: T,
+}
+
+/// A set of numbers, each with a tag, that lists the oldest first.
+#[derive(Debug)]
+pub struct TaggedSet<T> {
+    words: AHashMap<u32, Word>,
+    /// Oldest first. They are numbered from `first` on, and the numbers wrap.
+    groups: VecDeque<Group<T>>,
+    first: u32,
+    empty_groups: usize,
+    len: usize,
+}
+
+impl<T> Default for TaggedSet<T> {
+    fn default() -> Self {
+        Self { words: AHashMap::new(), groups: VecDeque::new(), first: 0, empty_groups: 0, len: 0 }
+    }
+}
+
+impl<T: Copy + PartialEq> TaggedSet<T> {
+    /// How many members share a word.
+    pub const WORD: u32 = u32::BITS;
+
+    /// The number of members.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no member.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Whether `member` is in the set.
+    #[inline]
+    pub fn contains(&self, member: u32) -> bool {
+        self.words.get(&(member / Self::WORD)).is_some_and(|word| word.bits >> (member % Self::WORD) & 1 != 0)
+    }
+
+    /// A member's tag.
+    #[inline]
+    pub fn get(&self, member: u32) -> Option<T> {
+        self.find(member).map(|at| self.groups[at].tag)
+    }
+
+    /// The place of a member's group.
+    #[inline]
+    fn find(&self, member: u32) -> Option<usize> {
+        let bit = 1 << (member % Self::WORD);
+        let mut number = self.words.get(&(member / Self::WORD)).filter(|word| word.bits & bit != 0)?.newest;
+        loop {
+            let at = number.wrapping_sub(self.first) as usize;
+            if self.groups[at].bits & bit != 0 {
+                return Some(at);
+            }
+            number = self.groups[at].older;
+        }
+    }
+
+    /// Adds a number that is not a member.
+    #[inline]
+    pub fn insert(&mut self, member: u32, tag: T) {
+        let (key, bit) = (member / Self::WORD, 1 << (member % Self::WORD));
+        let next = self.first.wrapping_add(self.groups.len() as u32);
+        let word = self.words.entry(key).or_insert(Word { bits: 0, newest: next });
+        debug_assert_eq!(word.bits & bit, 0);
+        word.bits |= bit;
+        self.len += 1;
+        match self.groups.get_mut(word.newest.wrapping_sub(self.first) as usize) {
+            Some(newest) if newest.tag == tag && newest.bits != 0 => newest.bits |= bit,
+            _ => {
+                // There is one set for each client, so doubling would waste too much.
+                if self.groups.len() == self.groups.capacity() {
+                    self.groups.reserve_exact(self.groups.len() / 4 + 16);
+                }
+                let older = std::mem::replace(&mut word.newest, next);
+                self.groups.push_back(Group { word: key, bits: bit, older, tag });
+            }
+        }
+    }
+
+    /// Takes a member out, and gives its tag.
+    #[inline]
+    pub fn remove(&mut self, member: u32) -> Option<T> {
+        let (at, bit) = (self.find(member)?, 1 << (member % Self::WORD));
+        let group = &mut self.groups[at];
+        group.bits &= !bit;
+        let Group { word, bits, tag, .. } = *group;
+        if let Entry::Occupied(mut word) = self.words.entry(word) {
+            word.get_mut().bits &= !bit;
+            if word.get().bits == 0 {
+                word.remove();
+            }
+        }
+        self.len -= 1;
+        if bits == 0 {
+            self.empty_groups += 1;
+            self.drop_empty_groups();
+        }
+        Some(tag)
+    }
+
+    fn drop_empty_groups(&mut self) {
+        while self.groups.pop_front_if(|group| group.bits == 0).is_some() {
+            (self.first, self.empty_groups) = (self.first.wrapping_add(1), self.empty_groups - 1);
+        }
+        if self.empty_groups > self.groups.len() / 4 + 16 {
+            self.groups.retain(|group| group.bits != 0);
+            (self.first, self.empty_groups) = (0, 0);
+            for (number, group) in (0..).zip(&mut self.groups) {
+                if let Some(word) = self.words.get_mut(&group.word) {
+                    group.older = std::mem::replace(&mut word.newest, number);
+                }
+            }
+        }
+    }
+
+    /// The members and their tags. Those added with an earlier tag come first, if a tag is never used again after another.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> + '_ {
+        self.groups.iter().flat_map(|&Group { word, bits, tag, .. }| {
+            ones(bits).map(move |bit| (word * Self::WORD + bit as u32, tag))
+        })
+    }
+
+    /// Visits, in no set order, the members that are also in `set`. `words` lists the [words](Self::WORD) in which `set` has
+    /// any. It costs the words of whichever side has fewer.
+    #[inline]
+    pub fn common(&self, set: &BitSet, words: &[u32], mut visit: impl FnMut(u32)) {
+        let mut meet = |key: u32, word: &Word| {
+            let theirs = (set.word(key / 2) >> (key % 2 * Self::WORD)) as u32;
+            ones(word.bits & theirs).for_each(|bit| visit(key * Self::WORD + bit as u32));
+        };
+        if words.len() < self.words.len() {
+            words.iter().filter_map(|&key| Some((key, self.words.get(&key)?))).for_each(|(k, w)| meet(k, w));
+        } else {
+            self.words.iter().for_each(|(&key, word)| meet(key, word));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Rng;
+    use std::collections::BTreeMap;
+
+    #[test]
+    fn behaves_as_a_map_that_lists_the_oldest_first() {
+        for (bound, first) in [(40, 0), (300, u32::MAX - 50), (5_000, 9)] {
+            let (mut rng, mut set, mut plain) =
+                (Rng(4), TaggedSet { first, ..TaggedSet::default() }, BTreeMap::new());
+            for step in 0..20_000 {
+                let (member, tick) = (rng.below(bound), step / 50);
+                assert_eq!((set.get(member), set.contains(member)), {
+                    (plain.get(&member).copied(), plain.contains_key(&member))
+                });
+                if plain.contains_key(&member) && member != 7 || rng.below(8) == 0 {
+                    assert_eq!(set.remove(member), plain.remove(&member));
+                } else if plain.insert(member, *plain.get(&member).unwrap_or(&tick)).is_none() {
+                    set.insert(member, tick);
+                }
+                assert_eq!((set.len(), set.is_empty()), (plain.len(), plain.is_empty()));
+                assert!(set.groups.len() <= 2 * plain.len() + 32);
+            }
+            assert!(set.iter().map(|(_, tick)| tick).is_sorted());
+            assert_eq!(BTreeMap::from_iter(set.iter()), plain);
+
+            for count in [3, 3_000] {
+                let (mut other, mut found) = (BitSet::default(), Vec::new());
+                (0..count).map(|_| rng.below(6_000)).chain([33]).for_each(|member| other.insert(member));
+                let mut words = Vec::from_iter(other.iter().map(|member| member / 32));
+                words.dedup();
+                set.common(&other, &words, |member| found.push(member));
+                found.sort_unstable();
+                assert!(found.into_iter().eq(other.iter().filter(|member| plain.contains_key(member))));
+            }
+        }
+    }
+}
