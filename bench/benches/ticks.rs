@@ -44,7 +44,7 @@ fn sim(world: &World, clients: usize, watchers: usize) -> Result<Sim> {
     for entity in Vec::from_iter(things.take(watchers)) {
         server.add_watcher(entity, Viewer::default().with_sense(Sense::SIGHT, 30.0))?;
     }
-    Sim::new(workload, Clients { count: clients, ..Clients::default() })
+    Sim::new(workload, Clients { count: clients, loss: world.loss(), ..Clients::default() })
 }
 
 fn whole_tick(sim: &mut Sim) -> Result<Duration> {
@@ -52,7 +52,7 @@ fn whole_tick(sim: &mut Sim) -> Result<Duration> {
 }
 
 fn workloads(group: &mut Group) {
-    for world in World::BUILT_IN {
+    for world in World::generated() {
         measure(group, world.name(), || sim(&world, world.clients(), 0), whole_tick);
     }
 }

@@ -8,8 +8,9 @@ use crate::{
     Error, Options, Result, Workload, World,
     axes::{Axes, cell},
     sim::ack_delay,
+    workload::Kinds,
 };
-use purview::{Entity, EntityKind};
+use purview::{Component, Entity, EntityKind};
 use std::{
     hint::black_box,
     time::{Duration, Instant},
@@ -84,7 +85,7 @@ impl Baseline {
             return Err(Error::input(world.name(), cause));
         }
         (0..clients).try_for_each(|_| workload.join().map(drop))?;
-        let lattice = Lattice::new(&workload, world.side(workload.entities()));
+        let lattice = Lattice::new(&workload, Kinds::register()?.1.state, world.side(workload.entities()));
 
         let mut sessions = Vec::new();
         for (index, (viewer, _)) in
@@ -129,7 +130,7 @@ impl Baseline {
 }
 
 impl Lattice {
-    fn new(workload: &Workload, side: f32) -> Self {
+    fn new(workload: &Workload, state: Component<[u8; 16]>, side: f32) -> Self {
         let (server, config) = (workload.server(), workload.server().config());
         let width = (side / config.chunk_size) as i32 + 1;
         let mut lattice = Self {
@@ -150,7 +151,7 @@ impl Lattice {
                 lattice.chunks[record.chunk as usize].push(slot);
             }
             lattice.records.push(record);
-            lattice.states.push(entity.get(workload.kinds().state).unwrap_or_default());
+            lattice.states.push(entity.get(state).unwrap_or_default());
             lattice.entities.push(entity.id());
         }
         lattice

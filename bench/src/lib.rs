@@ -6,6 +6,7 @@
 //! |---|---|
 //! | [`Map`], [`Settings`] | read a Space Station 14 map and the engine's settings |
 //! | [`Workload`] | a seeded [`World`] in a server, with players who come and go, stepped a tick at a time |
+//! | [`Terrain`], [`Wanderers`], [`Projectiles`] | the parts of `realm` from which the benchmarks build other games |
 //! | [`Sim`] | runs a workload for simulated clients over a simulated link, times it and checks it |
 //! | [`Serve`], [`Join`] | run a workload for real clients over QUIC, and run those clients |
 //! | [`Baseline`] | the classic per-entity pass, to compare the engine with |
@@ -44,4 +45,6 @@ pub use net::{Invite, Join, JoinReport, Serve, Visit};
 pub use settings::Settings;
 pub use sim::{Clients, Percentiles, Report, SightLine, Sim, TickTime, WARM_UP_TICKS, sight_lines};
 pub use verify::Checks;
-pub use workload::{Options, TICKS_PER_SECOND, Workload, World};
+pub use workload::{
+    Options, Projectiles, RealmLayout, TICKS_PER_SECOND, Terrain, Wanderers, Workload, World,
+};

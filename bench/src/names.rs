@@ -17,10 +17,27 @@ pub enum Role {
     Litter,
     Objective,
     Scoreboard,
+    Prop,
+    Creature,
+    Projectile,
 }
 
-const ROLES: [&str; Role::Scoreboard as usize + 1] =
-    ["Thing", "Map", "Ship", "Unit", "Player", "Ghost", "Sneak", "Bag", "Litter", "Objective", "Scoreboard"];
+const ROLES: [&str; Role::Projectile as usize + 1] = [
+    "Thing",
+    "Map",
+    "Ship",
+    "Unit",
+    "Player",
+    "Ghost",
+    "Sneak",
+    "Bag",
+    "Litter",
+    "Objective",
+    "Scoreboard",
+    "Prop",
+    "Creature",
+    "Projectile",
+];
 
 impl Role {
     pub fn tag(self) -> u64 {

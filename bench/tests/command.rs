@@ -53,8 +53,34 @@ fn a_round_verifies_on_a_map_file_and_with_other_settings() {
 }
 
 #[test]
+fn realm_verifies_over_a_bad_link_and_with_other_settings() {
+    for flags in [
+        "--loss 0.2",
+        "--set frame_bytes=600",
+        "--set up=y --set position_step=0 --set margin=2",
+        "--loss 0.2 --set new_budget=2 --set silence_limit=30",
+    ] {
+        let report = report(&format!("sim realm --entities 600 --clients 12 --ticks 20 --verify {flags}"));
+        assert_eq!(report["mismatches"], 0, "{flags}");
+        assert!(
+            number(&report, "verified_frames") > 300.0 && number(&report, "verified_events") > 100.0,
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn realm_loses_one_packet_in_fifty_unless_told_otherwise() {
+    let run = |flags| report(&format!("sim realm {SMALL} --verify{flags}"));
+    let (usual, clean) = (run(""), run(" --loss 0"));
+    assert_eq!(usual["frames_digest"], run(" --loss 0.02")["frames_digest"]);
+    assert_eq!(clean["verified_frames"], 8 * 140);
+    assert!(number(&usual, "verified_frames") < 8.0 * 140.0, "{usual}");
+}
+
+#[test]
 fn frames_depend_on_the_seed_and_not_on_threads_or_replicas() {
-    for world in ["field", "frontier", "fog", "station"] {
+    for world in ["field", "frontier", "fog", "station", "realm"] {
         let digest =
             |flags| report(&format!("sim {world} {SMALL} --loss 0.1 {flags}"))["frames_digest"].clone();
         let alone = digest("--threads 1");
@@ -138,6 +164,9 @@ fn bad_input_gives_status_2_and_names_its_cause() {
         ("sim --entities 10", "`station` takes 500 to 4000000 entities"),
         ("sim field --entities 99999999999", "`field` takes 1 to"),
         ("sim field --walls", "only `station` and map files have walls"),
+        ("sim realm --walls", "only `station` and map files have walls"),
+        ("sim realm --entities 0", "`realm` takes 1 to"),
+        ("sim relm", "station, realm"),
         ("sim --inspect somewhere", "expected a port"),
         ("sim --inspect 0 --ticks 5", "cannot be used with"),
         ("sim --verify --replicas 0", "no replica to check"),

@@ -100,6 +100,13 @@ fn replicas_verify_under_a_byte_budget() {
 }
 
 #[test]
+fn the_invite_to_realm_names_its_schema_and_clients_verify_with_it() {
+    let server = Server::start(scratch("realm"), "realm --entities 600");
+    assert_eq!(server.read_invite()["schema"], "realm");
+    server.assert_serves(3);
+}
+
+#[test]
 fn a_wrong_token_or_certificate_fails_with_the_cause() {
     let [server, other] = ["real", "other"].map(|name| Server::start(scratch(name), "--entities 600"));
 
@@ -123,6 +130,7 @@ fn bad_flags_and_invites_are_refused_with_the_cause() {
         ("{\n\"address\": \"nowhere\"}", "bad.invite:2: not an invite: invalid socket address"),
         (r#"{"address": "127.0.0.1:0", "certificate": "00"}"#, "missing field `token`"),
         (r#"{"address": "127.0.0.1:0", "certificate": "00", "token": ""}"#, "unusable certificate"),
+        (r#"{"schema": "moon"}"#, "unknown variant `moon`"),
     ] {
         fs::write(&path, text).unwrap();
         let (status, _, err) = run("join", &path);

@@ -100,7 +100,7 @@ fn a_steered_player_walks_until_a_wall_stops_it() {
 
 #[test]
 fn players_come_and_go_while_any_world_runs() {
-    for world in World::BUILT_IN {
+    for world in World::generated() {
         let (mut workload, mut sessions) = (Workload::new(&world, &sized(600)).unwrap(), Vec::new());
         for round in 0..30 {
             sessions.extend([(); 2].map(|()| workload.join().unwrap()));

@@ -23,9 +23,9 @@ pub struct Args {
     /// How many clients decode their frames into a replica; the others only acknowledge [default: all; none with --inspect]
     #[arg(long, value_name = "N")]
     replicas: Option<usize>,
-    /// The share of frames and of acks that is lost; above 0 the link also reorders and doubles
-    #[arg(long, value_name = "P", default_value_t = 0.0, allow_negative_numbers = true)]
-    loss: f64,
+    /// The share of frames and of acks that is lost; above 0 the link also reorders and doubles. In realm, the share of packets, and a frame needs all of its own [default: 0; 0.02 in realm]
+    #[arg(long, value_name = "P", allow_negative_numbers = true)]
+    loss: Option<f64>,
     /// After every frame, compare the replica's state and events with what the server meant
     #[arg(long, conflicts_with = "inspect")]
     verify: bool,
@@ -41,7 +41,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let (world, options) = args.world.open()?;
         let count = args.clients.unwrap_or(world.clients());
         let replicas = args.replicas.unwrap_or(if args.inspect.is_on() { 0 } else { count });
-        let clients = Clients { count, replicas, loss: args.loss, verify: args.verify };
+        let clients =
+            Clients { count, replicas, loss: args.loss.unwrap_or(world.loss()), verify: args.verify };
         let mut sim = Sim::new(Workload::new(&world, &options)?, clients)?;
         if let Some(inspector) = args.inspect.start()? {
             return inspect::watch(inspector, sim);

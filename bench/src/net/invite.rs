@@ -1,6 +1,6 @@
 //! The file that lets a client join a server.
 
-use crate::{Error, Result, input};
+use crate::{Error, Result, input, workload::SchemaName};
 use serde::{Deserialize, Serialize};
 use std::{
     fs::{self, File},
@@ -20,6 +20,8 @@ pub struct Invite {
     pub(super) certificate: Vec<u8>,
     #[serde(with = "hex")]
     pub(super) token: Vec<u8>,
+    #[serde(default, skip_serializing_if = "SchemaName::is_common")]
+    pub(super) schema: SchemaName,
 }
 
 impl Invite {

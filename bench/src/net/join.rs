@@ -4,7 +4,7 @@ use super::{
     Invite, SERVER_NAME,
     message::{DIGEST_INTERVAL, Digest, Input},
 };
-use crate::{Error, Result, TICKS_PER_SECOND, Workload, verify::of_replica};
+use crate::{Error, Result, TICKS_PER_SECOND, verify::of_replica};
 use fastrand::Rng;
 use purview::{Delivery, Replica, Schema};
 use purview_quic::{Client, ClientEvent, Connector, Disconnect, Options};
@@ -64,7 +64,7 @@ impl Join {
     pub fn new(invite: Invite, clients: usize, verify: bool) -> Result<Self> {
         let connector = Connector::new(&[&invite.certificate], Options::default())
             .map_err(|error| Error::input("--invite", error))?;
-        let schema = Workload::schema()?;
+        let schema = invite.schema.schema()?;
         Ok(Self {
             players: Vec::new(),
             wanted: clients,
@@ -237,7 +237,7 @@ impl Checker {
 mod tests {
     use super::*;
     use crate::{
-        Serve, World,
+        Serve, Workload, World,
         verify::{Depth, of_view},
     };
     use purview::{Config, Hooks, Server};

@@ -53,7 +53,12 @@ impl Serve {
                 Ipv6Addr::LOCALHOST.into()
             });
         }
-        let invite = Invite { address, certificate: identity.certificate().to_vec(), token };
+        let invite = Invite {
+            address,
+            certificate: identity.certificate().to_vec(),
+            token,
+            schema: workload.schema_name(),
+        };
         Ok(Self { workload, host, invite, verifying: HashSet::new() })
     }
 

@@ -1,6 +1,6 @@
 //! A simulated client at the far end of its link. Every tick it acknowledges the newest frame that it has.
 
-use super::link::Link;
+use super::link::{Faults, Link};
 use crate::{
     Result, Workload,
     verify::{Checker, Checks, Expected, Verifier},
@@ -35,18 +35,18 @@ impl Client {
         session: Session,
         ack_delay: usize,
         schema: Option<&Schema>,
-        loss: f64,
+        faults: Faults,
         rng: &mut Rng,
     ) -> Self {
         let receiver = match schema {
             Some(schema) => Receiver::Decoding(Box::new(Decoder {
-                frames: Link::new(0, loss, rng.fork()),
+                frames: Link::new(0, faults, rng.fork()),
                 replica: Replica::new(schema.clone()),
                 checker: Checker::new(session),
             })),
-            None => Receiver::Acknowledging { frames: Link::new(0, loss, rng.fork()), newest: None },
+            None => Receiver::Acknowledging { frames: Link::new(0, faults, rng.fork()), newest: None },
         };
-        Self { session, receiver, acks: Link::new(ack_delay, loss, rng.fork()) }
+        Self { session, receiver, acks: Link::new(ack_delay, faults, rng.fork()) }
     }
 
     pub fn session(&self) -> Session {
@@ -79,12 +79,12 @@ impl Client {
             Receiver::Decoding(decoder) => decoder.take(now, frame, verifier)?,
             Receiver::Acknowledging { frames, newest } => {
                 let ack = Ack::of(frame)?;
-                frames.send(now, || (now, ack));
+                frames.send(now, frame.len(), || (now, ack));
                 *newest = frames.arrivals(now).chain(*newest).max_by_key(|&(tick, _)| tick);
                 newest.map(|(_, ack)| ack)
             }
         };
-        ack.into_iter().for_each(|ack| self.acks.send(now, || ack));
+        ack.into_iter().for_each(|ack| self.acks.send(now, ack.len(), || ack));
         Ok(())
     }
 }
@@ -98,7 +98,7 @@ impl Decoder {
     ) -> Result<Option<Ack>> {
         let expected =
             verifier.map(|(verifier, workload)| self.checker.expect(verifier, workload)).transpose()?;
-        self.frames.send(now, || (frame.to_vec(), expected.clone()));
+        self.frames.send(now, frame.len(), || (frame.to_vec(), expected.clone()));
         for (frame, expected) in self.frames.arrivals(now) {
             match verifier.zip(expected) {
                 Some(((verifier, workload), expected)) => {

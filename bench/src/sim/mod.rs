@@ -11,9 +11,10 @@ mod sight;
 pub use report::{Percentiles, Report};
 pub use sight::{SightLine, sight_lines};
 
-use crate::{Error, Result, TICKS_PER_SECOND, Workload, verify::Verifier};
+use crate::{Error, Result, TICKS_PER_SECOND, Workload, verify::Verifier, workload::SchemaName};
 use client::Client;
 use fastrand::Rng;
+use link::Faults;
 use purview::{Ack, Hooks, Session, Stage};
 use rayon::prelude::*;
 use report::Tally;
@@ -31,14 +32,21 @@ pub(crate) fn ack_delay(client: usize) -> usize {
     1 + client % 6
 }
 
-/// The clients of a [`Sim`]. Client `i`'s acks arrive `1 + i % 6` ticks late.
+/// The same in `realm`. The one slow client in 50 has a low number, so that small runs include it.
+fn realm_ack_delay(client: usize) -> usize {
+    if client % 50 == 11 { 40 } else { 2 + client % 8 }
+}
+
+/// The clients of a [`Sim`]. Client `i`'s acks arrive `1 + i % 6` ticks late. In `realm` it is `2 + i % 8`, and 40 for
+/// one client in 50.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clients {
     /// How many there are.
     pub count: usize,
     /// How many of them decode their frames into a replica. The others only acknowledge.
     pub replicas: usize,
-    /// The share of frames and of acks that is lost. Above 0, the link also reorders and doubles.
+    /// The share of frames and of acks that is lost. Above 0, the link also reorders and doubles. In `realm` it is the
+    /// share of packets, a frame needs all of its packets, and nothing is reordered or doubled.
     pub loss: f64,
     /// Whether to compare each replica with the server's view after every frame.
     pub verify: bool,
@@ -88,13 +96,11 @@ impl Sim {
 
         let (schema, mut rng) = (workload.server().schema(), Rng::with_seed(!workload.options().seed));
         let clients = sessions.into_iter().enumerate().map(|(index, session)| {
-            Client::new(
-                session,
-                ack_delay(index),
-                (index < options.replicas).then_some(schema),
-                options.loss,
-                &mut rng,
-            )
+            let (delay, faults) = match workload.schema_name() {
+                SchemaName::Common => (ack_delay(index), Faults::MessageLoss(options.loss)),
+                SchemaName::Realm => (realm_ack_delay(index), Faults::PacketLoss(options.loss)),
+            };
+            Client::new(session, delay, (index < options.replicas).then_some(schema), faults, &mut rng)
         });
         let (clients, verifier) = (clients.collect(), options.verify.then(|| Verifier::new(&workload)));
         let (acks, marks, time) = Default::default();

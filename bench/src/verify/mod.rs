@@ -49,7 +49,7 @@ pub struct Verifier {
 impl Verifier {
     pub fn new(workload: &Workload) -> Self {
         let has_budget = workload.server().config().frame_bytes > 0;
-        Self { history: has_budget.then(|| History::new(workload.kinds().secret.kind())) }
+        Self { history: has_budget.then(|| History::new(workload.secret())) }
     }
 
     /// Takes note of the tick that has just run.
@@ -156,7 +156,7 @@ impl Checker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Options, World};
+    use crate::{Options, World, workload::Kinds};
     use purview::{Hooks, Origin};
 
     /// One player in a small world, whose frames are checked by hand.
@@ -212,7 +212,7 @@ mod tests {
         let (mut rig, mut other) =
             (Rig::new(World::Still, "frame_bytes=500"), Rig::new(World::Still, "frame_bytes=500"));
         let (own, _) = other.workload.server().sessions().next().unwrap().own().unwrap();
-        let state = other.workload.kinds().state;
+        let state = Kinds::register().unwrap().1.state;
         other.workload.server_mut().set(own, state, &[1; 16]).unwrap();
         let expected = rig.step().1;
         rig.assert_caught((other.step().0, expected), "is not as it was at tick");
@@ -222,7 +222,7 @@ mod tests {
     fn an_event_too_many_is_a_mismatch() {
         let mut rig = Rig::new(World::Still, "margin=0");
         let (own, _) = rig.workload.server().sessions().next().unwrap().own().unwrap();
-        let wave = rig.workload.kinds().wave;
+        let wave = Kinds::register().unwrap().1.wave.kind;
         rig.workload.server_mut().emit(own, wave, b"unplanned").unwrap();
         let packet = rig.step();
         rig.assert_caught(packet, &format!("{:?}", Origin::Entity(own)));

@@ -1,26 +1,34 @@
-//! The workloads. Each is a [`Script`] that fills a [`Scene`] and then changes it every tick.
+//! The workloads. Each is a [`Game`] that fills a server and then changes it every tick.
 //!
 //! A tick's changes are first decided (`plan`) and then given to the engine (`write`), so that only the second is timed.
 
+mod event;
 mod field;
 mod fleet;
 mod floor;
 mod fog;
 mod frontier;
+mod game;
+mod realm;
 mod round;
 mod scene;
+mod script;
 mod station;
 mod walkers;
 mod world;
 
-pub(crate) use scene::{Emitted, Kinds};
+pub(crate) use event::{Emitted, shot_signal};
+pub(crate) use game::SchemaName;
+pub use realm::{Projectiles, RealmLayout, Terrain, Wanderers};
+pub(crate) use scene::Kinds;
 pub use world::World;
 
-use crate::{Error, Name, Names, Result, Settings};
-use purview::{Entity, Frames, Hooks, Schema, Server, Session, Viewer};
-use scene::Scene;
+use crate::{Name, Names, Result, Settings};
+use game::Game;
+use purview::{ComponentKind, Entity, Frames, Hooks, Schema, Server, Session};
+use realm::Realm;
+use script::{Newcomer, Script};
 use std::collections::HashMap;
-use walkers::WALKING_SPEED;
 
 /// The rate that workloads are made for.
 pub const TICKS_PER_SECOND: u32 = 30;
@@ -38,45 +46,13 @@ pub struct Options {
     pub settings: Settings,
 }
 
-/// What is particular to one workload.
-trait Script: Send + Sync {
-    /// Spawns a joining player's entity, and says how it starts out.
-    fn admit(&mut self, scene: &mut Scene, session: Session) -> Result<Newcomer>;
-
-    /// Forgets a player who is leaving. The last player is about to take over that `seat`.
-    fn dismiss(&mut self, _scene: &mut Scene, _seat: usize) -> Result<()> {
-        Ok(())
-    }
-
-    /// Decides the next tick's changes.
-    fn plan(&mut self, scene: &mut Scene) -> Result<()>;
-
-    /// Writes those of the changes that the scene does not hold.
-    fn write(&mut self, _scene: &mut Scene) -> Result<()> {
-        Ok(())
-    }
-}
-
-struct Newcomer {
-    entity: Entity,
-    viewer: Viewer,
-    speed: f32,
-}
-
-impl Newcomer {
-    fn walking(entity: Entity) -> Self {
-        Self { entity, viewer: Viewer::default(), speed: WALKING_SPEED }
-    }
-}
-
 /// A world in a server, which changes by itself from tick to tick.
 pub struct Workload {
-    scene: Scene,
-    script: Box<dyn Script>,
+    game: Box<dyn Game>,
     names: Names,
     entities: usize,
     options: Options,
-    /// The players' sessions, in the order of `scene.players`.
+    /// The players' sessions, by seat.
     sessions: Vec<Session>,
     seats: HashMap<Session, usize>,
 }
@@ -84,31 +60,39 @@ pub struct Workload {
 impl Workload {
     /// Builds the world, with no players, and runs one tick in which the engine takes it in.
     pub fn new(world: &World, options: &Options) -> Result<Self> {
-        if options.walls && !world.is_round() {
-            return Err(Error::input("--walls", "only `station` and map files have walls"));
-        }
-        let entities = world.size(options.entities)?;
-        let mut scene = Scene::new(options.settings.apply(world.config())?, options.seed)?;
-        let (script, names) = world.build(&mut scene, entities, options.walls)?;
-        scene.server.tick();
-        let (sessions, seats) = Default::default();
-        Ok(Self { scene, script, names, entities, options: options.clone(), sessions, seats })
+        let (entities, config) = world.configure(options)?;
+        let (game, names) = world.build(config, entities, options)?;
+        Ok(Self::start(game, names, entities, options))
     }
 
-    /// The schema of every workload, from which a client makes its replica.
+    /// Builds [`World::Realm`] as [`new`](Self::new) does, but laid out as given.
+    pub fn realm(layout: RealmLayout, options: &Options) -> Result<Self> {
+        let (entities, config) = World::Realm.configure(options)?;
+        let realm = Realm::new(config, entities, layout, options.seed)?;
+        Ok(Self::start(Box::new(realm), Names::default(), entities, options))
+    }
+
+    fn start(mut game: Box<dyn Game>, names: Names, entities: usize, options: &Options) -> Self {
+        game.server_mut().tick();
+        let (sessions, seats) = Default::default();
+        Self { game, names, entities, options: options.clone(), sessions, seats }
+    }
+
+    /// The schema of every workload but `realm`, from which a client makes its replica. The [`server`](Self::server)
+    /// gives that of any workload.
     pub fn schema() -> Result<Schema> {
-        Ok(Kinds::register()?.0)
+        SchemaName::Common.schema()
     }
 
     /// The server, for diagnostics.
     pub fn server(&self) -> &Server {
-        &self.scene.server
+        self.game.server()
     }
 
     /// The server, for acks, notes and the like. Sessions must come and go by [`join`](Self::join) and
     /// [`leave`](Self::leave).
     pub fn server_mut(&mut self) -> &mut Server {
-        &mut self.scene.server
+        self.game.server_mut()
     }
 
     /// The world's size, without its players and what they bring.
@@ -128,15 +112,12 @@ impl Workload {
 
     /// Connects a session and gives it a player, who wanders until steered.
     pub fn join(&mut self) -> Result<Session> {
-        let session = self.scene.server.connect()?;
+        let session = self.server_mut().connect()?;
         self.add_player(session).map(|()| session)
     }
 
     pub(crate) fn add_player(&mut self, session: Session) -> Result<()> {
-        let scene = &mut self.scene;
-        let Newcomer { entity, viewer, speed } = self.script.admit(scene, session)?;
-        scene.server.possess(session, entity, viewer)?;
-        scene.players.add(entity, scene.server.entity(entity)?.position(), speed, &mut scene.rng);
+        self.game.add_player(session)?;
         self.seats.insert(session, self.sessions.len());
         self.sessions.push(session);
         Ok(())
@@ -145,17 +126,16 @@ impl Workload {
     /// Disconnects a session, and despawns its player with all that it carries.
     pub fn leave(&mut self, session: Session) -> Result<()> {
         self.remove_player(session)?;
-        Ok(self.scene.server.disconnect(session)?)
+        Ok(self.server_mut().disconnect(session)?)
     }
 
     pub(crate) fn remove_player(&mut self, session: Session) -> Result<()> {
         let seat = self.seat(session)?;
-        self.script.dismiss(&mut self.scene, seat)?;
+        self.game.remove_player(seat)?;
         self.seats.remove(&self.sessions.swap_remove(seat));
         if let Some(&moved) = self.sessions.get(seat) {
             self.seats.insert(moved, seat);
         }
-        self.scene.server.despawn(self.scene.players.swap_remove(seat))?;
         Ok(())
     }
 
@@ -163,7 +143,7 @@ impl Workload {
     /// borders. A length of 1 or more is full speed. A direction that is not finite is taken for standing still.
     pub fn steer(&mut self, session: Session, direction: [f32; 2]) -> Result<()> {
         let seat = self.seat(session)?;
-        self.scene.players.steer(seat, direction);
+        self.game.steer(seat, direction);
         Ok(())
     }
 
@@ -171,7 +151,7 @@ impl Workload {
     pub fn step(&mut self, hooks: Hooks<'_>) -> Result<Frames<'_>> {
         self.plan()?;
         self.write()?;
-        Ok(self.scene.server.tick_with(hooks))
+        Ok(self.server_mut().tick_with(hooks))
     }
 
     fn seat(&self, session: Session) -> Result<usize> {
@@ -179,33 +159,36 @@ impl Workload {
     }
 
     pub(crate) fn plan(&mut self) -> Result<()> {
-        self.scene.events.clear();
-        self.script.plan(&mut self.scene)
+        self.game.plan()
     }
 
     pub(crate) fn write(&mut self) -> Result<()> {
-        self.scene.write()?;
-        self.script.write(&mut self.scene)
+        self.game.write()
     }
 
     pub(crate) fn options(&self) -> &Options {
         &self.options
     }
 
-    pub(crate) fn kinds(&self) -> &Kinds {
-        &self.scene.kinds
+    pub(crate) fn schema_name(&self) -> SchemaName {
+        self.game.schema_name()
+    }
+
+    /// The one kind of component that only an entity's owner may read.
+    pub(crate) fn secret(&self) -> ComponentKind {
+        self.game.secret()
     }
 
     /// Where the last plan moves entities to.
     pub(crate) fn moves(&self) -> impl Iterator<Item = (Entity, [f32; 3])> {
-        [&self.scene.movers, &self.scene.players].into_iter().flat_map(|walkers| {
-            let (entities, positions) = walkers.moves();
-            entities.iter().copied().zip(positions.iter().copied())
-        })
+        self.game
+            .moves()
+            .into_iter()
+            .flat_map(|(entities, positions)| entities.iter().copied().zip(positions.iter().copied()))
     }
 
     /// The events of the last plan, in the order emitted.
     pub(crate) fn events(&self) -> &[Emitted] {
-        &self.scene.events
+        self.game.events()
     }
 }

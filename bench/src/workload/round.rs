@@ -2,8 +2,9 @@
 
 use super::{
     Newcomer, Script,
+    event::SHOT_RADIUS,
     floor::{Floor, Spot},
-    scene::{Kinds, Scene, State},
+    scene::{Scene, State},
     station::Orbit,
 };
 use crate::{Map, Result, axes::cell, names::Role};
@@ -190,8 +191,7 @@ impl Script for Round {
             scene.server.set_concealed(thing, true)?;
         }
 
-        let (mut viewer, mut objective) =
-            (Viewer::default().with_sense(Sense::HEARING, Kinds::SHOT_RADIUS), None);
+        let (mut viewer, mut objective) = (Viewer::default().with_sense(Sense::HEARING, SHOT_RADIUS), None);
         match number {
             1 => {
                 scene.server.set_mask(entity, scene.kinds.ghosts)?;

@@ -1,12 +1,12 @@
-//! What every workload has: a server with one schema, walkers, and a tick's events.
+//! What every script works on: a server with the common schema, walkers, and a tick's events.
 
-use super::walkers::Walkers;
+use super::{
+    event::{Emitted, EventSpec},
+    walkers::Walkers,
+};
 use crate::{Result, axes::Axes, names::Role};
 use fastrand::Rng;
-use purview::{
-    Audience, Component, Config, Delivery, Entity, EventKind, Mask, Origin, Place, Schema, Sense, Server,
-    Signal,
-};
+use purview::{Audience, Component, Config, Delivery, Entity, Mask, Origin, Schema, Server};
 
 /// The value of a component.
 pub type State = [u8; 16];
@@ -19,42 +19,27 @@ pub struct Kinds {
     /// A player in a round has it, and only its owner may read it.
     pub secret: Component<State>,
     pub ghosts: Mask,
-    /// An unreliable entity event of weight [`WAVE_WEIGHT`](Self::WAVE_WEIGHT).
-    pub wave: EventKind,
+    /// An unreliable entity event of weight 0.5.
+    pub wave: EventSpec,
     /// A reliable entity event of weight 1.
-    pub speech: EventKind,
-    /// An unreliable place event that is heard [`SHOT_RADIUS`](Self::SHOT_RADIUS) away.
-    pub shot: EventKind,
+    pub speech: EventSpec,
+    /// An unreliable place event.
+    pub shot: EventSpec,
 }
 
 impl Kinds {
-    pub const WAVE_WEIGHT: f32 = 0.5;
-    pub const SHOT_RADIUS: f32 = 30.0;
-
     pub fn register() -> Result<(Schema, Self)> {
         let mut schema = Schema::new();
         let kinds = Self {
             state: schema.component("state", Audience::Everyone)?,
             secret: schema.component("secret", Audience::Owner)?,
             ghosts: schema.layer("ghosts")?,
-            wave: schema.event("wave", Delivery::Unreliable, Self::WAVE_WEIGHT)?,
-            speech: schema.event("speech", Delivery::Reliable, 1.0)?,
-            shot: schema.event("shot", Delivery::Unreliable, 1.0)?,
+            wave: EventSpec::register(&mut schema, "wave", Delivery::Unreliable, 0.5)?,
+            speech: EventSpec::register(&mut schema, "speech", Delivery::Reliable, 1.0)?,
+            shot: EventSpec::register(&mut schema, "shot", Delivery::Unreliable, 1.0)?,
         };
         Ok((schema, kinds))
     }
-
-    pub fn shot_signal() -> Signal {
-        Signal::default().with(Sense::HEARING, Self::SHOT_RADIUS)
-    }
-}
-
-/// An event, as a client should get it. Its payload is a serial number.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Emitted {
-    pub kind: EventKind,
-    pub origin: Origin,
-    pub payload: [u8; 8],
 }
 
 pub struct Scene {
@@ -121,23 +106,15 @@ impl Scene {
         self.players.step_within(0.0..side);
     }
 
-    /// Plans an event.
-    pub fn emit(&mut self, kind: EventKind, origin: Origin) {
+    /// Plans an event, whose payload is a serial number.
+    pub fn emit(&mut self, spec: EventSpec, origin: Origin) {
         self.emitted += 1;
-        self.events.push(Emitted { kind, origin, payload: self.emitted.to_le_bytes() });
+        self.events.push(Emitted { spec, origin, payload: self.emitted.to_le_bytes().into() });
     }
 
     pub fn write(&mut self) -> Result<()> {
         self.movers.write(&mut self.server)?;
         self.players.write(&mut self.server)?;
-        for &Emitted { kind, origin, ref payload } in &self.events {
-            match origin {
-                Origin::Entity(source) => self.server.emit(source, kind, payload)?,
-                Origin::Place { map, position } => {
-                    self.server.emit_at(Place::new(map, position, Kinds::shot_signal()), kind, payload)?;
-                }
-            }
-        }
-        Ok(())
+        self.events.iter().try_for_each(|event| event.write(&mut self.server))
     }
 }

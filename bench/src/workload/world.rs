@@ -1,7 +1,17 @@
 //! The worlds that can be run, with their usual sizes and settings.
 
 use super::{
-    Script, field::Field, fleet::Fleet, fog::Fog, frontier::Frontier, round::Round, scene::Scene, station,
+    Options, Script,
+    field::Field,
+    fleet::Fleet,
+    fog::Fog,
+    frontier::Frontier,
+    game::Game,
+    realm::{Realm, RealmLayout},
+    round::Round,
+    scene::Scene,
+    script::Scripted,
+    station,
     walkers::WALKING_SPEED,
 };
 use crate::{Error, Map, Names, Result};
@@ -32,10 +42,12 @@ pub enum World {
     Station,
     /// A round on a map from a file.
     Map(Map),
+    /// An open world with hills, towns, creatures and projectiles, played over links that lose packets.
+    Realm,
 }
 
 impl World {
-    /// The worlds that need no file.
+    /// The worlds that need no file and have the [common schema](super::Workload::schema).
     pub const BUILT_IN: [Self; 8] = [
         Self::Field,
         Self::Still,
@@ -47,12 +59,17 @@ impl World {
         Self::Station,
     ];
 
-    /// The built-in world of this name, or else the map at this path.
+    /// Every world that needs no file: those of [`BUILT_IN`](Self::BUILT_IN), and `realm`.
+    pub fn generated() -> impl Iterator<Item = Self> {
+        Self::BUILT_IN.into_iter().chain([Self::Realm])
+    }
+
+    /// The generated world of this name, or else the map at this path.
     pub fn open(name: &Path) -> Result<Self> {
-        match Self::BUILT_IN.into_iter().find(|world| name.as_os_str() == world.name()) {
+        match Self::generated().find(|world| name.as_os_str() == world.name()) {
             Some(world) => Ok(world),
             None if matches!(name.try_exists(), Ok(false)) => {
-                let names = Self::BUILT_IN.map(|world| world.name().to_owned()).join(", ");
+                let names = Vec::from_iter(Self::generated().map(|world| world.name().to_owned())).join(", ");
                 Err(Error::input(
                     name.display(),
                     format!("no such file or workload; the workloads are {names}"),
@@ -74,6 +91,7 @@ impl World {
             Self::Fog => "fog",
             Self::Station => "station",
             Self::Map(map) => map.file(),
+            Self::Realm => "realm",
         }
     }
 
@@ -86,11 +104,24 @@ impl World {
         }
     }
 
-    pub(super) fn is_round(&self) -> bool {
+    /// The [loss](crate::Clients::loss) that it is usually run with.
+    pub fn loss(&self) -> f64 {
+        if matches!(self, Self::Realm) { 0.02 } else { 0.0 }
+    }
+
+    /// Checks the options, and gives the size and the settings that result from them.
+    pub(super) fn configure(&self, options: &Options) -> Result<(usize, Config)> {
+        if options.walls && !self.is_round() {
+            return Err(Error::input("--walls", "only `station` and map files have walls"));
+        }
+        Ok((self.size(options.entities)?, options.settings.apply(self.config())?))
+    }
+
+    fn is_round(&self) -> bool {
         matches!(self, Self::Station | Self::Map(_))
     }
 
-    pub(super) fn size(&self, asked: Option<usize>) -> Result<usize> {
+    fn size(&self, asked: Option<usize>) -> Result<usize> {
         let (least, usual) = match self {
             Self::Map(_) if asked.is_some() => {
                 return Err(Error::input("--entities", "a map file has only one size"));
@@ -116,15 +147,16 @@ impl World {
             Self::Fleet => 10.0,
             Self::Frontier => 160.0,
             Self::Fog => 100.0,
+            Self::Realm => 22.5,
             _ => 1.0,
         };
         (entities as f32 * area_for_each).sqrt()
     }
 
-    pub(super) fn config(&self) -> Config {
+    fn config(&self) -> Config {
         let mut config = Config::default();
         config.position_step = 1.0 / 256.0;
-        if !self.is_round() {
+        if !self.is_round() && !matches!(self, Self::Realm) {
             config.compress_above = 0;
         }
         match self {
@@ -133,6 +165,9 @@ impl World {
             }
             Self::Fleet => config.force_grids = false,
             Self::Frontier => config.chunk_size = 64.0,
+            Self::Realm => {
+                (config.chunk_size, config.priority_range, config.tier_ranges) = (32.0, 160.0, [160.0; 4])
+            }
             _ => {}
         }
         config
@@ -140,25 +175,48 @@ impl World {
 
     pub(super) fn build(
         &self,
-        scene: &mut Scene,
+        config: Config,
         entities: usize,
-        walls: bool,
-    ) -> Result<(Box<dyn Script>, Names)> {
-        let side = self.side(entities);
-        let script: Box<dyn Script> = match self {
-            Self::Field => Box::new(Field::new(scene, side, entities, entities / 10, WALKING_SPEED)?),
-            Self::Still => Box::new(Field::new(scene, side, entities, 0, 0.0)?),
-            Self::Swarm => Box::new(Field::new(scene, side, entities, entities, WALKING_SPEED)?),
-            Self::Crowd => Box::new(Field::new(scene, side, entities, entities, WALKING_SPEED)?),
-            Self::Fleet => Box::new(Fleet::new(scene, side, entities)?),
-            Self::Frontier => Box::new(Frontier::new(scene, side, entities)?),
-            Self::Fog => Box::new(Fog::new(scene, side, entities)?),
-            Self::Station => {
-                let (map, orbit) = station::generate(entities, &mut scene.rng)?;
-                return Ok((Box::new(Round::new(scene, &map, Some(orbit), walls)?), map.names()));
+        options: &Options,
+    ) -> Result<(Box<dyn Game>, Names)> {
+        let (side, seed, walls) = (self.side(entities), options.seed, options.walls);
+        let mut names = Names::default();
+        let game = match self {
+            Self::Field => scripted(config, seed, |scene| {
+                Field::new(scene, side, entities, entities / 10, WALKING_SPEED)
+            }),
+            Self::Still => scripted(config, seed, |scene| Field::new(scene, side, entities, 0, 0.0)),
+            Self::Swarm | Self::Crowd => {
+                scripted(config, seed, |scene| Field::new(scene, side, entities, entities, WALKING_SPEED))
             }
-            Self::Map(map) => return Ok((Box::new(Round::new(scene, map, None, walls)?), map.names())),
+            Self::Fleet => scripted(config, seed, |scene| Fleet::new(scene, side, entities)),
+            Self::Frontier => scripted(config, seed, |scene| Frontier::new(scene, side, entities)),
+            Self::Fog => scripted(config, seed, |scene| Fog::new(scene, side, entities)),
+            Self::Station => scripted(config, seed, |scene| {
+                let (map, orbit) = station::generate(entities, &mut scene.rng)?;
+                names = map.names();
+                Round::new(scene, &map, Some(orbit), walls)
+            }),
+            Self::Map(map) => {
+                names = map.names();
+                scripted(config, seed, |scene| Round::new(scene, map, None, walls))
+            }
+            Self::Realm => {
+                let layout = RealmLayout::usual(side, entities);
+                Ok(Box::new(Realm::new(config, entities, layout, seed)?) as _)
+            }
         };
-        Ok((script, Names::default()))
+        Ok((game?, names))
     }
+}
+
+/// The game of the script that `build` sets up in a new scene.
+fn scripted<S: Script + 'static>(
+    config: Config,
+    seed: u64,
+    build: impl FnOnce(&mut Scene) -> Result<S>,
+) -> Result<Box<dyn Game>> {
+    let mut scene = Scene::new(config, seed)?;
+    let script = Box::new(build(&mut scene)?);
+    Ok(Box::new(Scripted { scene, script }))
 }
