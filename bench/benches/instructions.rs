@@ -2,10 +2,12 @@
 
 #![expect(missing_docs, reason = "iai-callgrind's macros make public items")]
 
+mod cases;
 mod columns;
 
+use cases::Case;
 use columns::Columns;
-use iai_callgrind::{library_benchmark, library_benchmark_group, main};
+use iai_callgrind::{Callgrind, LibraryBenchmarkConfig, library_benchmark, library_benchmark_group, main};
 use purview::{Ack, Hooks, Session};
 use purview_bench::{Options, Result, WARM_UP_TICKS, Workload, World};
 use purview_soa::kernels;
@@ -41,10 +43,14 @@ fn run(workload: &mut Workload, ticks: usize) -> Result<()> {
     Ok(())
 }
 
-fn warmed_up(world: World) -> Workload {
-    // Callgrind counts only the calling thread.
+/// Callgrind counts only the calling thread.
+fn use_only_this_thread() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread();
     pool.build_global().expect("each benchmark has a process of its own");
+}
+
+fn warmed_up(world: World) -> Workload {
+    use_only_this_thread();
     let build = || -> Result<Workload> {
         let mut workload =
             Workload::new(&world, &Options { entities: Some(ENTITIES), ..Options::default() })?;
@@ -67,5 +73,34 @@ fn ticks(mut workload: Workload) -> Workload {
     workload
 }
 
-library_benchmark_group!(name = counts; benchmarks = kernel, ticks);
+fn prepared(build: fn() -> Result<Case>) -> Case {
+    use_only_this_thread();
+    build().expect("the game could not be built")
+}
+
+/// Only instructions are compared, and simulating the caches would make the warm-ups several times as long.
+fn without_caches() -> LibraryBenchmarkConfig {
+    LibraryBenchmarkConfig::default().tool(Callgrind::with_args(["--cache-sim=no"])).clone()
+}
+
+#[library_benchmark(setup = prepared, config = without_caches())]
+#[bench::turning(|| Case::field(cases::TURNING))]
+#[bench::writes(|| Case::field(cases::WRITES))]
+#[bench::straggler(|| Case::field(cases::STRAGGLER))]
+#[bench::late(|| Case::field(cases::LATE))]
+#[bench::shots(|| Case::field(cases::SHOTS))]
+#[bench::cameras(|| Case::field(cases::CAMERAS))]
+#[bench::parties(|| Case::field(cases::PARTIES))]
+#[bench::margin(|| Case::field(cases::MARGIN))]
+#[bench::remasks(|| Case::field(cases::REMASKS))]
+#[bench::huddle(|| Case::field(cases::HUDDLE))]
+#[bench::restart(Case::restart)]
+#[bench::realm(Case::realm)]
+#[bench::battle(Case::battle)]
+fn case(mut case: Case) -> Case {
+    case.run().expect("a tick failed");
+    case
+}
+
+library_benchmark_group!(name = counts; benchmarks = kernel, ticks, case);
 main!(library_benchmark_groups = counts);
