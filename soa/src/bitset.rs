@@ -20,6 +20,19 @@ pub struct BitSet {
 }
 
 impl BitSet {
+    /// Runs `work` on this set, which is empty before and after, with some members in it. That costs only those members.
+    #[inline]
+    pub fn with<T>(
+        &mut self,
+        members: impl Iterator<Item = u32> + Clone,
+        work: impl FnOnce(&Self) -> T,
+    ) -> T {
+        members.clone().for_each(|member| self.insert(member));
+        let result = work(self);
+        members.for_each(|member| _ = self.remove(member));
+        result
+    }
+
     /// Adds `index`.
     #[inline]
     pub fn insert(&mut self, index: u32) {
@@ -27,8 +40,11 @@ impl BitSet {
         if word >= self.words.len() {
             self.grow(word);
         }
-        self.words[word] |= 1 << (index % 64);
-        self.used[word / 64] |= 1 << (word % 64);
+        let before = self.words[word];
+        self.words[word] = before | 1 << (index % 64);
+        if before == 0 {
+            self.used[word / 64] |= 1 << (word % 64);
+        }
     }
 
     #[cold]

@@ -7,7 +7,7 @@ use std::ops::Range;
 pub struct Grouped<T> {
     pushed: Vec<(u32, T)>,
     sorted: Vec<T>,
-    /// For each group, where it starts and ends in `sorted`. Until the sort, `[0, count]`.
+    /// For each group, where it starts and ends in `sorted`.
     bounds: Vec<[u32; 2]>,
     groups: Vec<u32>,
 }
@@ -30,27 +30,30 @@ impl<T: Copy + Default> Grouped<T> {
     /// Adds an item. Every push comes between a [`clear`](Self::clear) and a [`sort`](Self::sort).
     #[inline]
     pub fn push(&mut self, group: u32, item: T) {
-        if group as usize >= self.bounds.len() {
-            self.bounds.resize(group as usize + 1, [0; 2]);
-        }
-        let count = &mut self.bounds[group as usize][1];
-        if *count == 0 {
-            self.groups.push(group);
-        }
-        *count += 1;
         self.pushed.push((group, item));
     }
 
     /// Lays the items out, so that they can be read.
     pub fn sort(&mut self) {
+        let last = self.pushed.iter().map(|&(group, _)| group as usize + 1).max().unwrap_or(0);
+        self.bounds.resize(last.max(self.bounds.len()), [0; 2]);
+        let bounds = &mut self.bounds[..];
+        for &(group, _) in &self.pushed {
+            let count = &mut bounds[group as usize][1];
+            *count += 1;
+            if *count == 1 {
+                self.groups.push(group);
+            }
+        }
         let mut start = 0;
         for &group in &self.groups {
-            start += std::mem::replace(&mut self.bounds[group as usize], [start; 2])[1];
+            start += std::mem::replace(&mut bounds[group as usize], [start; 2])[1];
         }
         self.sorted.resize(self.pushed.len(), T::default());
+        let sorted = &mut self.sorted[..];
         for &(group, item) in &self.pushed {
-            let end = &mut self.bounds[group as usize][1];
-            self.sorted[*end as usize] = item;
+            let end = &mut bounds[group as usize][1];
+            sorted[*end as usize] = item;
             *end += 1;
         }
     }

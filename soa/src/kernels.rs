@@ -151,6 +151,16 @@ pub struct SignalBlock {
     pub signals: [[f32; LANES]; SENSES],
 }
 
+impl SignalBlock {
+    /// Starts loading what a test of the first sense reads.
+    #[inline]
+    pub fn prefetch(&self) {
+        crate::prefetch(&self.position[0]);
+        crate::prefetch(&self.position[2]);
+        crate::prefetch(&self.signals[0]);
+    }
+}
+
 /// One sense of an observer.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sensor {

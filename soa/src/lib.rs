@@ -23,6 +23,7 @@ pub mod scalar;
 mod slots;
 mod span;
 mod tagged;
+mod word_map;
 
 pub use bitset::{BitSet, ones};
 pub use buffer::Buffer;

@@ -1,37 +1,30 @@
-//! Flat sorted spans: keys in order, and a column of values in the same order.
+//! Flat sorted spans, which are edited in batches.
 
-use crate::{Grouped, pipelined, prefetch_slice};
+use crate::{Grouped, pipelined, prefetch, prefetch_slice};
 
-/// A sorted set of keys, each with a value.
+/// A sorted set of keys, each with a value. It dereferences to its pairs, in order.
 #[derive(Debug)]
-pub struct Span<K, V> {
-    keys: Vec<K>,
-    values: Vec<V>,
-}
+pub struct Span<K, V>(Vec<(K, V)>);
 
 impl<K, V> Default for Span<K, V> {
     fn default() -> Self {
-        Self { keys: Vec::new(), values: Vec::new() }
+        Self(Vec::new())
+    }
+}
+
+impl<K, V> std::ops::Deref for Span<K, V> {
+    type Target = [(K, V)];
+
+    #[inline]
+    fn deref(&self) -> &[(K, V)] {
+        &self.0
     }
 }
 
 impl<K: Copy + Default + Ord, V: Copy + Default> Span<K, V> {
-    /// The keys, ascending.
-    #[inline]
-    pub fn keys(&self) -> &[K] {
-        &self.keys
-    }
-
-    /// The values, in the order of their keys.
-    #[inline]
-    pub fn values(&self) -> &[V] {
-        &self.values
-    }
-
     /// Empties it.
     pub fn clear(&mut self) {
-        self.keys.clear();
-        self.values.clear();
+        self.0.clear();
     }
 
     /// Takes out the keys in `removed`, which must be there, then puts in `added`, which must not.
@@ -41,28 +34,27 @@ impl<K: Copy + Default + Ord, V: Copy + Default> Span<K, V> {
         removed.sort_unstable();
         let (mut read, mut write) = (0, 0);
         for &key in &*removed {
-            let at = read + self.keys[read..].partition_point(|&other| other < key);
-            debug_assert!(self.keys.get(at) == Some(&key));
+            let at = read + self.0[read..].partition_point(|&(other, _)| other < key);
+            debug_assert!(self.0.get(at).is_some_and(|&(found, _)| found == key));
             self.shift(read..at, write);
             (read, write) = (at + 1, write + at - read);
         }
-        self.shift(read..self.keys.len(), write);
+        self.shift(read..self.0.len(), write);
 
         added.sort_unstable_by_key(|&(key, _)| key);
-        let mut end = self.keys.len() - removed.len();
-        self.keys.resize(end + added.len(), K::default());
-        self.values.resize(end + added.len(), V::default());
+        let mut end = self.0.len() - removed.len();
+        self.0.resize(end + added.len(), Default::default());
         for (before, &(key, value)) in added.iter().enumerate().rev() {
-            let at = self.keys[..end].partition_point(|&other| other < key);
+            let is_last = self.0[..end].last().is_none_or(|&(last, _)| last < key);
+            let at = if is_last { end } else { self.0[..end].partition_point(|&(other, _)| other < key) };
             self.shift(at..end, at + before + 1);
-            (self.keys[at + before], self.values[at + before], end) = (key, value, at);
+            (self.0[at + before], end) = ((key, value), at);
         }
     }
 
     fn shift(&mut self, from: std::ops::Range<usize>, to: usize) {
         if from.start != to && !from.is_empty() {
-            self.keys.copy_within(from.clone(), to);
-            self.values.copy_within(from, to);
+            self.0.copy_within(from, to);
         }
     }
 }
@@ -96,9 +88,11 @@ impl<K: Copy + Default + Ord, V: Copy + Default> SpanEdits<K, V> {
         span_mut: impl Fn(&mut R) -> &mut Span<K, V>,
     ) {
         self.by_row.sort();
-        let load = |rows: &&mut [R], row: u32| {
-            prefetch_slice(span(&rows[row as usize]).keys());
-            prefetch_slice(span(&rows[row as usize]).values());
+        self.by_row.groups().iter().for_each(|&row| prefetch(span(&rows[row as usize])));
+        // A span that only gains keys usually gains them at its end.
+        let load = |rows: &&mut [R], row: u32| match &span(&rows[row as usize])[..] {
+            [.., last] if self.by_row.get(row).iter().all(|(_, value)| value.is_some()) => prefetch(last),
+            all => prefetch_slice(all),
         };
         pipelined(&mut rows, self.by_row.groups(), load, |rows, row| {
             self.removed.clear();
@@ -140,7 +134,12 @@ mod tests {
 
             edits.apply(&mut spans, |span| span, |span| span);
 
-            assert!(spans.iter().zip(&maps).all(|(span, map)| span.keys().iter().zip(span.values()).eq(map)));
+            assert!(
+                spans
+                    .iter()
+                    .zip(&maps)
+                    .all(|(span, map)| span.iter().map(|(key, value)| (key, value)).eq(map))
+            );
         }
     }
 }

@@ -4,18 +4,9 @@
 //! byte each, and a lone member about 35.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
-use ahash::AHashMap;
-
+use crate::word_map::{Word, WordMap};
 use crate::{BitSet, ones};
-
-#[derive(Clone, Copy, Debug)]
-struct Word {
-    bits: u32,
-    /// The number of its latest group.
-    newest: u32,
-}
 
 #[derive(Clone, Copy, Debug)]
 struct Group<T> {
@@ -29,7 +20,7 @@ struct Group<T> {
 /// A set of numbers, each with a tag, that lists the oldest first.
 #[derive(Debug)]
 pub struct TaggedSet<T> {
-    words: AHashMap<u32, Word>,
+    words: WordMap,
     /// Oldest first. They are numbered from `first` on, and the numbers wrap.
     groups: VecDeque<Group<T>>,
     first: u32,
@@ -39,7 +30,7 @@ pub struct TaggedSet<T> {
 
 impl<T> Default for TaggedSet<T> {
     fn default() -> Self {
-        Self { words: AHashMap::new(), groups: VecDeque::new(), first: 0, empty_groups: 0, len: 0 }
+        Self { words: WordMap::default(), groups: VecDeque::new(), first: 0, empty_groups: 0, len: 0 }
     }
 }
 
@@ -59,10 +50,16 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
         self.len == 0
     }
 
+    /// Starts loading what any call about `member` reads first.
+    #[inline]
+    pub fn prefetch(&self, member: u32) {
+        self.words.prefetch(member / Self::WORD);
+    }
+
     /// Whether `member` is in the set.
     #[inline]
     pub fn contains(&self, member: u32) -> bool {
-        self.words.get(&(member / Self::WORD)).is_some_and(|word| word.bits >> (member % Self::WORD) & 1 != 0)
+        self.words.get(member / Self::WORD).bits >> (member % Self::WORD) & 1 != 0
     }
 
     /// A member's tag.
@@ -75,7 +72,8 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
     #[inline]
     fn find(&self, member: u32) -> Option<usize> {
         let bit = 1 << (member % Self::WORD);
-        let mut number = self.words.get(&(member / Self::WORD)).filter(|word| word.bits & bit != 0)?.newest;
+        let mut number =
+            Some(self.words.get(member / Self::WORD)).filter(|word| word.bits & bit != 0)?.newest;
         loop {
             let at = number.wrapping_sub(self.first) as usize;
             if self.groups[at].bits & bit != 0 {
@@ -85,24 +83,31 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
         }
     }
 
-    /// Adds a number that is not a member.
+    /// Adds some numbers that are not members, each with its tag. Neighbours in one word are added together.
     #[inline]
-    pub fn insert(&mut self, member: u32, tag: T) {
-        let (key, bit) = (member / Self::WORD, 1 << (member % Self::WORD));
-        let next = self.first.wrapping_add(self.groups.len() as u32);
-        let word = self.words.entry(key).or_insert(Word { bits: 0, newest: next });
-        debug_assert_eq!(word.bits & bit, 0);
-        word.bits |= bit;
-        self.len += 1;
-        match self.groups.get_mut(word.newest.wrapping_sub(self.first) as usize) {
-            Some(newest) if newest.tag == tag && newest.bits != 0 => newest.bits |= bit,
-            _ => {
+    pub fn extend(&mut self, members: impl Iterator<Item = (u32, T)>) {
+        let (mut members, earlier_groups) = (members.peekable(), self.groups.len());
+        while let Some((member, tag)) = members.next() {
+            let (key, mut bits) = (member / Self::WORD, 1 << (member % Self::WORD));
+            self.len += 1;
+            while let Some((member, _)) =
+                members.next_if(|&(next, other)| next / Self::WORD == key && other == tag)
+            {
+                (bits, self.len) = (bits | 1 << (member % Self::WORD), self.len + 1);
+            }
+            let (word, next) = (self.words.get(key), self.first.wrapping_add(self.groups.len() as u32));
+            debug_assert_eq!(word.bits & bits, 0);
+            let at = word.newest.wrapping_sub(self.first) as usize;
+            if word.bits != 0 && at >= earlier_groups && self.groups[at].tag == tag {
+                self.groups[at].bits |= bits;
+                self.words.set(key, Word { bits: word.bits | bits, ..word });
+            } else {
                 // There is one set for each client, so doubling would waste too much.
                 if self.groups.len() == self.groups.capacity() {
                     self.groups.reserve_exact(self.groups.len() / 4 + 16);
                 }
-                let older = std::mem::replace(&mut word.newest, next);
-                self.groups.push_back(Group { word: key, bits: bit, older, tag });
+                self.groups.push_back(Group { word: key, bits, older: word.newest, tag });
+                self.words.set(key, Word { bits: word.bits | bits, newest: next });
             }
         }
     }
@@ -113,13 +118,9 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
         let (at, bit) = (self.find(member)?, 1 << (member % Self::WORD));
         let group = &mut self.groups[at];
         group.bits &= !bit;
-        let Group { word, bits, tag, .. } = *group;
-        if let Entry::Occupied(mut word) = self.words.entry(word) {
-            word.get_mut().bits &= !bit;
-            if word.get().bits == 0 {
-                word.remove();
-            }
-        }
+        let Group { word: key, bits, tag, .. } = *group;
+        let word = self.words.get(key);
+        self.words.set(key, Word { bits: word.bits & !bit, ..word });
         self.len -= 1;
         if bits == 0 {
             self.empty_groups += 1;
@@ -136,9 +137,9 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
             self.groups.retain(|group| group.bits != 0);
             (self.first, self.empty_groups) = (0, 0);
             for (number, group) in (0..).zip(&mut self.groups) {
-                if let Some(word) = self.words.get_mut(&group.word) {
-                    group.older = std::mem::replace(&mut word.newest, number);
-                }
+                let word = self.words.get(group.word);
+                group.older = word.newest;
+                self.words.set(group.word, Word { newest: number, ..word });
             }
         }
     }
@@ -154,14 +155,15 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
     /// any. It costs the words of whichever side has fewer.
     #[inline]
     pub fn common(&self, set: &BitSet, words: &[u32], mut visit: impl FnMut(u32)) {
-        let mut meet = |key: u32, word: &Word| {
+        let mut meet = |key: u32, word: Word| {
             let theirs = (set.word(key / 2) >> (key % 2 * Self::WORD)) as u32;
             ones(word.bits & theirs).for_each(|bit| visit(key * Self::WORD + bit as u32));
         };
         if words.len() < self.words.len() {
-            words.iter().filter_map(|&key| Some((key, self.words.get(&key)?))).for_each(|(k, w)| meet(k, w));
+            words.iter().for_each(|&key| self.words.prefetch(key));
+            words.iter().for_each(|&key| meet(key, self.words.get(key)));
         } else {
-            self.words.iter().for_each(|(&key, word)| meet(key, word));
+            self.words.iter().for_each(|(key, word)| meet(key, word));
         }
     }
 }
@@ -185,7 +187,11 @@ mod tests {
                 if plain.contains_key(&member) && member != 7 || rng.below(8) == 0 {
                     assert_eq!(set.remove(member), plain.remove(&member));
                 } else if plain.insert(member, *plain.get(&member).unwrap_or(&tick)).is_none() {
-                    set.insert(member, tick);
+                    let neighbours =
+                        (member + 1..member + step % 4).filter(|other| !plain.contains_key(other));
+                    let all = Vec::from_iter(neighbours.chain([member]).map(|member| (member, tick)));
+                    set.extend(all.iter().copied());
+                    plain.extend(all);
                 }
                 assert_eq!((set.len(), set.is_empty()), (plain.len(), plain.is_empty()));
                 assert!(set.groups.len() <= 2 * plain.len() + 32);

@@ -57,7 +57,8 @@ impl Member {
     }
 }
 
-/// What the rules need to know of 64 slots, with a bit for each.
+/// What the rules need to know of 64 slots, with a bit for each. The second cache line is used only in a chunk that
+/// [may have](Chunk::may_have) such an entity.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
 pub(crate) struct Word {
@@ -65,23 +66,16 @@ pub(crate) struct Word {
     pub tiers: [u64; TIERS],
     /// Those that have no test of their own, because an ancestor has a signal.
     pub carried: u64,
-    pub concealed: u64,
     /// Those that may have children.
     pub parents: u64,
     pub occupied: u64,
+    pub concealed: u64,
     pub signals: u64,
     /// Those that are tested against a square, and have an extent or are under one that has.
     pub extended: u64,
     pub limited: u64,
     pub claimed: u64,
     pub important: u64,
-}
-
-/// A slot, and its parent's if it is nested.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Links {
-    pub slot: u32,
-    pub parent: u32,
 }
 
 /// The cells that an entity covers by an extent.
@@ -99,27 +93,32 @@ pub(crate) struct Chunk {
     /// Has every layer and every flag of every member. It may still have those of some that have gone.
     pub layers: Mask,
     pub flags: u16,
-    pub words: Vec<Word>,
-    pub signals: Signals,
-    /// By slot, like `masks`.
-    pub members: Vec<Member>,
-    pub masks: Vec<[u32; LANES]>,
-    /// The members by key, which is the order in which they enter.
-    pub span: Span<u32, Links>,
-    pub extents: Vec<Extent>,
     pub population: u32,
     /// No word before this one has a free slot.
-    first_free: usize,
+    first_free: u32,
+    pub words: Vec<Word>,
+    pub signals: Signals,
+    /// By slot.
+    pub members: Vec<Member>,
+    /// The members' keys with their slots. That is the order in which they enter.
+    pub span: Span<u32, u32>,
+    /// By slot, and empty for as long as every member has the default mask.
+    pub masks: Vec<[u32; LANES]>,
+    /// By slot, the parent's slot of each nested member.
+    parents: Vec<u32>,
+    pub extents: Vec<Extent>,
 }
 
 impl Chunk {
     /// Makes it an empty chunk somewhere else. It keeps its memory.
     pub fn reset(&mut self, site: Site) {
-        (self.site, self.layers, self.flags, self.population, self.first_free) = (site, Mask(0), 0, 0, 0);
+        (self.site, self.layers, self.flags, self.population, self.first_free) =
+            (site, Mask::DEFAULT, 0, 0, 0);
         self.words.clear();
         self.signals.clear();
         self.members.clear();
         self.masks.clear();
+        self.parents.clear();
         self.span.clear();
         self.extents.clear();
     }
@@ -146,71 +145,88 @@ impl Chunk {
     /// Takes the lowest free slot.
     #[inline]
     pub fn allocate(&mut self) -> u32 {
-        while self.words.get(self.first_free).is_some_and(|word| word.occupied == u64::MAX) {
+        while self.words.get(self.first_free as usize).is_some_and(|word| word.occupied == u64::MAX) {
             self.first_free += 1;
         }
-        if self.first_free == self.words.len() {
+        if self.first_free as usize == self.words.len() {
             // Most chunks need a word or two, and there are many chunks.
             self.words.reserve_exact(1 + self.words.len() / 2);
             self.words.push(Word::default());
         }
-        let word = &mut self.words[self.first_free];
-        let slot = self.first_free * 64 + word.occupied.trailing_ones() as usize;
+        let word = &mut self.words[self.first_free as usize];
+        let slot = self.first_free * 64 + word.occupied.trailing_ones();
         word.occupied |= 1 << (slot % 64);
-        if slot == self.members.len() {
+        if slot as usize == self.members.len() {
             self.members.push(Member::default());
-            self.masks.resize(slot / LANES + 1, [0; LANES]);
         }
         self.population += 1;
-        slot as u32
+        slot
     }
 
+    /// Takes an entity's slot out of every set. With `release`, the slot is free again.
     #[inline]
-    pub fn release(&mut self, slot: u32) {
-        let (at, bit) = word_and_bit(slot);
-        self.set_bits(slot, &Derived::DEAD);
-        self.words[at].occupied &= !bit;
-        self.first_free = self.first_free.min(at);
-        self.population -= 1;
+    pub fn erase(&mut self, derived: &Derived, release: bool) {
+        let (at, bit) = word_and_bit(derived.address.slot);
+        Self::each_set(&mut self.words[at], derived, |bits| *bits &= !bit);
+        self.words[at].parents &= !bit;
+        if release {
+            self.words[at].occupied &= !bit;
+            self.first_free = self.first_free.min(at as u32);
+            self.population -= 1;
+        }
     }
 
-    /// Fills an entity's slot. `parent` is its parent's slot if it is nested, and that is filled first. The caller keeps the
-    /// span, the signals and the extents in step.
+    /// Fills an entity's slot, which is in no set. `parent` is its parent's slot if it is nested, and that is filled first.
+    /// The caller keeps the span, the signals and the extents in step.
     #[inline]
     pub fn fill(&mut self, index: u32, derived: &Derived, parent: u32) {
-        let slot = derived.address.slot as usize;
-        self.set_bits(slot as u32, derived);
+        let (slot, (at, bit)) = (derived.address.slot as usize, word_and_bit(derived.address.slot));
+        Self::each_set(&mut self.words[at], derived, |bits| *bits |= bit);
         self.members[slot] = Member { key: Member::key(derived.rank, index), ordinal: derived.ordinal };
-        self.masks[slot / LANES][slot % LANES] = derived.mask.0;
         (self.layers, self.flags) = (self.layers | derived.mask, self.flags | derived.flags);
+        if derived.mask != Mask::DEFAULT || !self.masks.is_empty() {
+            self.masks.resize(self.members.len().div_ceil(LANES), [Mask::DEFAULT.0; LANES]);
+            self.masks[slot / LANES][slot % LANES] = derived.mask.0;
+        }
         if parent != NONE {
             let (at, bit) = word_and_bit(parent);
             self.words[at].parents |= bit;
+            self.parents.resize(self.members.len(), NONE);
+            self.parents[slot] = parent;
+        }
+    }
+
+    /// Visits the sets that an entity belongs to by its own derived state.
+    #[inline(always)]
+    fn each_set(word: &mut Word, derived: &Derived, mut visit: impl FnMut(&mut u64)) {
+        let by_square = derived.is(is::LOCATED) && !derived.is(is::SENSED);
+        if by_square {
+            word.tiers[derived.tier()..].iter_mut().for_each(&mut visit);
+        }
+        if derived.is(is::SENSED | is::CONCEALED | is::EXTENDED | is::LIMITED | is::CLAIMED | is::IMPORTANT) {
+            let sets = [
+                (&mut word.carried, derived.is(is::SENSED) && !derived.is(is::SIGNAL)),
+                (&mut word.concealed, derived.is(is::CONCEALED)),
+                (&mut word.signals, derived.is(is::SIGNAL)),
+                (&mut word.extended, by_square && derived.is(is::EXTENDED)),
+                (&mut word.limited, derived.is(is::LIMITED)),
+                (&mut word.claimed, derived.is(is::CLAIMED)),
+                (&mut word.important, derived.is(is::IMPORTANT)),
+            ];
+            sets.into_iter().filter(|&(_, belongs)| belongs).for_each(|(bits, _)| visit(bits));
         }
     }
 
     #[inline]
-    fn set_bits(&mut self, slot: u32, derived: &Derived) {
-        let (at, bit) = word_and_bit(slot);
-        let set = |bits: &mut u64, on: bool| *bits = *bits & !bit | if on { bit } else { 0 };
-        let (word, by_square) = (&mut self.words[at], derived.is(is::LOCATED) && !derived.is(is::SENSED));
-        for (tier, bits) in word.tiers.iter_mut().enumerate() {
-            set(bits, by_square & (derived.tier() <= tier));
-        }
-        set(&mut word.carried, derived.is(is::SENSED) & !derived.is(is::SIGNAL));
-        set(&mut word.concealed, derived.is(is::CONCEALED));
-        set(&mut word.parents, false);
-        set(&mut word.signals, derived.is(is::SIGNAL));
-        set(&mut word.extended, by_square & derived.is(is::EXTENDED));
-        set(&mut word.limited, derived.is(is::LIMITED));
-        set(&mut word.claimed, derived.is(is::CLAIMED));
-        set(&mut word.important, derived.is(is::IMPORTANT));
+    pub fn has_nested(&self) -> bool {
+        self.may_have(is::NESTED)
     }
 
-    /// The nested members, parents first.
+    /// The slot of each nested member and that of its parent, parents first.
     #[inline]
-    pub fn nested(&self) -> &[Links] {
-        &self.span.values()[self.span.keys().partition_point(|&key| key < Member::key(NESTED, 0))..]
+    pub fn nested(&self) -> impl Iterator<Item = (u32, u32)> {
+        let nested = &self.span[self.span.partition_point(|&(key, _)| key < Member::key(NESTED, 0))..];
+        nested.iter().map(|&(_, slot)| (slot, self.parents[slot as usize]))
     }
 
     /// Lists some slots in the order of their members' keys, up to `limit` of them.
@@ -225,7 +241,7 @@ impl Chunk {
             slots.sort_unstable_by_key(|&slot| self.members[slot as usize].key);
             slots.truncate(limit);
         } else {
-            let all = self.span.values().iter().map(|links| links.slot);
+            let all = self.span.iter().map(|&(_, slot)| slot);
             slots.extend(all.filter(|&slot| rows[slot as usize / 64] >> (slot % 64) & 1 != 0).take(limit));
         }
     }

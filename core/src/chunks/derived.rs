@@ -22,6 +22,9 @@ pub(crate) mod is {
     /// Top-level, and may have a descendant with a signal.
     pub const CARRIER: u16 = 1 << 7;
 
+    /// Located, and not top-level.
+    pub const NESTED: u16 = 1 << 12;
+
     // Each of the rest holds of an entity if it holds of its parent.
 
     /// Has a signal, or is under an entity that has.
@@ -129,7 +132,7 @@ impl Derived {
             new.flags |= is::LOCATED | when(traits.extent > 0.0 && !traits.has_signal, is::EXTENDED);
         } else if above.is(is::LOCATED) {
             new.rank = NESTED.max(above.rank + 1);
-            new.flags |= is::LOCATED;
+            new.flags |= is::LOCATED | is::NESTED;
         }
         new
     }

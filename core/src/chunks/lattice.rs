@@ -33,6 +33,12 @@ pub(crate) struct PageKey {
 }
 
 impl PageKey {
+    /// The cell at a position in the page.
+    #[inline]
+    pub fn cell(self, position: usize) -> Cell {
+        [self.x * 8 + (position as i32 & 7) - CENTRING, self.y * 8 + (position as i32 >> 3) - CENTRING]
+    }
+
     /// A bit for each of the page's cells that is in `rect`.
     #[inline]
     pub fn within(self, rect: Rect) -> u64 {
@@ -67,6 +73,8 @@ pub(crate) struct Page {
     pub with_extents: u64,
     /// Those in which a member has come, gone or been edited in this tick.
     pub edited: u64,
+    /// Those of them that have gained a word.
+    pub grown: u64,
     /// Those in which a signal has moved or changed in this tick.
     pub signals_changed: u64,
     pub key: PageKey,
@@ -179,6 +187,7 @@ impl Lattice {
                 with_signals: 0,
                 with_extents: 0,
                 edited: 0,
+                grown: 0,
                 signals_changed: 0,
                 key: PageKey { anchor, y, x },
                 number,

@@ -12,11 +12,11 @@ mod update;
 
 use purview_soa::{BitSet, Grouped};
 
-pub(crate) use chunk::{Chunk, Extent, Links, Member, Site, Word, word_and_bit};
+pub(crate) use chunk::{Chunk, Extent, Member, Site, Word, word_and_bit};
 pub(crate) use derived::{Address, Derived, Given, NESTED, is};
-pub(crate) use lattice::{Page, PageKey};
+pub(crate) use lattice::{Page, PageKey, Place};
 pub(crate) use ordinals::Ordinals;
-pub(crate) use signals::Lane;
+pub(crate) use signals::{Lane, Signals};
 pub(crate) use update::Updater;
 
 use self::grids::Grids;
@@ -104,7 +104,7 @@ impl Chunks {
     /// The maps and grids, by depth and index.
     pub fn anchors(&self) -> impl Iterator<Item = u32> + '_ {
         let anchors = self.get(ANCHORS);
-        anchors.span.values().iter().map(|links| anchors.members[links.slot as usize].index())
+        anchors.span.iter().map(|&(_, slot)| anchors.members[slot as usize].index())
     }
 
     /// How many chunks the maps and grids have.

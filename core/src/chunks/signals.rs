@@ -11,6 +11,7 @@ use crate::ids::NONE;
 
 /// One chunk's signals, strongest first, so that a distant viewer can stop early.
 #[derive(Debug, Default)]
+#[repr(C, align(64))]
 pub(crate) struct Signals {
     /// A lane's id is its entity's slot, or [`NONE`] if it is unused.
     pub blocks: Vec<SignalBlock>,

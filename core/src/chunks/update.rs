@@ -2,7 +2,7 @@
 
 use purview_soa::{BitSet, Grouped, SpanEdits, ones, pipelined, prefetch};
 
-use super::chunk::{Extent, Links, Member};
+use super::chunk::{Extent, Member};
 use super::derived::{Address, Derived, Given, is};
 use super::signals::Lane;
 use super::{ANCHORS, Changes, Chunks, Departure, NULL_SPACE};
@@ -27,7 +27,7 @@ pub(crate) struct Updater {
     roots: Vec<u32>,
     /// The entities whose moves matter even within a cell: anchors, and those that have a signal or an extent or carry a signal.
     tracked: BitSet,
-    spans: SpanEdits<u32, Links>,
+    spans: SpanEdits<u32, u32>,
     /// By chunk, the slots whose signal has come, gone or changed.
     signals: Grouped<u32>,
     /// The chunks whose extents may have changed.
@@ -79,7 +79,7 @@ impl Updater {
         world.extend(&mut self.causes, 0);
         for page in self.pages.iter() {
             let page = &mut chunks.lattice.pages[page as usize];
-            (page.edited, page.signals_changed) = (0, 0);
+            (page.edited, page.grown, page.signals_changed) = (0, 0, 0);
         }
         self.pages.clear();
 
@@ -229,29 +229,26 @@ impl Updater {
     #[inline]
     fn move_row(&mut self, chunks: &mut Chunks, index: u32, old: &Derived, new: &mut Derived) {
         if old.is(is::LIVE) {
-            self.spans.remove(old.chunk, Member::key(old.rank, index));
-            self.mark(chunks, old);
-        }
-        if old.is(is::LIVE) && old.chunk != new.chunk {
             let chunk = &mut chunks.table[old.chunk as usize];
-            chunk.release(old.address.slot);
+            chunk.erase(old, old.chunk != new.chunk);
             if chunk.population == 0 && chunk.is_located() {
                 self.emptied[1].push(old.chunk);
             }
+            self.spans.remove(old.chunk, Member::key(old.rank, index));
+            self.mark(chunks, old);
         }
         if new.is(is::LIVE) {
             let is_nested = new.is(is::LOCATED) && !new.is_top_level();
             let parent = if is_nested { chunks.derived(new.parent).address.slot } else { NONE };
             let chunk = &mut chunks.table[new.chunk as usize];
             if old.chunk != new.chunk {
-                new.address = Address { place: chunk.site.place, slot: chunk.allocate() };
+                let (words, place) = (chunk.words.len(), chunk.site.place);
+                new.address = Address { place, slot: chunk.allocate() };
+                chunks.lattice.page_mut(place).grown |=
+                    if chunk.words.len() == words { 0 } else { place.bit() };
             }
             chunk.fill(index, new, parent);
-            self.spans.insert(
-                new.chunk,
-                Member::key(new.rank, index),
-                Links { slot: new.address.slot, parent },
-            );
+            self.spans.insert(new.chunk, Member::key(new.rank, index), new.address.slot);
             self.mark(chunks, new);
         }
     }
@@ -297,6 +294,7 @@ impl Updater {
             let (place, page) = (chunk.site.place, chunks.lattice.page_mut(chunk.site.place));
             chunks.changes.lattice |= set_bit(&mut page.with_signals, place.bit(), !self.lanes.is_empty());
             page.signals_changed |= place.bit();
+            page.edited |= place.bit();
             self.pages.insert(place.page());
         }
         self.signals.clear();

@@ -65,7 +65,10 @@ impl<'a> SessionRef<'a> {
 
     /// Its present entities, in no set order.
     pub fn present(&self) -> impl Iterator<Item = Entity> + use<'a> {
-        live(self.server, self.client.ledger.rows.entities(&self.server.chunks, |present, _| present))
+        live(
+            self.server,
+            self.client.ledger.rows.entities(&self.server.chunks, &self.client.ledger.rows.held),
+        )
     }
 
     /// Its detached entities, in no set order.
@@ -76,7 +79,7 @@ impl<'a> SessionRef<'a> {
 
     /// The entities that it wants and that wait for its budget, by index.
     pub fn waiting(&self) -> Vec<Entity> {
-        let waiting = self.client.ledger.rows.entities(&self.server.chunks, |_, flags| flags.waiting);
+        let waiting = self.client.ledger.rows.entities(&self.server.chunks, &self.client.ledger.rows.waiting);
         let mut waiting = Vec::from_iter(live(self.server, waiting));
         waiting.sort_unstable();
         waiting

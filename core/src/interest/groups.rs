@@ -5,7 +5,7 @@ use purview_soa::BitSet;
 
 use super::scene::Scene;
 use super::shared::SharedViewer;
-use super::subscriptions::{PageSet, Subscriptions};
+use super::subscriptions::{PageSet, SubscribedPage, Subscriptions};
 use crate::Group;
 use crate::chunks::{Chunk, Chunks};
 use crate::workers::List;
@@ -54,7 +54,9 @@ impl GroupView {
         self.seen.make_stale(&self.changed);
         if self.has_moved {
             let pages = viewers.clone().flat_map(|viewer| &viewer.seen.pages).map(|page| page.set);
-            self.seen.outgrown = true;
+            let has_grown =
+                |page: &SubscribedPage| scene.chunks.lattice.pages[page.set.number as usize].grown != 0;
+            self.seen.outgrown = self.seen.pages.iter().any(has_grown);
             self.seen.change(scene.chunks, &mut List::from_iter_in(pages, arena), |_, _, _| {});
         }
         let Subscriptions { pages, list, held, .. } = &mut self.seen;

@@ -7,6 +7,7 @@ use super::groups::Groups;
 use super::hooks::Guarded;
 use super::identity::Identity;
 use super::pins::PinRules;
+use super::radar;
 use super::roots::Pinned;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, Subscriptions};
@@ -153,6 +154,10 @@ impl Interest {
         let mut has_moved = is_fresh;
         for viewer in &mut self.viewers {
             has_moved |= viewer.advance(scene, hooks.filters(), &mut subscriptions.pages, arena);
+        }
+        let filter: Filter<'_> = hooks.filters().then_some(&|_| false);
+        for (view, number) in self.views(scene, filter).zip(0..=u8::MAX) {
+            radar::retest(&view, number, subscriptions, arena);
         }
         for view in self.identity.groups.iter().map(|&group| groups.get(group)) {
             subscriptions.make_stale(&view.changed);

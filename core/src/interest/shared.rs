@@ -4,6 +4,7 @@ use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::hooks::Guarded;
+use super::radar;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, Subscriptions};
 use super::view::{Filter, View};
@@ -88,7 +89,7 @@ impl SharedViewer {
         self.changed.clear();
         self.heard.clear();
         self.saw.clear();
-        self.follow(scene, hooks.filters(), arena);
+        self.follow(scene, filter, arena);
         self.test_stale_chunks(scene, filter, arena);
         if self.viewer.observer == Observer::Watcher {
             self.sensed.merge(arena);
@@ -98,11 +99,17 @@ impl SharedViewer {
     }
 
     /// Brings its subscriptions up to date with where it and the entities are.
-    fn follow(&mut self, scene: Scene<'_>, is_filtered: bool, arena: &Bump) {
+    fn follow(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
         let (Scene { world, chunks, .. }, is_watcher) = (scene, self.viewer.observer == Observer::Watcher);
         let mut moved = List::new_in(arena);
-        self.seen.take_departures(chunks, |departed| moved.extend(departed.held.then_some(departed)));
-        self.has_moved = self.viewer.advance(scene, is_filtered, &mut self.seen.pages, arena);
+        self.seen.take_departures(chunks, &mut moved);
+        self.has_moved = self.viewer.advance(scene, filter.is_some(), &mut self.seen.pages, arena);
+        radar::retest(
+            &View { scene, viewer: &self.viewer, container: NONE, filter },
+            0,
+            &mut self.seen,
+            arena,
+        );
         if self.has_moved || chunks.changes.lattice || self.seen.outgrown {
             let mut wanted = List::with_capacity_in(8, arena);
             self.viewer.list_chunks(scene, &mut wanted);
@@ -118,7 +125,7 @@ impl SharedViewer {
                 }
             });
         }
-        for moved in &mut moved {
+        for moved in &moved {
             if self.seen.put_back(chunks, moved).is_none() && is_watcher {
                 self.sensed.left.push(world.entity(moved.departure.index));
             }
@@ -126,39 +133,38 @@ impl SharedViewer {
     }
 
     fn test_stale_chunks(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
-        let Self {
-            seen: Subscriptions { pages, list: subscriptions, held, .. },
-            viewer,
-            sensed,
-            changed,
-            ..
-        } = self;
+        let Self { seen, viewer, sensed, changed, .. } = self;
         let (view, mut now) = (View { scene, viewer, container: NONE, filter }, List::new_in(arena));
-        for page in pages {
-            let (stale, mut differs) = (std::mem::take(&mut page.stale), 0);
-            for subscription in page.subscriptions(stale).map(|at| subscriptions[at]) {
-                let (chunk, before) = (scene.chunks.get(subscription.chunk), &mut held[subscription.words()]);
-                now.resize(before.len(), 0);
-                if !view.test(chunk, before, &mut now) {
-                    now.fill(0);
-                }
-                if viewer.observer == Observer::Watcher {
-                    keep_watched(scene, viewer.entity, subscription.chunk, &mut now);
-                    for (at, (&before, &now)) in
-                        before.iter().zip(&now).enumerate().filter(|(_, (a, b))| a != b)
-                    {
-                        list(scene, chunk, at, now & !before, &mut sensed.entered);
-                        list(scene, chunk, at, before & !now, &mut sensed.left);
-                    }
-                }
-                for (before, &now) in before.iter_mut().zip(&now) {
-                    differs |= if std::mem::replace(before, now) == now { 0 } else { subscription.bit() };
-                }
+        for subscription in seen.take_stale(scene.chunks, arena).into_iter().map(|at| seen.list[at]) {
+            let (chunk, before) =
+                (scene.chunks.get(subscription.chunk), &mut seen.held[subscription.words()]);
+            now.resize(before.len(), 0);
+            if !view.test(chunk, before, &mut now) {
+                now.fill(0);
             }
+            let is_watcher = viewer.observer == Observer::Watcher;
+            if is_watcher {
+                keep_watched(scene, viewer.entity, subscription.chunk, &mut now);
+            }
+            let mut differs = false;
+            for (at, (before, &now)) in
+                before.iter_mut().zip(&now).enumerate().filter(|(_, (before, now))| **before != **now)
+            {
+                if is_watcher {
+                    list(scene, chunk, at, now & !*before, &mut sensed.entered);
+                    list(scene, chunk, at, *before & !now, &mut sensed.left);
+                }
+                (*before, differs) = (now, true);
+            }
+            let page = &mut seen.pages[subscription.page()];
             // What has come into view has the margin from the next tick, which may show what is under it.
-            page.stale = if scene.config.margin > 0.0 { differs } else { 0 };
-            if differs != 0 && viewer.observer != Observer::Watcher {
-                changed.push(PageSet { chunks: differs, ..page.set });
+            page.stale |= if differs && scene.config.margin > 0.0 && chunk.has_nested() {
+                subscription.bit()
+            } else {
+                0
+            };
+            if differs && !is_watcher {
+                changed.push(PageSet { chunks: subscription.bit(), ..page.set });
             }
         }
     }

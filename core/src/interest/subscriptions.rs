@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 use bytemuck::Pod;
-use purview_soa::{ones, prefetch_slice};
+use purview_soa::{ones, prefetch, prefetch_slice};
 
 use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
 use crate::workers::List;
@@ -50,9 +50,12 @@ pub(crate) struct SubscribedPage {
     first: u32,
     /// Those for which the rules must be applied again. This may name too many, and never too few.
     pub stale: u64,
-    /// For a session, those with a pinned entity, and those in which one may be waiting to enter.
+    /// Those whose `extra` words may have any bit. The others' are not read, and so need not be in the cache.
+    pub flagged: u64,
+    /// For a session: those with a pinned entity, those in which one may be waiting, and those that may have an absent one.
     pub pinned: u64,
     pub waiting: u64,
+    pub partial: u64,
 }
 
 impl SubscribedPage {
@@ -124,15 +127,39 @@ impl Row {
     }
 }
 
-/// The bits that a departed entity had, each in the lowest bit of its word.
+/// The bits that a departed entity had.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Moved<W> {
+pub(crate) struct Moved {
     pub departure: Departure,
     pub held: bool,
-    pub extra: W,
+    /// A bit for each of the `extra` sets.
+    extra: u8,
 }
 
-/// `W` is a struct of `u64`s: further sets of slots that the observer keeps.
+impl Moved {
+    /// Its `extra` bits, each in the lowest bit of its set.
+    #[inline]
+    pub fn extra<W: Pod>(&self) -> W {
+        let mut extra = W::zeroed();
+        sets(&mut extra)
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, bits)| *bits = u64::from(self.extra >> at & 1));
+        extra
+    }
+
+    #[inline]
+    pub fn set_extra<W: Pod>(&mut self, mut extra: W) {
+        self.extra = sets(&mut extra).iter().rev().fold(0, |all, &bits| all << 1 | bits as u8 & 1);
+    }
+
+    #[inline]
+    pub fn has_extra(&self) -> bool {
+        self.extra != 0
+    }
+}
+
+/// `W` is a struct of up to eight `u64`s: further sets of slots that the observer keeps.
 #[derive(Debug, Default)]
 pub(crate) struct Subscriptions<W> {
     /// By key. The subscriptions and their words are in the same order, and by position within a page.
@@ -140,7 +167,11 @@ pub(crate) struct Subscriptions<W> {
     pub list: Vec<Subscription>,
     /// The entities that it has: those present for a session, and those in view for any other observer.
     pub held: Vec<u64>,
+    /// For a session, the entities that it wants and does not have. These bits do not follow an entity.
+    pub waiting: Vec<u64>,
     pub extra: Vec<W>,
+    /// By subscription, what a viewer last sensed there. See [`radar`](super::radar).
+    pub(super) sensed: Vec<u64>,
     /// Whether some chunk has more words than its subscription.
     pub outgrown: bool,
 }
@@ -151,6 +182,7 @@ impl<W: Pod> Subscriptions<W> {
         prefetch_slice(&self.pages);
         prefetch_slice(&self.list);
         prefetch_slice(&self.held);
+        prefetch_slice(&self.waiting);
     }
 
     #[inline]
@@ -190,24 +222,42 @@ impl<W: Pod> Subscriptions<W> {
         self.pages[subscription.page()].stale |= subscription.bit();
     }
 
+    /// The `extra` word of a row, to set bits in.
+    #[inline]
+    pub fn extra_mut(&mut self, row: Row) -> &mut W {
+        let subscription = self.list[row.subscription as usize];
+        self.pages[subscription.page()].flagged |= subscription.bit();
+        &mut self.extra[row.word as usize]
+    }
+
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed from them.
     #[inline]
-    pub fn take_departures(&mut self, chunks: &Chunks, mut visit: impl FnMut(Moved<W>)) {
+    pub fn take_departures(&mut self, chunks: &Chunks, moved: &mut List<'_, Moved>) {
+        let (list, held, waiting) = (&self.list[..], &mut self.held[..], &mut self.waiting[..]);
         for page in &mut self.pages {
-            let edited = chunks.lattice.pages[page.set.number as usize].edited;
+            let Page { edited, grown, .. } = chunks.lattice.pages[page.set.number as usize];
             page.stale |= edited;
-            for subscription in page.subscriptions(edited).map(|at| self.list[at]) {
-                self.outgrown |= chunks.get(subscription.chunk).words.len() != subscription.words().len();
+            self.outgrown |= grown & page.set.chunks != 0;
+            for subscription in page.subscriptions(edited).map(|at| list[at]) {
+                let is_flagged = page.flagged & subscription.bit() != 0;
                 for &departure in chunks.changes.departures.get(subscription.chunk) {
-                    let (at, shift) =
-                        (subscription.words().start + departure.slot as usize / 64, departure.slot % 64);
-                    let take = |word: &mut u64| std::mem::replace(word, *word & !(1 << shift)) >> shift & 1;
-                    let (held, mut extra) = (take(&mut self.held[at]) != 0, W::zeroed());
-                    sets(&mut extra)
-                        .iter_mut()
-                        .zip(sets(&mut self.extra[at]))
-                        .for_each(|(to, from)| *to = take(from));
-                    visit(Moved { departure, held, extra });
+                    let (at, bit) = (
+                        subscription.words().start + departure.slot as usize / 64,
+                        1 << (departure.slot % 64),
+                    );
+                    let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
+                    take(&mut waiting[at]);
+                    let held = take(&mut held[at]);
+                    let all = if is_flagged { sets(&mut self.extra[at]) } else { &mut [] };
+                    let has_any = all.iter().fold(0, |any, bits| any | bits) & bit != 0;
+                    let extra = if has_any {
+                        all.iter_mut().rev().fold(0, |extra, bits| extra << 1 | u8::from(take(bits)))
+                    } else {
+                        0
+                    };
+                    if held || extra != 0 {
+                        moved.push(Moved { departure, held, extra });
+                    }
                 }
             }
         }
@@ -215,19 +265,18 @@ impl<W: Pod> Subscriptions<W> {
 
     /// Puts an entity's bits into its new row. Gives `None` if that is not subscribed to, or it has despawned.
     #[inline]
-    pub fn put_back(&mut self, chunks: &Chunks, moved: &mut Moved<W>) -> Option<Row> {
+    pub fn put_back(&mut self, chunks: &Chunks, moved: &Moved) -> Option<Row> {
         let row = self.find(chunks, moved.departure.to?)?;
-        let (at, shift) = (row.word as usize, row.slot % 64);
-        self.held[at] |= u64::from(moved.held) << shift;
-        sets(&mut self.extra[at])
-            .iter_mut()
-            .zip(sets(&mut moved.extra))
-            .for_each(|(to, from)| *to |= *from << shift);
+        self.held[row.word as usize] |= if moved.held { row.bit() } else { 0 };
+        if moved.has_extra() {
+            let all = sets(self.extra_mut(row));
+            ones(moved.extra).for_each(|at| all[at] |= row.bit());
+        }
         Some(row)
     }
 
     /// Subscribes to exactly the `wanted` chunks, and tells whether that moved any row. New subscriptions are stale.
-    /// `dropped` is given each one that ends, with its words.
+    /// `dropped` is given each one that ends, with its words. Its extra words may be missing if they are all zero.
     pub fn change(
         &mut self,
         chunks: &Chunks,
@@ -239,13 +288,30 @@ impl<W: Pod> Subscriptions<W> {
         {
             return false;
         }
-        let (pages, list) = (take_all(&mut self.pages, arena), take_all(&mut self.list, arena));
-        let (held, extra) = (take_all(&mut self.held, arena), take_all(&mut self.extra, arena));
-        let mut drop_all = |page: &SubscribedPage, chunks: u64| {
-            for old in page.subscriptions(chunks).map(|at| list[at]) {
-                dropped(old.chunk, &held[old.words()], &extra[old.words()]);
+        let (pages, list, sensed) = (
+            take_all(&mut self.pages, arena),
+            take_all(&mut self.list, arena),
+            take_all(&mut self.sensed, arena),
+        );
+        let (held, waiting) = (take_all(&mut self.held, arena), take_all(&mut self.waiting, arena));
+        // Few subscriptions have extra bits. Those are set aside and cleared, so that the others' words are never touched.
+        let mut flagged = List::new_in(arena);
+        for page in pages {
+            for old in page.subscriptions(page.flagged).map(|at| list[at]) {
+                flagged.push((old.chunk, &*arena.alloc_slice_copy(&self.extra[old.words()])));
+                self.extra[old.words()].fill(W::zeroed());
             }
+        }
+        flagged.sort_unstable_by_key(|&(chunk, _)| chunk);
+        let extra_of = |chunk: u32| {
+            flagged.binary_search_by_key(&chunk, |&(chunk, _)| chunk).map_or(&[][..], |at| flagged[at].1)
         };
+        let mut drop_all = |page: &SubscribedPage, chunks: u64| {
+            page.subscriptions(chunks)
+                .map(|at| list[at])
+                .for_each(|old| dropped(old.chunk, &held[old.words()], extra_of(old.chunk)));
+        };
+
         let mut pages = pages.iter().peekable();
         for &set in &wanted[..count] {
             while let Some(page) = pages.next_if(|page| page.set.key < set.key) {
@@ -255,30 +321,57 @@ impl<W: Pod> Subscriptions<W> {
                 set: PageSet { chunks: 0, ..set },
                 first: 0,
                 stale: 0,
+                flagged: 0,
                 pinned: 0,
                 waiting: 0,
+                partial: 0,
             };
-            let old = *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none);
+            let (old, page) = (
+                *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none),
+                &chunks.lattice.pages[set.number as usize],
+            );
             drop_all(&old, !set.chunks);
             let first = self.list.len() as u32;
             for position in ones(set.chunks) {
-                let (chunk, start) =
-                    (chunks.lattice.pages[set.number as usize].chunk(position), self.held.len());
-                let end = start + chunks.get(chunk).words.len();
-                if old.set.chunks >> position & 1 != 0 {
-                    let words = list[old.subscription(1 << position)].words();
-                    self.held.extend(held[words.clone()].iter().copied());
-                    self.extra.extend(extra[words].iter().copied());
+                let (chunk, start, bit) = (page.chunk(position), self.held.len(), 1 << position);
+                let before = (old.set.chunks & bit != 0).then(|| old.subscription(bit));
+                for word in before.map_or(0..0, |at| list[at].words()) {
+                    self.held.push(held[word]);
+                    self.waiting.push(waiting[word]);
                 }
-                self.held.resize(end, 0);
-                self.extra.resize(end, W::zeroed());
+                if before.is_none() || page.grown & bit != 0 {
+                    self.held.resize(start + chunks.get(chunk).words.len(), 0);
+                    self.waiting.resize(self.held.len(), 0);
+                }
+                if self.extra.len() < self.held.len() {
+                    self.extra.resize(self.held.len(), W::zeroed());
+                }
+                if old.flagged & old.set.chunks & bit != 0 {
+                    self.extra[start..][..extra_of(chunk).len()].copy_from_slice(extra_of(chunk));
+                }
+                self.sensed.push(before.map_or(u64::MAX, |at| sensed[at]));
                 let place = (self.pages.len() * 64 + position) as u32;
-                self.list.push(Subscription { chunk, place, words: [start as u32, end as u32] });
+                self.list.push(Subscription { chunk, place, words: [start as u32, self.held.len() as u32] });
             }
             self.pages.push(SubscribedPage { set, first, stale: old.stale | !old.set.chunks, ..old });
         }
         pages.for_each(|page| drop_all(page, u64::MAX));
         true
+    }
+
+    /// Lists the stale subscriptions, which then no longer are, and starts loading what the rules read of their chunks.
+    #[inline]
+    pub fn take_stale<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, usize> {
+        let mut stale = List::with_capacity_in(self.list.len().min(64), arena);
+        for page in &mut self.pages {
+            let all = std::mem::take(&mut page.stale);
+            page.subscriptions(all).for_each(|at| {
+                prefetch(chunks.get(self.list[at].chunk));
+                stale.push(at);
+            });
+        }
+        stale.iter().for_each(|&at| chunks.get(self.list[at].chunk).words.iter().take(4).for_each(prefetch));
+        stale
     }
 }
 

@@ -10,13 +10,13 @@ use super::scene::Scene;
 use super::viewer::ActiveViewer;
 use super::walls::wall_between;
 use super::window::Window;
-use crate::chunks::{Chunk, Word, is, word_and_bit};
-use crate::geometry::{contains, distance_squared, overlap};
+use crate::chunks::{Chunk, Signals, Word, is, word_and_bit};
+use crate::geometry::{Cell, contains, distance_squared, overlap};
 use crate::ids::NONE;
 use crate::log::DespawnedSource;
 use crate::senses::TIERS;
 use crate::world::Emitter;
-use crate::{Sense, Sensing};
+use crate::{Mask, Sense, Sensing};
 
 /// Whether the game lets a sensing stand, if it has a say.
 pub(crate) type Filter<'a> = Option<&'a dyn Fn(Sensing) -> bool>;
@@ -73,13 +73,18 @@ impl View<'_> {
         if !self.own_tests(window, chunk, held, out) {
             return false;
         }
-        let mut hidden_parents = 0;
-        for (at, (word, out)) in chunk.words.iter().zip(&mut *out).enumerate() {
-            let concealed = if self.container == NONE { 0 } else { word.concealed };
-            let beside = ones(concealed).filter(|bit| parent(at * 64 + bit) == self.container);
-            *out &= !word.concealed | beside.fold(0, |bits, bit| bits | 1 << bit);
-            hidden_parents |= word.parents & !*out;
+        if chunk.may_have(is::CONCEALED) {
+            for (at, (word, out)) in chunk.words.iter().zip(&mut *out).enumerate() {
+                let concealed = if self.container == NONE { 0 } else { word.concealed };
+                let beside = ones(concealed).filter(|bit| parent(at * 64 + bit) == self.container);
+                *out &= !word.concealed | beside.fold(0, |bits, bit| bits | 1 << bit);
+            }
         }
+        let hidden_parents = if chunk.has_nested() {
+            chunk.words.iter().zip(&*out).fold(0, |any, (word, out)| any | word.parents & !out)
+        } else {
+            0
+        };
         if hidden_parents != 0 {
             hide_descendants(chunk, out);
         }
@@ -94,7 +99,7 @@ impl View<'_> {
     pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> bool {
         let (cell, has_squares) = (chunk.site.cell, self.viewer.ranges.halves.is_some());
         let [enter, stay] = if has_squares { window.squares.tiers(cell) } else { [TIERS; 2] };
-        let may_sense = !chunk.signals.blocks.is_empty() && contains(&window.sensed, cell);
+        let may_sense = chunk.may_have(is::SIGNAL) && contains(&window.sensed, cell);
         if stay == 0 && !may_sense && !chunk.may_have(is::EXTENDED) {
             return false;
         }
@@ -110,42 +115,52 @@ impl View<'_> {
             }
         }
         if may_sense {
-            self.sense(window, chunk, held, out);
+            self.sense(window, cell, chunk, |block, [near, far]| {
+                for lane in ones(far) {
+                    let (at, bit) = word_and_bit(block.ids[lane % LANES]);
+                    out[at] |= if near >> lane & 1 == 0 { held[at] & bit } else { bit };
+                }
+            });
         }
         true
     }
 
-    /// Adds the members whose signal a sense picks up.
-    #[inline]
-    fn sense(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) {
+    /// Visits the blocks of a chunk's signals that are strong enough to matter, each with the lanes that some sense picks up
+    /// without the margin, and with it.
+    #[inline(always)]
+    pub fn sense(
+        &self,
+        window: &Window,
+        cell: Cell,
+        chunk: &Chunk,
+        mut visit: impl FnMut(&SignalBlock, [u8; 2]),
+    ) {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
-        let gap = window.squared_gap_to(chunk.site.cell, config.chunk_size);
+        let (gap, Signals { blocks, strongest }) =
+            (window.squared_gap_to(cell, config.chunk_size), &chunk.signals);
         let blocked = if world.walls.is_empty() { 0 } else { ranges.blocked };
-        for (block, strongest) in chunk.signals.blocks.iter().zip(&chunk.signals.strongest[..]) {
+        for (block, strongest) in blocks.iter().zip(&strongest[..]) {
             let reach = strongest * ranges.strength;
             let reach = if reach < ranges.radius { reach } else { ranges.radius } + window.slack;
             if gap > reach * reach {
                 break;
             }
-            let (passed, mut found) = (masks_passed(&block.masks, self.viewer.mask.0), 0);
+            let (passed, mut near, mut far) = (masks_passed(&block.masks, self.viewer.mask.0), 0, 0);
             for &sensor in &ranges.sensors {
-                let mut lanes = sensed(block, window.centre, sensor, 0.0);
-                if config.margin > 0.0 {
-                    let is_held =
-                        |lane: usize| held[block.ids[lane] as usize / 64] >> (block.ids[lane] % 64) & 1 != 0;
-                    lanes |= keep(sensed(block, window.centre, sensor, config.margin) & !lanes, is_held);
-                }
-                lanes &= passed & !found;
+                let mut lanes = sensed(block, window.centre, sensor, config.margin) & passed & !near;
                 let is_blocked = blocked >> sensor.sense & 1 != 0;
                 if is_blocked || self.filter.is_some() {
                     lanes =
                         self.unobstructed(window, chunk, block, Sense::at(sensor.sense), is_blocked, lanes);
                 }
-                found |= lanes;
+                far |= lanes;
+                near |= if config.margin > 0.0 {
+                    lanes & sensed(block, window.centre, sensor, 0.0)
+                } else {
+                    lanes
+                };
             }
-            for (at, bit) in ones(found).map(|lane| word_and_bit(block.ids[lane % LANES])) {
-                out[at] |= bit;
-            }
+            visit(block, [near, far]);
         }
     }
 
@@ -174,6 +189,9 @@ impl View<'_> {
 
     #[inline]
     fn apply_mask(&self, chunk: &Chunk, out: &mut [u64]) {
+        if chunk.masks.is_empty() && !self.viewer.mask.passes(Mask::DEFAULT) {
+            out.fill(0);
+        }
         for (masks, out) in chunk.masks.chunks(64 / LANES).zip(out).filter(|(_, out)| **out != 0) {
             let passed = masks.iter().map(|masks| u64::from(masks_passed(masks, self.viewer.mask.0)));
             *out &= passed.rev().fold(0, |bits, lanes| bits << LANES | lanes);
@@ -212,9 +230,9 @@ impl View<'_> {
 /// Takes out of a set whatever has an ancestor in the chunk that is not in it.
 #[inline(never)]
 fn hide_descendants(chunk: &Chunk, set: &mut [u64]) {
-    for links in chunk.nested() {
-        let is_hidden = !set[links.parent as usize / 64] >> (links.parent % 64) & 1;
-        set[links.slot as usize / 64] &= !(is_hidden << (links.slot % 64));
+    for (slot, parent) in chunk.nested() {
+        let is_hidden = !set[parent as usize / 64] >> (parent % 64) & 1;
+        set[slot as usize / 64] &= !(is_hidden << (slot % 64));
     }
 }
 

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, SubscribedPage};
 use super::window::{Ranges, Window};
+use crate::chunks::Page;
 use crate::geometry::{NO_CELLS, Point, Pose};
 use crate::workers::List;
 use crate::{Config, Mask, Observer, Viewer};
@@ -27,6 +28,8 @@ pub(crate) struct ActiveViewer {
     is_new: bool,
     /// Whether the last tick had a filter hook.
     was_filtered: bool,
+    /// Whether in this tick it may sense otherwise even the signals that have not changed.
+    retests_all: bool,
 }
 
 impl ActiveViewer {
@@ -41,6 +44,7 @@ impl ActiveViewer {
             settings,
             is_new: true,
             was_filtered: false,
+            retests_all: false,
         }
     }
 
@@ -65,8 +69,8 @@ impl ActiveViewer {
         }
     }
 
-    /// Moves to where its entity is, and makes stale the chunks in which it may see otherwise than in the last tick. Tells
-    /// whether it may need other [chunks](Self::list_chunks).
+    /// Moves to where its entity is, and makes stale the chunks that its squares have moved over. Tells whether it may need other
+    /// [chunks](Self::list_chunks).
     #[inline]
     pub fn advance(
         &mut self,
@@ -80,13 +84,12 @@ impl ActiveViewer {
         let place = world
             .true_position(self.entity)
             .map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));
+        let (is_new, was_filtered) =
+            (std::mem::take(&mut self.is_new), std::mem::replace(&mut self.was_filtered, is_filtered));
         let walls_changed = world.dirty.walls || (chunks.changes.grids && !world.walls.is_empty());
-        let retest = Retest {
-            all: std::mem::take(&mut self.is_new),
-            signals: walls_changed | is_filtered | std::mem::replace(&mut self.was_filtered, is_filtered),
-        };
-        if std::mem::replace(&mut self.place, place) == place && !retest.all && !chunks.changes.grids {
-            self.windows.iter().for_each(|window| retest.signals_in(scene, window, window, pages));
+        let has_moved = std::mem::replace(&mut self.place, place) != place || is_new;
+        self.retests_all = has_moved | walls_changed | is_filtered | was_filtered;
+        if !has_moved && !chunks.changes.grids {
             return false;
         }
 
@@ -96,20 +99,39 @@ impl ActiveViewer {
             chunks.grids.near(map, point, self.ranges.reach, |grid, pose| {
                 windows.push(Window::new(grid, pose, pose.inward(point), &self.ranges, config));
             });
+        }
+        let mut differs = is_new;
+        if windows.len() > 1
+            || self.windows.len() > 1
+            || self.windows.first().map(|old| old.anchor) != windows.first().map(|new| new.anchor)
+        {
             windows.sort_unstable_by_key(|window| window.anchor);
-        }
-        let mut differs = retest.all;
-        for new in &windows {
-            differs |= retest.between(scene, self.window(new.anchor).unwrap_or(&Window::NONE), new, pages);
-        }
-        for old in &self.windows {
-            if windows.binary_search_by_key(&old.anchor, |new| new.anchor).is_err() {
-                differs |= retest.between(scene, old, &Window { anchor: old.anchor, ..Window::NONE }, pages);
+            for old in self
+                .windows
+                .iter()
+                .filter(|old| windows.binary_search_by_key(&old.anchor, |new| new.anchor).is_err())
+            {
+                differs |=
+                    mark_difference(scene, old, &Window { anchor: old.anchor, ..Window::NONE }, true, pages);
             }
         }
+        let mut has_turned = false;
+        for new in &windows {
+            let old = self.window(new.anchor).unwrap_or(&Window::NONE);
+            has_turned |= (old.anchor, old.centre) != (new.anchor, new.centre);
+            differs |= mark_difference(scene, old, new, is_new, pages);
+        }
+        self.retests_all |= has_turned;
         self.windows.clear();
         self.windows.extend_from_slice(&windows);
         differs
+    }
+
+    /// The chunks of a page whose signals must be tested again in this tick, from one of its windows.
+    #[inline]
+    pub fn signals_due(&self, window: &Window, page: &Page) -> u64 {
+        let changed = if self.retests_all { page.with_signals } else { page.signals_changed };
+        if changed == 0 { 0 } else { changed & page.key.within(window.sensed) }
     }
 
     /// Adds the chunks in which it could have anything in view.
@@ -136,49 +158,31 @@ impl ActiveViewer {
     }
 }
 
-/// What a viewer must test again, whether or not it has moved.
-#[derive(Clone, Copy)]
-struct Retest {
+/// Makes stale the chunks that two windows on one anchor cover otherwise, or with `all` every chunk that either covers. Tells
+/// whether they cover other cells.
+#[inline]
+fn mark_difference(
+    scene: Scene<'_>,
+    old: &Window,
+    new: &Window,
     all: bool,
-    signals: bool,
-}
-
-impl Retest {
-    /// Makes stale what may differ between two windows on one anchor. Tells whether they cover other cells.
-    #[inline]
-    fn between(self, scene: Scene<'_>, old: &Window, new: &Window, pages: &mut [SubscribedPage]) -> bool {
-        self.signals_in(scene, old, new, pages);
-        if old.squares == new.squares && !self.all {
-            return old.sensed != new.sensed;
-        }
-        for SubscribedPage { set, stale, .. } in
-            pages.iter_mut().filter(|page| page.set.key.anchor == new.anchor)
-        {
-            let (within, page) =
-                (|rect| set.key.within(rect), &scene.chunks.lattice.pages[set.number as usize]);
-            let steady =
-                if self.all { 0 } else { within(old.squares.innermost()) & within(new.squares.innermost()) };
-            *stale |= (within(old.squares.outermost()) | within(new.squares.outermost()) | page.with_extents)
-                & !steady;
-        }
-        true
+    pages: &mut [SubscribedPage],
+) -> bool {
+    let squares_differ = all || old.squares != new.squares;
+    if !squares_differ && old.sensed == new.sensed {
+        return false;
     }
-
-    #[inline]
-    fn signals_in(self, scene: Scene<'_>, old: &Window, new: &Window, pages: &mut [SubscribedPage]) {
-        let all = self.all
-            | self.signals
-            | (old.centre != new.centre)
-            | (old.anchor != new.anchor)
-            | (old.sensed != new.sensed);
-        for SubscribedPage { set, stale, .. } in
-            pages.iter_mut().filter(|page| page.set.key.anchor == new.anchor)
-        {
-            let page = &scene.chunks.lattice.pages[set.number as usize];
-            let changed = if all { page.with_signals } else { page.signals_changed };
-            if changed != 0 {
-                *stale |= changed & (set.key.within(old.sensed) | set.key.within(new.sensed));
-            }
+    for SubscribedPage { set, stale, .. } in pages.iter_mut().filter(|page| page.set.key.anchor == new.anchor)
+    {
+        let (within, page) = (|rect| set.key.within(rect), &scene.chunks.lattice.pages[set.number as usize]);
+        let kept = |old, new| if all { 0 } else { within(old) & within(new) };
+        *stale |=
+            page.with_signals & (within(old.sensed) | within(new.sensed)) & !kept(old.sensed, new.sensed);
+        if squares_differ {
+            let either =
+                within(old.squares.outermost()) | within(new.squares.outermost()) | page.with_extents;
+            *stale |= either & !kept(old.squares.innermost(), new.squares.innermost());
         }
     }
+    true
 }

@@ -105,8 +105,9 @@ impl Encoder<'_> {
         self.components(Pick { index, baseline, access, stepped: false }).next().is_some()
     }
 
+    /// Whether [`update`](Self::update) would add anything.
     #[inline(always)]
-    fn has_update(&self, pick: Pick) -> bool {
+    pub fn has_update(&self, pick: Pick) -> bool {
         let Record { moved, reparented, written, .. } = *self.record(pick.index);
         reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
             || self.reads_change(pick.index, pick.baseline, pick.access)
@@ -126,7 +127,10 @@ impl Encoder<'_> {
 
     /// The components that a pick reads, and that have changed after its baseline.
     #[inline(always)]
-    fn components(&self, Pick { index, baseline, access, .. }: Pick) -> impl Iterator<Item = Stored<'_>> {
+    pub(super) fn components(
+        &self,
+        Pick { index, baseline, access, .. }: Pick,
+    ) -> impl Iterator<Item = Stored<'_>> {
         let record = self.record(index);
         let any = record.written.max(if access == Access::PUBLIC { 0 } else { record.secret }) > baseline;
         let all = self.world.components[index as usize].iter_if(any);

@@ -2,7 +2,7 @@
 
 use purview_soa::{Discs, Grouped};
 
-use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Links, Member, Site, is};
+use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Member, Site, is};
 use crate::geometry::{Pose, square};
 use crate::ids::NONE;
 use crate::world::{Emitted, Snapshot, World};
@@ -34,7 +34,7 @@ pub(crate) struct EventIndex {
     positions: Vec<u32>,
     sources: Vec<DespawnedSource>,
     lanes: Vec<(f32, Lane)>,
-    links: Vec<(u32, Links)>,
+    keys: Vec<(u32, u32)>,
 }
 
 impl EventIndex {
@@ -74,7 +74,7 @@ impl EventIndex {
         *anchor = None;
         lineage.clear();
         self.lanes.clear();
-        self.links.clear();
+        self.keys.clear();
         for snapshot @ &Snapshot { index, kind, placement, ref traits, signal, .. } in snapshots.iter().rev()
         {
             let given = Given { index, kind, traits, position: placement.position, parent, targets: &[] };
@@ -93,7 +93,7 @@ impl EventIndex {
                 let parent = if derived.is_top_level() { NONE } else { above.address.slot };
                 derived.address = Address { slot, ..Address::default() };
                 chunk.fill(index, &derived, parent);
-                self.links.push((Member::key(derived.rank, index), Links { slot, parent }));
+                self.keys.push((Member::key(derived.rank, index), slot));
                 if derived.has_lane() {
                     self.lanes
                         .push((signal.strongest(), Lane { slot, mask: derived.mask.0, position, signal }));
@@ -107,7 +107,7 @@ impl EventIndex {
         }
         lineage.reverse();
         if anchor.is_some() {
-            chunk.span.rebuild(&mut [], &mut self.links);
+            chunk.span.rebuild(&mut [], &mut self.keys);
             chunk.signals.rebuild(&mut self.lanes);
         }
     }

@@ -1,58 +1,57 @@
 //! For each chunk, the entities that have changed, ordered by when they last did. So the changes after any stamp are the end
 //! of a list, however old the stamp is. An entity is listed once, so a list is never longer than its chunk.
 
-use purview_soa::{Span, SpanEdits};
+use purview_soa::{Span, SpanEdits, prefetch};
 
-use crate::chunks::Chunks;
+use crate::chunks::{Chunks, Derived};
 use crate::ids::Stamp;
 
-/// Where an entity is listed. With a stamp of 0 it is not.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Listing {
-    pub chunk: u32,
+/// Lists sort by this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key {
     pub stamp: Stamp,
+    pub index: u32,
 }
 
+/// `V` is what is listed with each entity.
 #[derive(Debug, Default)]
-pub(crate) struct Lists {
-    /// By chunk. A key is a stamp above an index, and its value is the entity's slot.
-    spans: Vec<Span<u64, u32>>,
-    /// By chunk and by page, a stamp that nothing listed there is later than.
-    chunks: Vec<Stamp>,
+pub(crate) struct Lists<V> {
+    /// By chunk, each with a stamp that nothing in it is later than.
+    chunks: Vec<(Stamp, Span<Key, V>)>,
+    /// The same stamp by page.
     pages: Vec<Stamp>,
-    edits: SpanEdits<u64, u32>,
+    edits: SpanEdits<Key, V>,
 }
 
-impl Lists {
+impl<V: Copy + Default> Lists<V> {
     pub(super) fn extend(&mut self, chunks: &Chunks) {
-        self.spans.resize_with(chunks.table.len(), Span::default);
-        self.chunks.resize(chunks.table.len(), 0);
+        self.chunks.resize_with(chunks.table.len(), Default::default);
         self.pages.resize(chunks.lattice.pages.len(), 0);
     }
 
-    /// Notes that an entity's listing changes. Each may change once between two calls of [`apply`](Self::apply).
+    /// Takes an entity off a chunk's list, unless its stamp is 0. That takes effect at [`apply`](Self::apply), as does the next.
     #[inline]
-    pub(super) fn relist(&mut self, chunks: &Chunks, index: u32, old: Listing, new: Listing) {
-        let key = |stamp: Stamp| u64::from(stamp) << 32 | u64::from(index);
-        if old == new {
-            return;
+    pub(super) fn remove(&mut self, chunk: u32, key: Key) {
+        if key.stamp != 0 {
+            self.edits.remove(chunk, key);
         }
-        if old.stamp != 0 {
-            self.edits.remove(old.chunk, key(old.stamp));
-        }
-        if new.stamp != 0 {
-            let address = chunks.derived(index).address;
-            self.edits.insert(new.chunk, key(new.stamp), address.slot);
-            for latest in
-                [&mut self.chunks[new.chunk as usize], &mut self.pages[address.place.page() as usize]]
-            {
-                *latest = new.stamp.max(*latest);
-            }
+    }
+
+    /// Lists an entity in its chunk, unless its stamp is 0.
+    #[inline]
+    pub(super) fn insert(&mut self, derived: &Derived, key: Key, value: impl FnOnce() -> V) {
+        if key.stamp != 0 {
+            self.edits.insert(derived.chunk, key, value());
+            let (chunk, page) = (
+                &mut self.chunks[derived.chunk as usize].0,
+                &mut self.pages[derived.address.place.page() as usize],
+            );
+            (*chunk, *page) = (key.stamp.max(*chunk), key.stamp.max(*page));
         }
     }
 
     pub(super) fn apply(&mut self) {
-        self.edits.apply(&mut self.spans, |span| span, |span| span);
+        self.edits.apply(&mut self.chunks, |(_, span)| span, |(_, span)| span);
     }
 
     /// Whether a page may list a change after `baseline`.
@@ -61,12 +60,19 @@ impl Lists {
         self.pages[page as usize] > baseline
     }
 
-    /// The index and the slot of each entity in a chunk that is listed after `baseline`, the latest first.
+    /// A chunk's list if it may have a change after `baseline`, the latest last. It starts loading the end.
     #[inline]
-    pub fn since(&self, chunk: u32, baseline: Stamp) -> impl Iterator<Item = (u32, u32)> {
-        let span = (self.chunks[chunk as usize] > baseline).then(|| &self.spans[chunk as usize]);
-        let (keys, slots) = span.map_or((&[][..], &[][..]), |span| (span.keys(), span.values()));
-        let later = keys.iter().zip(slots).rev().take_while(move |&(key, _)| key >> 32 > baseline.into());
-        later.map(|(&key, &slot)| (key as u32, slot))
+    pub fn get(&self, chunk: u32, baseline: Stamp) -> Option<&[(Key, V)]> {
+        let (latest, span) = &self.chunks[chunk as usize];
+        (*latest > baseline).then(|| {
+            span.iter().rev().step_by(2).take(2).for_each(prefetch);
+            &span[..]
+        })
     }
+}
+
+/// Those of a list's entities that have changed after `baseline`, the latest first.
+#[inline]
+pub(crate) fn since<V>(list: &[(Key, V)], baseline: Stamp) -> impl Iterator<Item = &(Key, V)> {
+    list.iter().rev().take_while(move |(key, _)| key.stamp > baseline)
 }

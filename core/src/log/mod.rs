@@ -1,27 +1,28 @@
 //! The log answers one question for every session: what has changed here since stamp b?
 //!
-//! For an entity, its [record](Record) has the answer. For a chunk, the answer is its [moves](Moves) of this tick, which are
-//! encoded already, and the end of its [list](Lists) of other changes. Nothing here depends on any session.
+//! For an entity, its [record](Record) has the answer. For a chunk, the answer is its [moves](Moves) of this tick and the end
+//! of its [list](Lists) of other changes. Nothing here depends on any session.
 
 mod encoder;
 mod events;
 mod lists;
 mod moves;
 mod record;
+mod writes;
 
 use purview_soa::{BitSet, pipelined, prefetch};
 
 pub(crate) use encoder::{Encoder, Pick};
 pub(crate) use events::{DespawnedSource, EventIndex};
-pub(crate) use lists::Lists;
+pub(crate) use lists::{Key, Lists, since};
 pub(crate) use moves::{Moves, Stretch};
 pub(crate) use record::{Access, Record};
+pub(crate) use writes::{Change, Writes};
 
-use self::lists::Listing;
-use crate::Config;
-use crate::chunks::{Chunks, is};
+use crate::chunks::{Address, Chunks, is};
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
+use crate::{Config, Schema};
 
 #[derive(Debug, Default)]
 pub(crate) struct Log {
@@ -29,41 +30,45 @@ pub(crate) struct Log {
     pub records: Vec<Record>,
     pub moves: Moves,
     /// The changes that everyone may read, but for this tick's moves. An entity that stops is listed for its last move.
-    pub changes: Lists,
-    /// The changes to components for an owner or a team. They are apart, so that they cannot affect the order of the others.
-    pub secrets: Lists,
+    pub changes: Lists<Change>,
+    pub writes: Writes,
+    /// The slots with changes to components for an owner or a team. They are apart, so that they cannot affect the order of
+    /// the others.
+    pub secrets: Lists<u32>,
     pub events: EventIndex,
-    /// The entities of which anything has changed in this tick, and how many they are with those that spawned.
-    pub changed: BitSet,
-    pub count: usize,
     /// The entities that have moved in this tick, and those that did in the last.
     pub moving: BitSet,
     were_moving: BitSet,
+    /// The entities that have changed in this tick by more than a step, and those that have stopped moving.
+    pub disturbed: BitSet,
+    /// How many entities have spawned or changed in this tick.
+    pub count: usize,
     /// The entities whose listing may change, as a set and as a list.
     pending: BitSet,
     indices: Vec<u32>,
 }
 
 impl Log {
-    pub fn update(&mut self, world: &World, chunks: &Chunks, config: &Config) {
+    pub fn update(&mut self, world: &World, chunks: &Chunks, config: &Config, schema: &Schema) {
         let step = Step(config.position_step);
         world.extend(&mut self.records, Record::default());
         self.moves.clear(chunks);
         self.changes.extend(chunks);
         self.secrets.extend(chunks);
-        self.changed.clear();
+        self.writes.begin_tick(world.now);
+        self.disturbed.clear();
         std::mem::swap(&mut self.moving, &mut self.were_moving);
-        self.moving.clear();
 
-        self.add_spawned(world, chunks, step);
-        self.add_moves(world, chunks, step);
-        self.add_other_changes(world, chunks);
-        self.count = chunks.changes.spawned.len() + self.changed.len();
-        self.moves.encode(chunks, step, config.chunk_size);
+        self.follow_chunks(world, chunks, step);
+        let moved = self.add_moves(world, step);
+        self.moves.encode(chunks, step, config.chunk_size, moved, &mut self.disturbed);
+        self.count =
+            chunks.changes.spawned.len() + moved + self.add_other_changes(world, chunks, schema, step);
         self.events.rebuild(world, chunks, config);
     }
 
-    fn add_spawned(&mut self, world: &World, chunks: &Chunks, step: Step) {
+    /// Makes the records of the entities that have spawned, and gives the others their new addresses.
+    fn follow_chunks(&mut self, world: &World, chunks: &Chunks, step: Step) {
         let encode = step.encoder();
         for &index in &chunks.changes.spawned {
             let Placement { position, rotation } = world.placements[index as usize];
@@ -76,40 +81,53 @@ impl Log {
                 ..Record::default()
             };
         }
+        chunks
+            .changes
+            .relisted
+            .iter()
+            .for_each(|index| self.records[index as usize].address = chunks.derived(index).address);
     }
 
-    fn add_moves(&mut self, world: &World, chunks: &Chunks, step: Step) {
-        let Self { records, moves, moving, changed, indices, .. } = self;
-        let encode = step.encoder();
+    /// Gives how many entities have moved.
+    fn add_moves(&mut self, world: &World, step: Step) -> usize {
+        let Self { records, moves, moving, indices, .. } = self;
+        let (encode, placements, now) = (step.encoder(), &world.placements[..], world.now);
         indices.clear();
         world.dirty.moved.list(indices);
+        moving.clear();
+        moving.add(&world.dirty.moved, |_| u64::MAX);
+        let mut count = indices.len();
         let load = |records: &&mut [Record], index: u32| {
             prefetch(&records[index as usize]);
-            prefetch(&world.placements[index as usize]);
-            prefetch(chunks.derived(index));
+            prefetch(&placements[index as usize]);
         };
         pipelined(&mut &mut records[..], indices, load, |records, index| {
             let (Placement { position, rotation }, record) =
-                (world.placements[index as usize], &mut records[index as usize]);
+                (placements[index as usize], &mut records[index as usize]);
             let transform = Transform { position: encode(position), rotation: rotation.to_bits() };
             // A move too small to show after rounding is no change.
-            if record.transform != transform {
-                (record.transform, record.moved) = (transform, world.now);
-                moving.insert(index);
-                let derived = chunks.derived(index);
-                moves.push(derived.chunk, derived.address.slot, index, transform);
+            if record.transform == transform {
+                moving.remove(index);
+                count -= 1;
+            } else {
+                (record.transform, record.moved) = (transform, now);
+                moves.push(record.address, index, transform);
             }
         });
-        changed.add(moving, |_| u64::MAX);
+        count
     }
 
-    fn add_other_changes(&mut self, world: &World, chunks: &Chunks) {
-        let Self { records, changes, secrets, changed, moving, were_moving, pending, indices, .. } = self;
-        let (dirty, now) = (&world.dirty, world.now);
+    /// Gives how many entities have changed that have not moved.
+    fn add_other_changes(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) -> usize {
+        let Self {
+            records, changes, writes, secrets, disturbed, moving, were_moving, pending, indices, ..
+        } = self;
+        let (dirty, now, mut count) = (&world.dirty, world.now, 0);
+        disturbed.add(were_moving, |word| !moving.word(word));
         pending.add(were_moving, |word| !moving.word(word));
-        [&dirty.written, &dirty.secrets, &chunks.changes.relisted]
-            .into_iter()
-            .for_each(|set| pending.add(set, |_| u64::MAX));
+        for set in [&dirty.written, &dirty.secrets, &chunks.changes.relisted] {
+            pending.add(set, |_| u64::MAX);
+        }
         chunks.changes.spawned.iter().for_each(|&index| _ = pending.remove(index));
         indices.clear();
         pending.list(indices);
@@ -118,33 +136,43 @@ impl Log {
         let load = |records: &&mut [Record], index: u32| {
             prefetch(&records[index as usize]);
             prefetch(chunks.derived(index));
+            if dirty.written.contains(index) {
+                world.components[index as usize].prefetch();
+            }
         };
         pipelined(&mut &mut records[..], indices, load, |records, index| {
             let (record, derived) = (&mut records[index as usize], chunks.derived(index));
-            let old = *record;
-            if derived.is(is::LIVE) {
-                let stamp = |is_changed: bool, before| if is_changed { now } else { before };
-                record.reparented = stamp(derived.parent != old.parent, old.reparented);
-                record.written = stamp(dirty.written.contains(index), old.written);
-                record.secret = stamp(dirty.secrets.contains(index), old.secret);
-                let last_move = if old.moved == now { old.listed } else { old.moved };
-                record.listed = record.reparented.max(record.written).max(last_move);
-                (record.parent, record.chunk) = (derived.parent, derived.chunk);
-                if record.listed.max(record.secret) == now {
-                    changed.insert(index);
-                }
-            } else {
-                *record = Record::default();
+            changes.remove(record.chunk, Key { stamp: record.listed, index });
+            secrets.remove(record.chunk, Key { stamp: record.secret, index });
+            if !derived.is(is::LIVE) {
+                return *record = Record::default();
             }
-            let listings = |record: &Record| {
-                [record.listed, record.secret].map(|stamp| Listing { chunk: record.chunk, stamp })
-            };
-            let (old, new) = (listings(&old), listings(record));
-            changes.relist(chunks, index, old[0], new[0]);
-            secrets.relist(chunks, index, old[1], new[1]);
+            let stamp = |is_changed: bool, before| if is_changed { now } else { before };
+            record.reparented = stamp(derived.parent != record.parent, record.reparented);
+            record.written = stamp(dirty.written.contains(index), record.written);
+            record.secret = stamp(dirty.secrets.contains(index), record.secret);
+            let last_move = if record.moved == now { record.listed } else { record.moved };
+            record.listed = record.reparented.max(record.written).max(last_move);
+            (record.parent, record.chunk) = (derived.parent, derived.chunk);
+            let Record { listed, secret, moved, .. } = *record;
+            if listed.max(secret) == now {
+                disturbed.insert(index);
+                count += usize::from(moved != now);
+            }
+            let (encoder, slot) = (Encoder { world, records, schema, step }, derived.address.slot);
+            changes.insert(derived, Key { stamp: listed, index }, || writes.encode(&encoder, index, slot));
+            secrets.insert(derived, Key { stamp: secret, index }, || slot);
         });
         changes.apply();
         secrets.apply();
+        count
+    }
+
+    /// Whether an entity has moved in this tick, and that is a step.
+    #[inline]
+    pub fn has_stepped(&self, index: u32) -> bool {
+        let Address { place, slot } = self.records[index as usize].address;
+        self.moving.contains(index) && self.moves.in_page(place.page()).get(place.bit()).has(slot)[1]
     }
 
     /// Makes every entity's state older than any tick.

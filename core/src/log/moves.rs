@@ -1,51 +1,64 @@
-//! This tick's moves. Most changes are moves, so those of each chunk are encoded end to end, as a stretch that a session copies.
+//! This tick's moves. Most changes are moves, so those of each chunk are encoded end to end, as a *stretch* that a session
+//! copies. The stretches of a page follow each other too, so one copy can serve a row of chunks.
 
-use purview_soa::Grouped;
+use purview_soa::{BitSet, Grouped, ones};
 
-use crate::chunks::{Chunks, word_and_bit};
+use crate::chunks::{Address, Chunks, Place, word_and_bit};
 use crate::wire::write::{self, LONGEST_MOVE};
-use crate::wire::{Step, Transform, append};
+use crate::wire::{Step, StepOrigin, Transform, append};
+
+/// A stretch of up to this length is copied with stores of a fixed size.
+const SHORT_STRETCH: usize = 96;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Move {
+    transform: Transform,
     slot: u32,
     index: u32,
-    transform: Transform,
 }
 
-/// Of 64 slots, those that have moved in this tick, and those of them whose move is a step.
+/// Of 64 slots, those that have moved, and those of them whose move is a step.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct MoveBits {
-    pub moved: u64,
-    pub stepped: u64,
+struct MoveBits {
+    moved: u64,
+    stepped: u64,
 }
 
-/// One op of a stretch.
-#[derive(Clone, Copy, Debug)]
+/// One op of a stretch: its entity, and where its bytes end.
+#[derive(Clone, Copy, Debug, Default)]
 struct Item {
+    index: u32,
     slot: u32,
-    length: u32,
+    end: u32,
 }
 
-/// Where one chunk's part of each buffer is.
+/// Where one chunk's part of each buffer starts and ends.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
 struct Bounds {
     bytes: [u32; 2],
     items: [u32; 2],
     words: [u32; 2],
-    /// The length of the origin op that its bytes start with, if they have any rounded step.
-    origin: u32,
+    /// Where its first op starts. If it has a rounded step, an origin op comes before that.
+    ops: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct PageMoves {
+    /// The chunks that have any.
+    chunks: u64,
+    /// Where its 64 bounds start.
+    bounds: usize,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Moves {
-    by_chunk: Grouped<Move>,
-    /// By chunk.
+    by_place: Grouped<Move>,
+    /// By page, and the pages that have any.
+    pages: Vec<PageMoves>,
+    moved_pages: Vec<u32>,
+    /// These three only grow, and have stale items after this tick's.
     bounds: Vec<Bounds>,
-    /// By page, the chunks that have any.
-    pages: Vec<u64>,
-    marked_pages: Vec<u32>,
     bytes: Vec<u8>,
     items: Vec<Item>,
     words: Vec<MoveBits>,
@@ -53,83 +66,148 @@ pub(crate) struct Moves {
 
 impl Moves {
     pub(super) fn clear(&mut self, chunks: &Chunks) {
-        self.by_chunk.groups().iter().for_each(|&chunk| self.bounds[chunk as usize] = Bounds::default());
-        self.marked_pages.drain(..).for_each(|page| self.pages[page as usize] = 0);
-        self.by_chunk.clear();
-        self.bytes.clear();
-        self.items.clear();
+        self.moved_pages.drain(..).for_each(|page| self.pages[page as usize].chunks = 0);
+        self.pages.resize(chunks.lattice.pages.len(), PageMoves::default());
+        self.by_place.clear();
         self.words.clear();
-        self.bounds.resize(chunks.table.len(), Bounds::default());
-        self.pages.resize(chunks.lattice.pages.len(), 0);
     }
 
     /// Adds a move. They must come in the order of their indices, which they keep.
     #[inline]
-    pub(super) fn push(&mut self, chunk: u32, slot: u32, index: u32, transform: Transform) {
-        self.by_chunk.push(chunk, Move { slot, index, transform });
+    pub(super) fn push(&mut self, Address { place, slot }: Address, index: u32, transform: Transform) {
+        self.by_place.push(place.0, Move { transform, slot, index });
     }
 
-    pub(super) fn encode(&mut self, chunks: &Chunks, step: Step, chunk_size: f32) {
-        let Self { by_chunk, bounds, pages, marked_pages, bytes, items, words } = self;
-        by_chunk.sort();
-        let origins = step.origins(chunk_size);
-        for &number in by_chunk.groups() {
-            let (chunk, moves) = (chunks.get(number), by_chunk.get(number));
-            let origin = origins.map(|origins| origins.of(chunk.site.cell));
-            let starts = [bytes.len(), items.len(), words.len()];
-            if let Some(origin) =
-                origin.filter(|_| moves.iter().any(|m| write::is_step(m.transform, step, origin)))
-            {
-                write::origin(bytes, origin);
+    /// Encodes the `count` moves, and adds to `not_stepped` the entities whose move is not a step.
+    pub(super) fn encode(
+        &mut self,
+        chunks: &Chunks,
+        step: Step,
+        chunk_size: f32,
+        count: usize,
+        not_stepped: &mut BitSet,
+    ) {
+        self.by_place.sort();
+        for place in self.by_place.groups().iter().map(|&place| Place(place)) {
+            let page = &mut self.pages[place.page() as usize];
+            if page.chunks == 0 {
+                page.bounds = self.moved_pages.len() * 64;
+                self.moved_pages.push(place.page());
             }
-            let origin_length = (bytes.len() - starts[0]) as u32;
-            words.resize(starts[2] + chunk.words.len(), MoveBits::default());
-            for &Move { slot, index, transform } in moves {
-                let ((at, bit), start) = (word_and_bit(slot), bytes.len());
-                let is_step = write::movement(bytes, index, transform, step, origin);
-                items.push(Item { slot, length: (bytes.len() - start) as u32 });
-                let word = &mut words[starts[2] + at];
-                word.moved |= bit;
-                word.stepped |= if is_step { bit } else { 0 };
-            }
-            bounds[number as usize] = Bounds {
-                bytes: [starts[0] as u32, bytes.len() as u32],
-                items: [starts[1] as u32, items.len() as u32],
-                words: [starts[2] as u32, words.len() as u32],
-                origin: origin_length,
-            };
-            let page = &mut pages[chunk.site.place.page() as usize];
-            marked_pages.extend((*page == 0).then_some(chunk.site.place.page()));
-            *page |= chunk.site.place.bit();
+            page.chunks |= place.bit();
         }
-        // A copy of fixed size may read past the last op.
-        bytes.extend_from_slice(&[0; SHORT_STRETCH]);
+        grow(&mut self.bounds, self.moved_pages.len() * 64);
+        grow(&mut self.items, count);
+        // A write or a copy of fixed size may reach past the last op.
+        grow(&mut self.bytes, (count + self.by_place.groups().len()) * LONGEST_MOVE + SHORT_STRETCH);
+
+        let (origins, mut ends) = (step.origins(chunk_size), Bounds::default());
+        for at in 0..self.moved_pages.len() {
+            let number = self.moved_pages[at];
+            let (page, key) = (self.pages[number as usize], chunks.lattice.pages[number as usize].key);
+            for position in ones(page.chunks) {
+                let origin = origins.map(|origins| origins.of(key.cell(position)));
+                ends = self.encode_chunk(number * 64 + position as u32, step, origin, ends, not_stepped);
+                self.bounds[page.bounds + position] = ends;
+            }
+        }
     }
 
-    /// The chunks of a page that have any.
+    /// Encodes one chunk's moves after those of the chunk with the bounds `before`.
     #[inline]
-    pub fn in_page(&self, page: u32) -> u64 {
-        self.pages[page as usize]
+    fn encode_chunk(
+        &mut self,
+        place: u32,
+        step: Step,
+        origin: Option<StepOrigin>,
+        before: Bounds,
+        not_stepped: &mut BitSet,
+    ) -> Bounds {
+        let (moves, bytes) = (self.by_place.get(place), &mut self.bytes[..]);
+        let (mut end, first_item, first_word) =
+            (before.bytes[1] as usize, before.items[1] as usize, self.words.len());
+        if let Some(origin) =
+            origin.filter(|_| moves.iter().any(|m| write::is_step(m.transform, step, origin)))
+        {
+            end += write::origin(&mut bytes[end..], origin);
+        }
+        let (ops, last_slot) = (end as u32, moves.iter().fold(0, |last, m| last.max(m.slot)));
+        self.words.resize(first_word + last_slot as usize / 64 + 1, MoveBits::default());
+        let words = &mut self.words[first_word..];
+        for (&Move { transform, slot, index }, item) in moves.iter().zip(&mut self.items[first_item..]) {
+            let (at, bit) = word_and_bit(slot);
+            words[at].moved |= bit;
+            if write::is_step(transform, step, origin) {
+                end += write::step(&mut bytes[end..], index, transform, origin);
+                words[at].stepped |= bit;
+            } else {
+                end += write::movement(&mut bytes[end..], index, transform, step);
+                not_stepped.insert(index);
+            }
+            *item = Item { index, slot, end: end as u32 };
+        }
+        Bounds {
+            bytes: [before.bytes[1], end as u32],
+            items: [first_item as u32, (first_item + moves.len()) as u32],
+            words: [first_word as u32, self.words.len() as u32],
+            ops,
+        }
     }
 
     #[inline]
-    pub fn stretch(&self, chunk: u32) -> Stretch<'_> {
-        Stretch { moves: self, bounds: &self.bounds[chunk as usize] }
+    pub fn in_page(&self, page: u32) -> PageStretches<'_> {
+        let PageMoves { chunks, bounds } = self.pages[page as usize];
+        PageStretches { moves: self, chunks, bounds }
     }
 }
 
-/// A stretch of up to this length is copied with stores of a fixed size.
-const SHORT_STRETCH: usize = 96;
+fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
+    buffer.resize(len.max(buffer.len()), T::default());
+}
 
-/// One chunk's moves. Each `rows` gives a word of a set of the chunk's slots.
+/// The stretches of one page.
+#[derive(Clone, Copy)]
+pub(crate) struct PageStretches<'a> {
+    moves: &'a Moves,
+    /// The chunks that have one.
+    pub chunks: u64,
+    bounds: usize,
+}
+
+impl<'a> PageStretches<'a> {
+    /// That of the chunk with this bit, which may be empty.
+    #[inline]
+    pub fn get(self, bit: u64) -> Stretch<'a> {
+        const EMPTY: &Bounds = &Bounds { bytes: [0; 2], items: [0; 2], words: [0; 2], ops: 0 };
+        let bounds = if self.chunks & bit == 0 {
+            EMPTY
+        } else {
+            &self.moves.bounds[self.bounds + bit.trailing_zeros() as usize]
+        };
+        Stretch { moves: self.moves, bounds }
+    }
+
+    /// The bytes from the first of some chunks' stretches to the last.
+    #[inline]
+    pub fn span(self, chunks: u64) -> &'a [u8] {
+        let bounds = |position: u32| self.moves.bounds[self.bounds + position as usize].bytes;
+        &self.moves.bytes[bounds(chunks.trailing_zeros())[0] as usize..bounds(chunks.ilog2())[1] as usize]
+    }
+}
+
+/// One chunk's moves. Each `rows` is a set of the chunk's slots.
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch<'a> {
     moves: &'a Moves,
     bounds: &'a Bounds,
 }
 
+#[inline(always)]
+fn bit_of(rows: &[u64], slot: u32) -> usize {
+    (rows[slot as usize / 64] >> (slot % 64) & 1) as usize
+}
+
 impl<'a> Stretch<'a> {
-    /// It is empty if nothing in the chunk has moved.
     #[inline]
     fn words(self) -> &'a [MoveBits] {
         &self.moves.words[self.bounds.words[0] as usize..self.bounds.words[1] as usize]
@@ -140,33 +218,41 @@ impl<'a> Stretch<'a> {
         &self.moves.items[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
     }
 
-    /// Whether a slot's entity has moved by a step.
+    /// Whether a slot's entity has moved, and whether that is a step.
     #[inline]
-    pub fn has_step(self, slot: u32) -> bool {
+    pub fn has(self, slot: u32) -> [bool; 2] {
         let (at, bit) = word_and_bit(slot);
-        self.words().get(at).is_some_and(|word| word.stepped & bit != 0)
+        self.words().get(at).map_or([false; 2], |word| [word.moved & bit != 0, word.stepped & bit != 0])
+    }
+
+    /// The bytes from the op of an entity that has moved on, and the length of that op.
+    #[inline]
+    pub fn op_of(self, index: u32) -> (&'a [u8], usize) {
+        let (items, at) = (self.items(), self.items().partition_point(|item| item.index < index));
+        let start = if at == 0 { self.bounds.ops } else { items[at - 1].end };
+        (&self.moves.bytes[start as usize..], (items[at].end - start) as usize)
     }
 
     /// The length of the op that any of its steps needs before it.
     #[inline]
     pub fn origin_len(self) -> usize {
-        self.bounds.origin as usize
+        (self.bounds.ops - self.bounds.bytes[0]) as usize
     }
 
-    /// The slots of those of `rows` that have moved, in the order of their entities' indices.
+    /// The index and the slot of those of `rows` that have moved, by index.
     #[inline]
-    pub fn slots(self, rows: &[u64]) -> impl Iterator<Item = u32> {
+    pub fn entities(self, rows: &[u64]) -> impl Iterator<Item = (u32, u32)> {
         self.items()
             .iter()
-            .map(|item| item.slot)
-            .filter(move |&slot| rows[slot as usize / 64] >> (slot % 64) & 1 != 0)
+            .filter(move |item| bit_of(rows, item.slot) != 0)
+            .map(|item| (item.index, item.slot))
     }
 
     /// Whether `rows` has all of its moves, any of them, and any of its steps.
     #[inline(always)]
     fn overlap(self, rows: &[u64]) -> [bool; 3] {
-        let (mut missing, mut moved, mut stepped) = (0, 0, 0);
-        for (word, &rows) in self.words().iter().zip(rows) {
+        let (words, mut missing, mut moved, mut stepped) = (self.words(), 0, 0, 0);
+        for (word, &rows) in words.iter().zip(rows) {
             (missing, moved, stepped) =
                 (missing | word.moved & !rows, moved | word.moved & rows, stepped | word.stepped & rows);
         }
@@ -176,41 +262,34 @@ impl<'a> Stretch<'a> {
     /// How many bytes [`copy`](Self::copy) would add.
     #[inline]
     pub fn len(self, rows: &[u64]) -> usize {
-        let [all, _, steps] = self.overlap(rows);
-        if all {
-            return (self.bounds.bytes[1] - self.bounds.bytes[0]) as usize;
-        }
-        let lengths = self
-            .items()
-            .iter()
-            .map(|item| item.length * (rows[item.slot as usize / 64] >> (item.slot % 64) & 1) as u32);
-        lengths.sum::<u32>() as usize + if steps { self.origin_len() } else { 0 }
+        let (mut start, origin) =
+            (self.bounds.ops, if self.overlap(rows)[2] { self.origin_len() } else { 0 });
+        let length = |item: &Item| {
+            (item.end - std::mem::replace(&mut start, item.end)) as usize * bit_of(rows, item.slot)
+        };
+        origin + self.items().iter().map(length).sum::<usize>()
     }
 
     /// Adds the moves of `rows` to a frame. The bytes are the same as if the others had not moved.
     #[inline(always)]
     pub fn copy(self, rows: &[u64], out: &mut Vec<u8>) {
-        let ([start, end], [all, any, steps]) = (self.bounds.bytes, self.overlap(rows));
-        let (bytes, length) = (&self.moves.bytes[start as usize..], (end - start) as usize);
+        let ([start, end], [all, any, steps]) = (self.bounds.bytes.map(|at| at as usize), self.overlap(rows));
+        if !any {
+            return;
+        }
+        let (bytes, first) = (&self.moves.bytes[..], out.len());
+        append::<SHORT_STRETCH>(out, &bytes[start..], end - start + if all { 0 } else { LONGEST_MOVE });
         if all {
-            append::<SHORT_STRETCH>(out, bytes, length);
-        } else if any {
-            self.copy_some(rows, bytes, length, steps, out);
+            return;
         }
-    }
-
-    /// Which moves are wanted cannot be predicted, so each is copied, and is overwritten by the next if it is not.
-    #[inline(never)]
-    fn copy_some(self, rows: &[u64], bytes: &[u8], length: usize, steps: bool, out: &mut Vec<u8>) {
-        let start = out.len();
-        append::<{ SHORT_STRETCH }>(out, bytes, length + LONGEST_MOVE);
-        let (room, mut read) = (&mut out[start..], self.origin_len());
-        let mut written = if steps { read } else { 0 };
-        for &Item { slot, length } in self.items() {
-            room[written..][..LONGEST_MOVE].copy_from_slice(&bytes[read..][..LONGEST_MOVE]);
-            read += length as usize;
-            written += length as usize * (rows[slot as usize / 64] >> (slot % 64) & 1) as usize;
+        // Which moves are wanted cannot be predicted, so each is copied, and is overwritten by the next if it is not.
+        let (room, mut read) = (&mut out[first..], self.bounds.ops as usize);
+        let mut written = if steps { self.origin_len() } else { 0 };
+        for item in self.items() {
+            room[written..written + LONGEST_MOVE].copy_from_slice(&bytes[read..read + LONGEST_MOVE]);
+            written += (item.end as usize - std::mem::replace(&mut read, item.end as usize))
+                * bit_of(rows, item.slot);
         }
-        out.truncate(start + written);
+        out.truncate(first + written);
     }
 }

@@ -1,5 +1,6 @@
 //! Each entity as it travels, and when each part of it last changed.
 
+use crate::chunks::Address;
 use crate::ids::Stamp;
 use crate::wire::Transform;
 use crate::{Audience, ComponentKind, EntityKind, Schema};
@@ -22,6 +23,8 @@ pub(crate) struct Record {
     pub listed: Stamp,
     /// The chunk in whose lists it is.
     pub chunk: u32,
+    /// A copy, so that encoding a move reads nothing else.
+    pub address: Address,
 }
 
 impl Record {

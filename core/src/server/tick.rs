@@ -30,7 +30,9 @@ impl Server {
 
         stage(&hooks, Stage::Acks, || self.sessions.begin_tick(tick, self.world.now, &self.config));
         stage(&hooks, Stage::Chunks, || self.update_chunks());
-        stage(&hooks, Stage::Changes, || self.log.update(&self.world, &self.chunks, &self.config));
+        stage(&hooks, Stage::Changes, || {
+            self.log.update(&self.world, &self.chunks, &self.config, &self.schema)
+        });
         stage(&hooks, Stage::SharedSight, || self.update_shared_viewers(&hooks));
         stage(&hooks, Stage::Sessions, || self.make_frames(tick, &hooks));
         stage(&hooks, Stage::Finish, || self.finish(tick));

@@ -8,8 +8,9 @@ use purview_soa::ones;
 
 use super::context::Context;
 use super::gate::Gate;
+use super::ledger::Ledger;
 use super::rows::{Flags, Rows};
-use crate::chunks::{ANCHORS, Chunk, Word, is};
+use crate::chunks::{ANCHORS, Chunk, Chunks, Member, Word, is};
 use crate::ids::Stamp;
 use crate::interest::{Filter, View};
 use crate::workers::List;
@@ -31,7 +32,7 @@ impl Queue {
     pub fn admit(&mut self, gate: &mut Gate<'_, '_>) {
         let rows = &gate.ledger.rows;
         let waiting = rows.pages.iter().flat_map(|page| page.subscriptions(page.waiting));
-        let subscriptions = List::from_iter_in(waiting, gate.changing.bump());
+        let subscriptions = List::from_iter_in(waiting, gate.moved.bump());
         if subscriptions.is_empty() {
             return;
         }
@@ -49,26 +50,30 @@ impl Queue {
 
     /// Takes note of all that wait, if none that was noted is left. Gives how many wait, and for how many frames the noted have.
     #[inline]
-    pub fn end_tick(&mut self, rows: &mut Rows, now: Stamp) -> (usize, Stamp) {
+    pub fn end_tick(&mut self, rows: &mut Rows, chunks: &Chunks, now: Stamp) -> (usize, Stamp) {
         let (mut count, mut any_noted) = (0, false);
-        for page in &mut rows.pages {
-            let waiting = std::mem::take(&mut page.waiting);
-            for subscription in page.subscriptions(waiting).map(|at| rows.list[at]) {
-                for flags in rows.extra[subscription.words()].iter_mut().filter(|flags| flags.waiting != 0) {
-                    flags.noted &= offered(subscription.chunk, flags);
-                    (count, any_noted) =
-                        (count + flags.waiting.count_ones() as usize, any_noted || flags.noted != 0);
-                    page.waiting |= subscription.bit();
+        for page in 0..rows.pages.len() {
+            for at in rows.pages[page].subscriptions(rows.pages[page].waiting) {
+                let subscription = rows.list[at];
+                rows.summarise(subscription, chunks.get(subscription.chunk));
+                for word in subscription.words().filter(|&word| rows.waiting[word] != 0) {
+                    count += rows.waiting[word].count_ones() as usize;
+                    rows.extra[word].noted &=
+                        offered(subscription.chunk, rows.waiting[word], &rows.extra[word]);
+                    any_noted |= rows.extra[word].noted != 0;
                 }
             }
         }
         if !any_noted {
             self.noted_at = (count > 0).then_some(now);
-            for subscription in
-                rows.pages.iter().flat_map(|page| page.subscriptions(page.waiting)).map(|at| rows.list[at])
-            {
-                let all = rows.extra[subscription.words()].iter_mut();
-                all.for_each(|flags| flags.noted = offered(subscription.chunk, flags));
+            for page in &mut rows.pages {
+                page.flagged |= page.waiting;
+                for subscription in page.subscriptions(page.waiting).map(|at| rows.list[at]) {
+                    for word in subscription.words() {
+                        rows.extra[word].noted =
+                            offered(subscription.chunk, rows.waiting[word], &rows.extra[word]);
+                    }
+                }
             }
         }
         (count, self.noted_at.map_or(0, |noted| now - noted + 1))
@@ -77,14 +82,15 @@ impl Queue {
 
 /// The waiting entities that have a turn of their own. An anchor that is not pinned enters only with something on it.
 #[inline]
-fn offered(chunk: u32, flags: &Flags) -> u64 {
-    if chunk == ANCHORS { flags.waiting & flags.pinned } else { flags.waiting }
+fn offered(chunk: u32, waiting: u64, flags: &Flags) -> u64 {
+    if chunk == ANCHORS { waiting & flags.pinned } else { waiting }
 }
 
 /// A waiting entity, after the key by which it has its turn.
 #[derive(Clone, Copy)]
 struct Candidate {
     key: u64,
+    ordinal: u32,
     subscription: u32,
     slot: u32,
 }
@@ -100,55 +106,89 @@ struct Round<'a, 'b, 'c> {
 impl Round<'_, '_, '_> {
     fn run(&mut self) {
         let (Context { scene, .. }, interest) = (*self.gate.context, self.gate.interest);
-        self.by_depth(|_, _, flags| flags.pinned, |_| 0);
-        let important = |chunk: &Chunk, word: &Word, _: &Flags| {
-            if chunk.may_have(is::IMPORTANT) { word.important } else { 0 }
-        };
-        self.by_depth(important, |index| !scene.world.importance[index as usize].to_bits());
+        self.by_depth(
+            |rows, at, _| rows.pages[rows.list[at].page()].pinned & rows.list[at].bit() != 0,
+            |_, flags| flags.pinned,
+            |_| 0,
+        );
+        self.by_depth(
+            |_, _, chunk| chunk.may_have(is::IMPORTANT),
+            |word, _| word.important,
+            |index| !scene.world.importance[index as usize].to_bits(),
+        );
 
         let past_filter = interest.past_filter();
         let filter: Filter<'_> = past_filter.as_ref().map(|filter| filter as _);
         let has_one_view = interest.viewers.len() == 1 && interest.identity.groups.is_empty();
         interest.views(scene, filter).for_each(|view| self.by_distance(&view, has_one_view));
         if !interest.identity.groups.is_empty() {
-            self.by_depth(|_, _, _| u64::MAX, |_| 0);
+            self.by_depth(|_, _, _| true, |_, _| u64::MAX, |_| 0);
         }
     }
 
-    /// The entities of a word that this round may still admit.
+    /// Leaves in a set of a subscription's slots those that this round may still admit, and tells whether any is left.
     #[inline]
-    fn eligible(&self, chunk: u32, flags: &Flags) -> u64 {
-        let noted = if self.only_noted { flags.noted } else { u64::MAX };
-        offered(chunk, flags) & noted & if self.gate.allowance.new == 0 { flags.returning } else { u64::MAX }
+    fn keep_eligible(&mut self, at: usize, chunk: &Chunk, set: &mut [u64]) -> bool {
+        let (Ledger { rows, detached, .. }, mut any) = (&mut *self.gate.ledger, 0);
+        let (subscription, is_flagged) = (rows.list[at], rows.is_flagged(at));
+        for (nth, (word, bits)) in subscription.words().zip(set).enumerate() {
+            let flags = if is_flagged { &rows.extra[word] } else { &Flags::NONE };
+            *bits &= offered(subscription.chunk, rows.waiting[word], flags)
+                & if self.only_noted { flags.noted } else { u64::MAX };
+            if self.gate.allowance.new == 0 && *bits != 0 {
+                let is_new = |bit: &usize| !detached.contains(chunk.members[nth * 64 + bit].ordinal);
+                let new = ones(*bits & !flags.new).filter(is_new).fold(flags.new, |new, bit| new | 1 << bit);
+                rows.extra_mut(rows.row(at, nth as u32 * 64)).new = new;
+                *bits &= !new;
+            }
+            any |= *bits;
+        }
+        any != 0
     }
 
-    /// Offers the entities that `among` picks, by `rank`, then depth, then index.
+    /// Offers the entities that `among` picks in the subscriptions that `may_have` any, by `rank`, then depth, then index.
     #[inline]
-    fn by_depth(&mut self, among: impl Fn(&Chunk, &Word, &Flags) -> u64, rank: impl Fn(u32) -> u32) {
-        if self.gate.allowance.enter == 0 {
+    fn by_depth(
+        &mut self,
+        may_have: impl Fn(&Rows, usize, &Chunk) -> bool,
+        among: impl Fn(&Word, &Flags) -> u64,
+        rank: impl Fn(u32) -> u32,
+    ) {
+        if self.gate.is_closed() {
             return;
         }
-        let (Context { scene, encoder, .. }, rows) = (*self.gate.context, &self.gate.ledger.rows);
-        let mut candidates = List::new_in(self.gate.changing.bump());
+        let (Context { scene, encoder, .. }, arena) = (*self.gate.context, self.gate.moved.bump());
+        let (mut candidates, mut set) = (List::new_in(arena), List::new_in(arena));
         for &at in self.subscriptions {
-            let (subscription, chunk) = (rows.list[at], scene.chunks.get(rows.list[at].chunk));
-            for (word, (bits, flags)) in chunk.words.iter().zip(&rows.extra[subscription.words()]).enumerate()
-            {
-                for slot in ones(self.eligible(subscription.chunk, flags) & among(chunk, bits, flags))
-                    .map(|bit| word * 64 + bit)
-                {
-                    let (member, slot) = (chunk.members[slot], slot as u32);
-                    let order = u32::from(chunk.depth(member)) << 24 | member.index();
+            let rows = &self.gate.ledger.rows;
+            let chunk = scene.chunks.get(rows.list[at].chunk);
+            if !may_have(rows, at, chunk) {
+                continue;
+            }
+            set.clear();
+            set.extend(
+                (0..)
+                    .step_by(64)
+                    .zip(&chunk.words)
+                    .map(|(slot, word)| among(word, rows.flags(rows.row(at, slot)))),
+            );
+            self.keep_eligible(at, chunk, &mut set);
+            for (word, &bits) in set.iter().enumerate() {
+                for slot in ones(bits).map(|bit| word * 64 + bit) {
+                    let member = chunk.members[slot];
+                    let key = u64::from(rank(member.index())) << 32
+                        | u64::from(Member::key(chunk.depth(member), member.index()));
                     candidates.push(Candidate {
-                        key: u64::from(rank(member.index())) << 32 | u64::from(order),
+                        key,
+                        ordinal: member.ordinal,
                         subscription: at as u32,
-                        slot,
+                        slot: slot as u32,
                     });
                 }
             }
         }
         // Only as many are sorted as could enter.
-        while !candidates.is_empty() && self.gate.allowance.enter > 0 {
+        while !candidates.is_empty() && !self.gate.is_closed() {
             let count = self.affordable().min(candidates.len());
             candidates.select_nth_unstable_by_key(count - 1, |candidate| candidate.key);
             candidates[..count].sort_unstable_by_key(|candidate| candidate.key);
@@ -163,11 +203,7 @@ impl Round<'_, '_, '_> {
                 );
             }
             if self.gate.allowance.new == 0 {
-                let rows = &self.gate.ledger.rows;
-                candidates.retain(|candidate| {
-                    let row = rows.row(candidate.subscription as usize, candidate.slot);
-                    rows.flags(row).returning & row.bit() != 0
-                });
+                candidates.retain(|candidate| self.gate.ledger.detached.contains(candidate.ordinal));
             }
         }
     }
@@ -182,10 +218,10 @@ impl Round<'_, '_, '_> {
 
     /// Offers what one viewer has in view, the nearest chunk first. With `has_one_view`, that is all that is not pinned.
     fn by_distance(&mut self, view: &View<'_>, has_one_view: bool) {
-        if self.gate.allowance.enter == 0 {
+        if self.gate.is_closed() {
             return;
         }
-        let (Context { scene, encoder, .. }, arena) = (*self.gate.context, self.gate.changing.bump());
+        let (Context { scene, encoder, .. }, arena) = (*self.gate.context, self.gate.moved.bump());
         let mut order = List::with_capacity_in(self.subscriptions.len(), arena);
         for &at in self.subscriptions {
             let site = scene.chunks.get(self.gate.ledger.rows.list[at].chunk).site;
@@ -198,33 +234,25 @@ impl Round<'_, '_, '_> {
 
         let (mut set, mut slots) = (List::new_in(arena), List::with_capacity_in(64, arena));
         for (_, at) in order {
-            let rows = &self.gate.ledger.rows;
-            let (subscription, chunk) = (rows.list[at], scene.chunks.get(rows.list[at].chunk));
-            let (held, flags) = (&rows.held[subscription.words()], &rows.extra[subscription.words()]);
+            let chunk = scene.chunks.get(self.gate.ledger.rows.list[at].chunk);
             set.clear();
-            set.resize(held.len(), u64::MAX);
-            let is_any = flags.iter().any(|flags| self.eligible(subscription.chunk, flags) != 0);
-            if !is_any || !(has_one_view || view.test(chunk, self.gate.held_before(at), &mut set)) {
+            set.resize(chunk.words.len(), u64::MAX);
+            if !(has_one_view
+                || self.keep_eligible(at, chunk, &mut set)
+                    && view.test(chunk, self.gate.held_before(at), &mut set))
+            {
                 continue;
             }
-            while self.gate.allowance.enter > 0 {
-                let flags = &self.gate.ledger.rows.extra[subscription.words()];
-                set.iter_mut()
-                    .zip(flags)
-                    .for_each(|(bits, flags)| *bits &= self.eligible(subscription.chunk, flags));
-                let count = self.affordable();
-                chunk.sorted(&set, count, &mut slots);
+            while self.keep_eligible(at, chunk, &mut set) {
+                chunk.sorted(&set, self.affordable(), &mut slots);
                 slots.iter().for_each(|&slot| encoder.prefetch(chunk.members[slot as usize].index()));
                 for &slot in &slots {
                     self.gate.admit(self.gate.ledger.rows.row(at, slot), chunk);
                     set[slot as usize / 64] &= !(1 << (slot % 64));
                 }
-                if slots.len() < count {
-                    break;
+                if self.gate.is_closed() {
+                    return;
                 }
-            }
-            if self.gate.allowance.enter == 0 {
-                break;
             }
         }
     }

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::debts::{Debt, Debts};
 use super::stats::SessionStats;
-use super::updates::Updates;
+use super::updates::{Picked, Updates};
+use crate::Budget;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Pinned};
 use crate::log::Pick;
@@ -31,6 +32,12 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
+    /// Whether it has a say in this tick's updates.
+    #[inline]
+    pub fn may_hold_back(&self, budget: Budget) -> bool {
+        budget.frame_bytes != 0 || !self.debts.0.is_empty()
+    }
+
     /// How many bytes of a budget entries must leave for updates.
     #[inline]
     pub fn reserve(&self, budget: usize) -> usize {
@@ -149,7 +156,7 @@ impl Chosen<'_, '_> {
             index,
             baseline,
             access: updates.ledger.rows.access(row),
-            stepped: stretch.has_step(row.slot),
+            stepped: stretch.has(row.slot)[1],
         };
         let origin = if self.has_origin[row.subscription as usize] { 0 } else { stretch.origin_len() };
         let (picked, step) = (
@@ -164,7 +171,7 @@ impl Chosen<'_, '_> {
             self.has_origin[row.subscription as usize] = true;
         }
         if picked > 0 {
-            updates.picks.push((pick, row));
+            updates.picks.push(Picked { pick, row, encoded: None });
         }
         self.bytes += picked + step;
         debt.pay(updates.ledger.now);

@@ -1,6 +1,6 @@
 //! All that the server keeps for one session, and the steps that make its frame.
 
-use bumpalo::Bump;
+use purview_soa::BitSet;
 use smallvec::SmallVec;
 
 use super::admission::Queue;
@@ -16,7 +16,7 @@ use super::presence::{self, Decisions};
 use super::stats::SessionStats;
 use super::updates::Updates;
 use crate::ids::Stamp;
-use crate::interest::{Interest, Scene};
+use crate::interest::{Interest, Row, Scene};
 use crate::wire::{self, Basis, CHECKSUM, Envelope, Hello, Preamble};
 use crate::workers::{List, Scratch};
 use crate::{Budget, Config, Entity, Session, Tick, limits};
@@ -121,10 +121,10 @@ impl Client {
 
         let reserved = events.bytes + ledger.room_for_forgets(scene.config.detached_cap as usize);
         let room = end.saturating_sub(reserved + scheduler.reserve(budget.frame_bytes as usize));
-        let changing = self.write_entries(context, &mut decisions, budget, room, frame);
+        let moved = self.write_entries(context, &mut decisions, budget, room, frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
-        self.write_updates(context, &changing, decisions.rows_moved, start..end, frame, arena);
+        self.write_updates(context, &moved, decisions.rows_moved, start..end, frame, marks);
 
         (self.stats.present, self.stats.detached) = (self.ledger.present, self.ledger.detached.len());
         if self.stats.held_back > 0 {
@@ -153,7 +153,7 @@ impl Client {
     }
 
     /// Writes the entries in flight, those that are free, and those that the budgets admit within the length `room`. Gives the
-    /// entities whose updates must be left out.
+    /// rows whose move of this tick is in an entry.
     #[inline]
     fn write_entries<'a>(
         &mut self,
@@ -162,17 +162,21 @@ impl Client {
         budget: Budget,
         room: usize,
         frame: &mut Vec<u8>,
-    ) -> List<'a, u32> {
+    ) -> List<'a, Row> {
         let Self { link, interest, ledger, queue, window, scheduler, stats, .. } = self;
         let (arena, start, present) = (free.bump(), frame.len(), ledger.present);
-        let mut changing = List::new_in(arena);
-        ledger.entries.write(context, frame, &mut changing);
+        let (chunks, mut moved) = (context.scene.chunks, List::new_in(arena));
+        let steps_follow = ledger.acked != 0 && !scheduler.may_hold_back(budget);
+        ledger
+            .entries
+            .write(context, steps_follow, frame, |address| moved.extend(ledger.rows.find(chunks, address)));
+        let first_new = frame.len();
 
         let present_before =
             if context.scene.config.margin > 0.0 { &*arena.alloc_slice_copy(&ledger.rows.held) } else { &[] };
         let allowance = Allowance::UNLIMITED;
         let mut gate =
-            Gate { context, interest, ledger, frame, allowance, changing, present_before, is_full: false };
+            Gate { context, interest, ledger, frame, allowance, moved, present_before, is_full: false };
         free.sort_unstable();
         free.iter().for_each(|&index| gate.admit_lineage(index));
         removals.resent.iter().for_each(|&index| gate.resend(index));
@@ -191,10 +195,11 @@ impl Client {
                 window.grow();
             }
         }
-        let changing = gate.changing;
+        let moved = gate.moved;
+        ledger.entries.store(&frame[first_new..]);
         stats.entered = ledger.present - present;
-        (stats.waiting, stats.longest_wait) = queue.end_tick(&mut ledger.rows, ledger.now);
-        changing
+        (stats.waiting, stats.longest_wait) = queue.end_tick(&mut ledger.rows, chunks, ledger.now);
+        moved
     }
 
     /// `bounds` is where the frame may lie in its buffer.
@@ -202,20 +207,21 @@ impl Client {
     fn write_updates(
         &mut self,
         context: &Context<'_>,
-        changing: &[u32],
+        moved: &List<'_, Row>,
         rows_moved: bool,
         bounds: std::ops::Range<usize>,
         frame: &mut Vec<u8>,
-        arena: &Bump,
+        marks: &mut BitSet,
     ) {
         // Until a frame is acknowledged, every present entity has its entry in flight.
         if self.ledger.acked == 0 {
             return;
         }
-        let mut updates = Updates::new(context, &self.ledger, changing, arena);
+        let mut updates = Updates::new(context, &self.ledger, moved.bump());
+        moved.iter().for_each(|&row| updates.leave_out(row));
         self.scheduler.debts.follow(&mut updates, rows_moved);
-        updates.pick_changes();
-        if bounds.end != usize::MAX || !self.scheduler.debts.0.is_empty() {
+        updates.pick_changes(marks);
+        if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
             self.scheduler.choose(&mut updates, &self.interest, bounds, frame.len(), &mut self.stats);
         }
         updates.write(frame);

@@ -7,7 +7,8 @@
 use purview_soa::BitSet;
 
 use super::context::Context;
-use super::ledger::{Leaver, Ledger};
+use super::detached::Leaver;
+use super::ledger::Ledger;
 use crate::chunks::is;
 use crate::interest::{Interest, Pinned};
 use crate::log::Access;
@@ -82,12 +83,10 @@ impl Window {
                     access: rows.access(row),
                     baseline: 0,
                 });
-                let (subscription, flags) =
-                    (rows.list[row.subscription as usize], &mut rows.extra[row.word as usize]);
-                flags.set_access(row.bit(), Access::PUBLIC);
-                (flags.waiting, flags.returning) = (flags.waiting | row.bit(), flags.returning | row.bit());
+                rows.extra_mut(row).set_access(row.bit(), Access::PUBLIC);
                 rows.held[row.word as usize] &= !row.bit();
-                rows.pages[subscription.page()].waiting |= subscription.bit();
+                rows.waiting[row.word as usize] |= row.bit();
+                rows.summarise(rows.list[row.subscription as usize], scene.chunks.get(derived.chunk));
                 // It loses the margin.
                 rows.make_row_stale(row);
             }

@@ -6,7 +6,7 @@
 
 use purview_soa::{BitSet, Buffer};
 
-use super::updates::Updates;
+use super::updates::{Picked, Updates};
 use crate::ids::Stamp;
 use crate::interest::Row;
 
@@ -84,12 +84,14 @@ impl Debts {
             }
             if scene.log.moving.contains(debt.index) {
                 debt.changed = ledger.now;
-            } else if scene.log.changed.contains(debt.index) {
+            } else if scene.log.disturbed.contains(debt.index) {
                 debt.changed = encoder.changed(debt.index, ledger.rows.access(debt.row));
             }
             debt.acknowledge(ledger.acked);
             let is_owed = debt.changed > debt.baseline && !debt.has_kept_up(ledger.acked, ledger.now);
-            updates.rows[debt.row.word as usize] &= if is_owed { !debt.row.bit() } else { u64::MAX };
+            if is_owed {
+                updates.leave_out(debt.row);
+            }
             is_owed
         });
     }
@@ -109,7 +111,7 @@ impl Debts {
             carried,
             first: acked + 1,
         };
-        for (pick, row) in updates.picks.drain(..) {
+        for Picked { pick, row, .. } in updates.picks.drain(..) {
             updates.rows[row.word as usize] &= !row.bit();
             let encoder = &context.encoder;
             self.0.push(debt(
@@ -120,13 +122,10 @@ impl Debts {
             ));
         }
         updates.each_stretch(|at, stretch, rows| {
-            let members = &context.scene.chunks.get(ledger.rows.list[at].chunk).members;
             self.0.extend(
-                stretch
-                    .slots(rows)
-                    .map(|slot| debt(members[slot as usize].index(), ledger.rows.row(at, slot), now, 0)),
+                stretch.entities(rows).map(|(index, slot)| debt(index, ledger.rows.row(at, slot), now, 0)),
             );
         });
-        updates.rows.fill(0);
+        updates.leave_out_all();
     }
 }

@@ -6,6 +6,16 @@ use crate::chunks::Ordinals;
 use crate::ids::Stamp;
 use crate::log::Access;
 
+/// An entity that has lost its present bit.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Leaver {
+    pub index: u32,
+    pub ordinal: u32,
+    pub access: Access,
+    /// A tick at or after which the client surely had it, or 0.
+    pub baseline: Stamp,
+}
+
 /// Those that leave together usually have the same, and then share it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Tag {
@@ -39,11 +49,17 @@ impl Detached {
         self.set.iter().map(|(ordinal, _)| ordinal)
     }
 
-    /// `baseline` is a tick at or after which the client surely had the entity, or 0.
     #[inline]
-    pub(super) fn insert(&mut self, ordinal: u32, now: Stamp, baseline: Stamp, access: Access) {
-        let age = u16::try_from(now - baseline).ok().filter(|_| baseline != 0).unwrap_or(u16::MAX);
-        self.set.insert(ordinal, Tag { left: now, age, access });
+    pub(super) fn prefetch(&self, ordinal: u32) {
+        self.set.prefetch(ordinal);
+    }
+
+    #[inline]
+    pub(super) fn extend(&mut self, leavers: &[Leaver], now: Stamp) {
+        self.set.extend(leavers.iter().map(|&Leaver { ordinal, baseline, access, .. }| {
+            let age = u16::try_from(now - baseline).ok().filter(|_| baseline != 0).unwrap_or(u16::MAX);
+            (ordinal, Tag { left: now, age, access })
+        }));
     }
 
     /// The baseline of a detached entity's re-entry. It is 0 under other access than it left with.

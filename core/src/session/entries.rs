@@ -1,20 +1,21 @@
 //! The entries that a client has not acknowledged. Every frame repeats them.
 //!
-//! Until its entry is acknowledged, an entity travels by that entry alone. Its updates are left out, since they could tell
-//! what it did while it was hidden. An entry is encoded once, and again in each frame only if its entity changes.
+//! Until its entry is acknowledged, nothing is picked for an entity, since that could tell what it did while it was hidden. An
+//! entry is encoded once. If its entity only walks, this tick's step follows it. After any other change it is encoded again
+//! for each frame.
 
 use purview_soa::{BitSet, Buffer, prefetch_slice};
 
 use super::context::Context;
+use crate::chunks::Address;
 use crate::ids::Stamp;
-use crate::log::Access;
-use crate::workers::List;
+use crate::log::{Access, Pick};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
-    /// Its stored bytes are right.
+    /// Its stored bytes were right in the last frame.
     Stored,
-    /// Its entity has changed since a tick that the client may have.
+    /// They were not.
     Changing,
     /// Its entity has left, has despawned, or has a later entry.
     Cancelled,
@@ -54,12 +55,23 @@ impl Entries {
         prefetch_slice(&self.bytes);
     }
 
-    /// Adds an entry that has just been written as `bytes`.
+    /// Adds an entry of `length` bytes, which [`store`](Self::store) brings.
     #[inline]
-    pub fn push(&mut self, entry: Entry, bytes: &[u8], is_changing: bool) {
-        let (state, stored) = if is_changing { (State::Changing, &[][..]) } else { (State::Stored, bytes) };
-        self.items.push(Item { entry, state, stored: stored.len() as u32, length: bytes.len() as u32 });
-        self.bytes.extend_from_slice(stored);
+    pub fn push(&mut self, entry: Entry, length: usize) {
+        self.items.push(Item { entry, state: State::Stored, stored: length as u32, length: length as u32 });
+    }
+
+    /// Keeps the bytes of this tick's entries.
+    #[inline]
+    pub fn store(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// The entities that have entered at the last tick, `now`.
+    #[inline]
+    pub fn arrivals(&self, now: Stamp) -> impl Iterator<Item = u32> + Clone + '_ {
+        let newest = self.latest_first().take_while(move |(entry, _)| entry.stamp == now);
+        newest.filter(|(entry, _)| entry.is_arrival).map(|(entry, _)| entry.index)
     }
 
     /// Drops the entries up to a tick. Call it once a tick.
@@ -78,7 +90,7 @@ impl Entries {
 
     /// Each entry with its length in the last frame, the latest first.
     #[inline]
-    pub fn latest_first(&self) -> impl Iterator<Item = (Entry, usize)> + '_ {
+    pub fn latest_first(&self) -> impl Iterator<Item = (Entry, usize)> + Clone + '_ {
         self.items
             .iter()
             .rev()
@@ -98,24 +110,48 @@ impl Entries {
         }
     }
 
-    /// Writes them all, and lists the entities whose updates must be left out.
+    /// Writes them all, and tells `moved` the address of each entity whose move of this tick is in its entry. With
+    /// `steps_follow`, the frame will have every other step.
     #[inline]
-    pub fn write(&mut self, context: &Context<'_>, frame: &mut Vec<u8>, changing: &mut List<'_, u32>) {
-        let (changed, mut start, mut end) = (&context.scene.log.changed, 0, 0);
-        for Item { entry, state, stored, length } in self.items.iter_mut() {
-            end += *stored as usize;
-            if *state == State::Stored && !changed.contains(entry.index) {
+    pub fn write(
+        &mut self,
+        context: &Context<'_>,
+        steps_follow: bool,
+        frame: &mut Vec<u8>,
+        mut moved: impl FnMut(Address),
+    ) {
+        let (Context { scene, encoder, .. }, mut start, mut end) = (*context, 0, 0);
+        let is_undisturbed = |item: &Item| {
+            let index = item.entry.index;
+            item.state == State::Stored
+                && !scene.log.disturbed.contains(index)
+                && (steps_follow || !scene.log.moving.contains(index))
+        };
+        for item in self.items.iter_mut() {
+            end += item.stored as usize;
+            if is_undisturbed(item) {
                 continue;
             }
-            if start + (*stored as usize) < end {
-                frame.extend_from_slice(&self.bytes[start..end - *stored as usize]);
+            let Entry { index, stamp, baseline, access, .. } = item.entry;
+            if item.state != State::Cancelled {
+                // This must rest only on what the session may read, though any write disturbs.
+                let stepped = steps_follow && scene.log.has_stepped(index);
+                if !encoder.has_update(Pick { index, baseline: stamp, access, stepped }) {
+                    (item.state, item.length) = (State::Stored, item.stored);
+                    continue;
+                }
+            }
+            if start + (item.stored as usize) < end {
+                frame.extend_from_slice(&self.bytes[start..end - item.stored as usize]);
             }
             start = end;
-            if *state != State::Cancelled {
+            if item.state != State::Cancelled {
                 let before = frame.len();
-                context.encoder.entry(frame, entry.index, entry.baseline, entry.access);
-                (*state, *length) = (State::Changing, (frame.len() - before) as u32);
-                changing.push(entry.index);
+                encoder.entry(frame, index, baseline, access);
+                (item.state, item.length) = (State::Changing, (frame.len() - before) as u32);
+                if scene.log.moving.contains(index) {
+                    moved(encoder.record(index).address);
+                }
             }
         }
         frame.extend_from_slice(&self.bytes[start..]);

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::ledger::Ledger;
 use crate::chunks::{Chunk, Member, NESTED, is};
+use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
 use crate::log::Access;
 use crate::workers::List;
@@ -31,8 +32,8 @@ pub(super) struct Gate<'a, 'b> {
     pub ledger: &'a mut Ledger,
     pub frame: &'a mut Vec<u8>,
     pub allowance: Allowance,
-    /// The entities with an entry in the frame whose updates must be left out of it.
-    pub changing: List<'b, u32>,
+    /// The rows whose move of this tick is in an entry.
+    pub moved: List<'b, Row>,
     /// The present bits as they were before anything entered, which say what has the margin. Empty if there is no margin.
     pub present_before: &'b [u64],
     /// Whether an entry has not fitted.
@@ -57,7 +58,7 @@ impl Gate<'_, '_> {
                 .find(chunks, derived.address)
                 .is_some_and(|row| row.is_in(&self.ledger.rows.held))
         };
-        let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.changing.bump());
+        let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.moved.bump());
         for (_, derived) in lineage.iter().rev() {
             let row = self.ledger.rows.find(chunks, derived.address);
             if !row.is_some_and(|row| self.admit_one(row, chunks.get(derived.chunk))) {
@@ -75,25 +76,33 @@ impl Gate<'_, '_> {
         }
         if self.context.scene.config.force_grids && chunk.is_located() && member.rank() < NESTED {
             self.admit_one(row, chunk);
-        } else if self.is_new(row, member).is_some() {
+        } else if self.can_afford(!self.ledger.detached.contains(member.ordinal)) {
             self.admit_lineage(member.index());
         }
     }
 
-    /// Whether an absent entity is new to the client, if it is affordable.
+    /// Whether nothing more can enter.
     #[inline]
-    fn is_new(&self, row: Row, member: Member) -> Option<bool> {
-        let is_new = self.ledger.rows.flags(row).returning & row.bit() == 0
-            || !self.ledger.detached.contains(member.ordinal);
-        (self.allowance.enter > 0 && (self.allowance.new > 0 || !is_new)).then_some(is_new)
+    pub fn is_closed(&self) -> bool {
+        !self.can_afford(self.ledger.detached.len() == 0)
+    }
+
+    #[inline]
+    fn can_afford(&self, is_new: bool) -> bool {
+        self.allowance.enter > 0 && (self.allowance.new > 0 || !is_new)
     }
 
     /// Lets in an entity whose parent is present, and tells whether the allowance permitted that.
     #[inline]
     fn admit_one(&mut self, row: Row, chunk: &Chunk) -> bool {
-        let Some(is_new) = self.is_new(row, chunk.members[row.slot as usize]) else { return false };
+        let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
+        let baseline = self.ledger.detached.baseline(member.ordinal, access);
+        let is_new = baseline.is_none();
+        if !self.can_afford(is_new) {
+            return false;
+        }
         let limit = if self.allowance.may_overrun { usize::MAX } else { self.allowance.length };
-        if !self.write(row, chunk, limit) {
+        if !self.write((row, member), (baseline, access), limit) {
             (self.allowance.enter, self.is_full) = (0, true);
             return false;
         }
@@ -113,24 +122,26 @@ impl Gate<'_, '_> {
     pub fn resend(&mut self, index: u32) {
         let chunks = self.context.scene.chunks;
         if let Some(row) = self.ledger.rows.of(chunks, index) {
-            self.write(row, chunks.get(chunks.derived(index).chunk), usize::MAX);
+            let chunk = chunks.get(chunks.derived(index).chunk);
+            self.write((row, chunk.members[row.slot as usize]), (None, self.access(row, chunk)), usize::MAX);
         }
     }
 
     #[inline]
-    fn write(&mut self, row: Row, chunk: &Chunk, limit: usize) -> bool {
-        let (Context { scene, audiences, .. }, member) = (*self.context, chunk.members[row.slot as usize]);
-        let is_claimed =
-            chunk.may_have(is::CLAIMED) && chunk.words[row.slot as usize / 64].claimed & row.bit() != 0;
-        let access = if is_claimed {
-            self.interest.identity.access(scene, member.index(), audiences)
-        } else {
-            Access::PUBLIC
-        };
-        let is_changing = self.ledger.enter(self.context, (row, member), access, self.frame, limit);
-        if is_changing == Some(true) {
-            self.changing.push(member.index());
+    fn access(&self, row: Row, chunk: &Chunk) -> Access {
+        let (Context { scene, audiences, .. }, slot) = (*self.context, row.slot as usize);
+        if chunk.may_have(is::CLAIMED) && chunk.words[slot / 64].claimed & row.bit() != 0 {
+            return self.interest.identity.access(scene, chunk.members[slot].index(), audiences);
         }
-        is_changing.is_some()
+        Access::PUBLIC
+    }
+
+    #[inline]
+    fn write(&mut self, (row, member): (Row, Member), basis: (Option<Stamp>, Access), limit: usize) -> bool {
+        let has_entered = self.ledger.enter(self.context, (row, member), basis, self.frame, limit);
+        if has_entered && self.context.scene.log.moving.contains(member.index()) {
+            self.moved.push(row);
+        }
+        has_entered
     }
 }

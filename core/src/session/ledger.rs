@@ -6,7 +6,7 @@
 use purview_soa::{BitSet, Buffer};
 
 use super::context::Context;
-use super::detached::Detached;
+use super::detached::{Detached, Leaver};
 use super::entries::{Entries, Entry};
 use super::rows::Rows;
 use super::unacked::Unacked;
@@ -18,16 +18,6 @@ use crate::log::Access;
 use crate::wire::write;
 use crate::workers::List;
 
-/// An entity that has lost its present bit.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Leaver {
-    pub index: u32,
-    pub ordinal: u32,
-    pub access: Access,
-    /// A tick at or after which the client surely had it, or 0.
-    pub baseline: Stamp,
-}
-
 /// The present entities for which this tick ends what the client has been sent.
 pub(super) struct Removals<'a> {
     pub leavers: List<'a, Leaver>,
@@ -38,10 +28,9 @@ pub(super) struct Removals<'a> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
-    /// The tick under way or last made, the last one acknowledged or 0, and the one that opened the epoch.
+    /// The tick under way or last made, and the last one acknowledged or 0.
     pub now: Stamp,
     pub acked: Stamp,
-    opened: Stamp,
     pub present: usize,
     pub rows: Rows,
     pub detached: Detached,
@@ -61,7 +50,6 @@ impl Ledger {
 
     #[inline]
     pub(super) fn begin_tick(&mut self, now: Stamp, acked: Stamp) {
-        self.opened = if self.now == 0 { now } else { self.opened };
         (self.now, self.acked) = (now, acked);
         self.entries.acknowledge(acked);
         self.removals.acknowledge(acked);
@@ -72,45 +60,43 @@ impl Ledger {
 
     /// The entities that have entered in this tick.
     pub fn arrivals(&self) -> impl Iterator<Item = u32> + '_ {
-        let newest = self.entries.latest_first().take_while(|(entry, _)| entry.stamp == self.now);
-        newest.filter(|(entry, _)| entry.is_arrival).map(|(entry, _)| entry.index)
+        self.entries.arrivals(self.now)
     }
 
     /// Writes an entity's entry and makes it present, unless that takes the frame past the length `limit`. If it is present
-    /// already it is sent whole. Gives whether its updates must be left out of the frame.
+    /// already it is sent whole. `baseline` is what [`Detached::baseline`] gives for it.
     #[inline]
     pub(super) fn enter(
         &mut self,
         context: &Context<'_>,
         (row, member): (Row, Member),
-        access: Access,
+        (baseline, access): (Option<Stamp>, Access),
         frame: &mut Vec<u8>,
         limit: usize,
-    ) -> Option<bool> {
+    ) -> bool {
         let (index, start, word) = (member.index(), frame.len(), row.word as usize);
-        let may_return = self.rows.extra[word].returning & row.bit() != 0;
-        let baseline = may_return.then(|| self.detached.baseline(member.ordinal, access)).flatten();
         context.encoder.entry(frame, index, baseline.unwrap_or(0), access);
         if frame.len() > limit {
             frame.truncate(start);
-            return None;
+            return false;
         }
         if baseline.is_some() {
             self.detached.remove(member.ordinal);
         }
-        let (flags, is_arrival) = (&mut self.rows.extra[word], self.rows.held[word] & row.bit() == 0);
-        [&mut flags.waiting, &mut flags.returning, &mut flags.noted]
-            .into_iter()
-            .for_each(|bits| *bits &= !row.bit());
-        flags.set_access(row.bit(), access);
+        if access != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
+            let flags = self.rows.extra_mut(row);
+            (flags.new, flags.noted) = (flags.new & !row.bit(), flags.noted & !row.bit());
+            flags.set_access(row.bit(), access);
+        }
+        let is_arrival = !row.is_in(&self.rows.held);
         self.rows.held[word] |= row.bit();
+        self.rows.waiting[word] &= !row.bit();
         self.present += usize::from(is_arrival);
-
-        let record = context.encoder.record(index);
-        let is_changing = record.changed().max(record.secret) > self.acked.max(self.opened);
-        let entry = Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival };
-        self.entries.push(entry, &frame[start..], is_changing);
-        Some(is_changing)
+        self.entries.push(
+            Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival },
+            frame.len() - start,
+        );
+        true
     }
 
     /// Detaches the leavers, drops what has despawned, and cancels the entries of all the removals. `cancel_others` does that
@@ -123,27 +109,26 @@ impl Ledger {
         marks: &mut BitSet,
         cancel_others: impl FnOnce(&BitSet, &mut dyn FnMut(u32, Stamp)),
     ) {
+        let arena = leavers.bump();
+        leavers.iter().for_each(|leaver| self.detached.prefetch(leaver.ordinal));
+        let mut indices = List::from_iter_in(leavers.iter().map(|leaver| leaver.index), arena);
         if !(leavers.is_empty() && despawned.is_empty() && resent.is_empty()) {
-            leavers.sort_unstable_by_key(|leaver| leaver.index);
-            leavers
-                .iter()
-                .map(|leaver| &leaver.index)
-                .chain(&*despawned)
-                .chain(&*resent)
-                .for_each(|&index| marks.insert(index));
-            let mut set_baseline = |index: u32, baseline: Stamp| {
-                if let Ok(at) = leavers.binary_search_by_key(&index, |leaver| leaver.index) {
-                    leavers[at].baseline = baseline;
-                }
-            };
-            self.entries.cancel(marks, &mut set_baseline);
-            cancel_others(marks, &mut set_baseline);
-            marks.clear();
+            let mut baselines = List::new_in(arena);
+            marks.with([&indices[..], despawned, resent].into_iter().flatten().copied(), |gone| {
+                let mut set_baseline = |index: u32, baseline: Stamp| baselines.push((index, baseline));
+                self.entries.cancel(gone, &mut set_baseline);
+                cancel_others(gone, &mut set_baseline);
+            });
+            baselines.sort_unstable();
+            for leaver in leavers.iter_mut().take(if baselines.is_empty() { 0 } else { usize::MAX }) {
+                let found = baselines.binary_search_by_key(&leaver.index, |&(index, _)| index);
+                leaver.baseline = found.map_or(leaver.baseline, |at| baselines[at].1);
+            }
             self.present -= leavers.len() + despawned.len();
-            despawned.sort_unstable();
+            indices.sort_unstable();
         }
         let ordinals = &scene.chunks.ordinals;
-        let mut dropped = List::new_in(leavers.bump());
+        let mut dropped = List::new_in(arena);
         if !ordinals.despawned_words.is_empty() {
             self.detached.each_despawned(ordinals, |ordinal| dropped.push(ordinal));
             for ordinal in &mut dropped {
@@ -156,11 +141,9 @@ impl Ledger {
         if leavers.is_empty() && dropped.is_empty() {
             return;
         }
-        for leaver in &*leavers {
-            self.detached.insert(leaver.ordinal, self.now, leaver.baseline, leaver.access);
-        }
+        self.detached.extend(leavers, self.now);
         self.removals.push(self.now, leavers.len() + dropped.len(), |out| {
-            write::leaves(out, leavers.iter().map(|leaver| leaver.index));
+            write::leaves(out, indices.iter().copied());
             write::despawns(out, dropped.iter().map(|&index| scene.world.entity(index)));
         });
     }
@@ -179,10 +162,12 @@ impl Ledger {
     #[inline]
     pub(super) fn forget(&mut self, scene: Scene<'_>, marks: &mut BitSet, frame: &mut Vec<u8>) -> usize {
         if !self.forgets.is_empty() && self.arrivals().next().is_some() {
-            self.arrivals().for_each(|index| marks.insert(index));
-            self.forgets
-                .retain(|&(_, entity)| !marks.contains(entity.index()) || scene.world.index(entity).is_err());
-            marks.clear();
+            let arrivals = self.entries.arrivals(self.now);
+            marks.with(arrivals, |arrived| {
+                self.forgets.retain(|&(_, entity)| {
+                    !arrived.contains(entity.index()) || scene.world.index(entity).is_err()
+                });
+            });
         }
         let excess = self.detached.len().saturating_sub(scene.config.detached_cap as usize);
         let oldest = (0..excess).filter_map(|_| self.detached.forget_oldest(&scene.chunks.ordinals));

@@ -6,7 +6,8 @@ use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::context::Context;
-use super::ledger::{Leaver, Ledger, Removals};
+use super::detached::Leaver;
+use super::ledger::{Ledger, Removals};
 use super::rows::{Flags, Rows};
 use crate::chunks::{ANCHORS, Address, Chunk, is, word_and_bit};
 use crate::ids::{NONE, Stamp};
@@ -33,7 +34,7 @@ pub(super) fn decide<'a>(
 ) -> Decisions<'a> {
     let Context { scene, groups, hooks, .. } = *context;
     let mut moved = List::new_in(arena);
-    ledger.rows.take_departures(scene.chunks, |departed| moved.push(departed));
+    ledger.rows.take_departures(scene.chunks, &mut moved);
     let advance = interest.advance(scene, groups, hooks, &mut ledger.rows, arena);
 
     let removals = Removals {
@@ -46,11 +47,16 @@ pub(super) fn decide<'a>(
     let pins =
         List::from_iter_in(advance.pins.iter().map(|&index| (index, interest.pinned(scene, index))), arena);
     if advance.is_fresh {
-        let all = pass.ledger.rows.extra.iter_mut().chain(moved.iter_mut().map(|moved| &mut moved.extra));
-        all.for_each(|flags| (flags.pinned, flags.checked) = (0, 0));
+        pass.ledger.rows.extra.iter_mut().for_each(|flags| (flags.pinned, flags.checked) = (0, 0));
+    }
+    for moved in moved.iter_mut().filter(|moved| moved.has_extra()) {
+        let mut flags: Flags = moved.extra();
+        flags.pinned &= u64::from(!advance.is_fresh);
+        flags.checked &= u64::from(!advance.is_fresh && !moved.departure.edited);
+        moved.set_extra(flags);
     }
     pass.subscribe(&advance, &moved, &pins);
-    moved.iter_mut().for_each(|moved| pass.put_back(moved));
+    moved.iter().for_each(|moved| pass.put_back(moved));
     pins.iter().for_each(|&(index, rule)| pass.pin(index, rule));
 
     let vetoes = RefCell::new(List::new_in(arena));
@@ -79,11 +85,13 @@ struct Pass<'a, 'b> {
 impl Pass<'_, '_> {
     /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors.
     #[inline]
-    fn subscribe(&mut self, advance: &Advance<'_>, moved: &[Moved<Flags>], pins: &[(u32, Option<Pinned>)]) {
+    fn subscribe(&mut self, advance: &Advance<'_>, moved: &[Moved], pins: &[(u32, Option<Pinned>)]) {
         let (Context { scene, groups, .. }, Ledger { rows, acked, .. }) = (*self.context, &mut *self.ledger);
         let chunks = scene.chunks;
-        let carried =
-            moved.iter().filter(|moved| moved.extra.pinned != 0).filter_map(|moved| moved.departure.to);
+        let carried = moved
+            .iter()
+            .filter(|moved| moved.has_extra() && moved.extra::<Flags>().pinned != 0)
+            .filter_map(|moved| moved.departure.to);
         let pinned =
             pins.iter().filter(|(_, rule)| rule.is_some()).map(|&(index, _)| chunks.derived(index).address);
         let pinned = carried.chain(pinned);
@@ -104,24 +112,30 @@ impl Pass<'_, '_> {
         wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
         let leavers = &mut self.decisions.removals.leavers;
         self.decisions.rows_moved = rows.change(chunks, &mut wanted, |chunk, present, flags| {
-            for (at, (&bits, flags)) in present.iter().zip(flags).enumerate() {
-                list_leavers(chunks.get(chunk), at, bits, flags, *acked, leavers);
+            for (at, &bits) in present.iter().enumerate() {
+                list_leavers(
+                    chunks.get(chunk),
+                    at,
+                    bits,
+                    flags.get(at).unwrap_or(&Flags::NONE),
+                    *acked,
+                    leavers,
+                );
             }
         });
     }
 
     /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
     #[inline]
-    fn put_back(&mut self, moved: &mut Moved<Flags>) {
+    fn put_back(&mut self, moved: &Moved) {
         let (chunks, index) = (self.context.scene.chunks, moved.departure.index);
-        moved.extra.checked &= u64::from(!moved.departure.edited);
         let (row, removals) = (self.ledger.rows.put_back(chunks, moved), &mut self.decisions.removals);
         match row {
             _ if !moved.held => {}
             Some(row) => self.edited.extend(moved.departure.edited.then_some((index, row))),
             None if moved.departure.to.is_none() => removals.despawned.push(index),
             None => {
-                let (ordinal, access) = (chunks.derived(index).ordinal, moved.extra.access(1));
+                let (ordinal, access) = (chunks.derived(index).ordinal, moved.extra::<Flags>().access(1));
                 removals.leavers.push(Leaver { index, ordinal, access, baseline: self.ledger.acked });
             }
         }
@@ -131,9 +145,8 @@ impl Pass<'_, '_> {
     fn pin(&mut self, index: u32, rule: Option<Pinned>) {
         let rows = &mut self.ledger.rows;
         let Some(row) = rows.of(self.context.scene.chunks, index) else { return };
-        let pinned = &mut rows.extra[row.word as usize].pinned;
-        if (*pinned & row.bit() != 0) != rule.is_some() {
-            *pinned ^= row.bit();
+        if (rows.flags(row).pinned & row.bit() != 0) != rule.is_some() {
+            rows.extra_mut(row).pinned ^= row.bit();
             rows.make_row_stale(row);
         }
         if rule == Some(Pinned::Forced) && !row.is_in(&rows.held) {
@@ -144,25 +157,21 @@ impl Pass<'_, '_> {
     #[inline]
     fn judge_stale_chunks(&mut self, filter: Filter<'_>) {
         let (Context { scene, .. }, arena) = (*self.context, self.edited.bump());
-        let (mut wanted, mut seen, mut any) =
-            (List::new_in(arena), List::new_in(arena), self.decisions.rows_moved);
-        for page in 0..self.ledger.rows.pages.len() {
-            let stale = std::mem::take(&mut self.ledger.rows.pages[page].stale);
-            for at in self.ledger.rows.pages[page].subscriptions(stale) {
-                let subscription = self.ledger.rows.list[at];
-                any = true;
-                if subscription.chunk != ANCHORS || scene.config.force_grids {
-                    let count = subscription.words().len();
-                    if count > wanted.len() {
-                        wanted.resize(count, 0);
-                        seen.resize(count, 0);
-                    }
-                    self.in_view(at, filter, &mut wanted[..count], &mut seen[..count]);
-                    self.judge(at, &wanted[..count]);
+        let (mut wanted, mut seen) = (List::new_in(arena), List::new_in(arena));
+        let stale = self.ledger.rows.take_stale(scene.chunks, arena);
+        for &at in &stale {
+            let subscription = self.ledger.rows.list[at];
+            if subscription.chunk != ANCHORS || scene.config.force_grids {
+                let count = subscription.words().len();
+                if count > wanted.len() {
+                    wanted.resize(count, 0);
+                    seen.resize(count, 0);
                 }
+                self.in_view(at, filter, &mut wanted[..count], &mut seen[..count]);
+                self.judge(at, &wanted[..count]);
             }
         }
-        if any && !scene.config.force_grids {
+        if !scene.config.force_grids && (self.decisions.rows_moved || !stale.is_empty()) {
             self.judge_anchors(&mut wanted);
         }
     }
@@ -170,7 +179,7 @@ impl Pass<'_, '_> {
     /// Rule 3: sets `wanted` to what the session's viewers and groups have in view of a chunk, and the audiences allow.
     #[inline(always)]
     fn in_view(&mut self, subscription: usize, filter: Filter<'_>, wanted: &mut [u64], seen: &mut [u64]) {
-        let (Context { scene, groups, .. }, Rows { list, held, extra, .. }) =
+        let (Context { scene, groups, .. }, Rows { pages, list, held, extra, .. }) =
             (*self.context, &mut self.ledger.rows);
         let (chunk, words, identity) =
             (scene.chunks.get(list[subscription].chunk), list[subscription].words(), &self.interest.identity);
@@ -191,6 +200,7 @@ impl Pass<'_, '_> {
             add(wanted, seen);
         }
         if chunk.may_have(is::LIMITED) {
+            pages[list[subscription].page()].flagged |= list[subscription].bit();
             for (at, ((word, flags), wanted)) in
                 chunk.words.iter().zip(&mut extra[words]).zip(wanted).enumerate()
             {
@@ -212,7 +222,7 @@ impl Pass<'_, '_> {
         for on_anchor in rows.pages.chunk_by(|a, b| a.set.key.anchor == b.set.key.anchor) {
             let mut words = on_anchor.iter().flat_map(|page| page.all()).flat_map(|at| rows.list[at].words());
             let anchor = on_anchor[0].set.key.anchor;
-            if anchor != NONE && words.any(|word| rows.held[word] | rows.extra[word].waiting != 0) {
+            if anchor != NONE && words.any(|word| rows.held[word] | rows.waiting[word] != 0) {
                 for (at, bit) in chunks.lineage(anchor).map(|(_, above)| word_and_bit(above.address.slot)) {
                     wanted[at] |= bit;
                 }
@@ -227,31 +237,27 @@ impl Pass<'_, '_> {
     #[inline(always)]
     fn judge(&mut self, subscription: usize, in_view: &[u64]) {
         let Ledger { rows, detached, acked, .. } = &mut *self.ledger;
-        let subscription = rows.list[subscription];
-        let (chunk, words) = (self.context.scene.chunks.get(subscription.chunk), subscription.words());
-        let (mut any_pinned, mut any_waiting) = (0, 0);
-        for (at, ((present, flags), in_view)) in
-            rows.held[words.clone()].iter_mut().zip(&mut rows.extra[words]).zip(in_view).enumerate()
-        {
-            let wanted = in_view | flags.pinned;
-            let (leaving, waiting) = (*present & !wanted, wanted & !*present);
-            (any_pinned, any_waiting) = (any_pinned | flags.pinned, any_waiting | waiting);
-            if leaving | (waiting ^ flags.waiting) == 0 {
-                continue;
-            }
+        let (is_flagged, subscription) = (rows.is_flagged(subscription), rows.list[subscription]);
+        let chunk = self.context.scene.chunks.get(subscription.chunk);
+        for (at, (word, in_view)) in subscription.words().zip(in_view).enumerate() {
+            let flags = if is_flagged { &rows.extra[word] } else { &Flags::NONE };
+            let (present, wanted) = (rows.held[word], in_view | flags.pinned);
+            let (leaving, waiting) = (present & !wanted, wanted & !present);
             list_leavers(chunk, at, leaving, flags, *acked, &mut self.decisions.removals.leavers);
-            flags.set_access(leaving, Access::PUBLIC);
-            *present &= wanted;
-            for bit in ones(waiting & !flags.waiting) {
-                flags.returning |= u64::from(detached.contains(chunk.members[at * 64 + bit].ordinal)) << bit;
+            // A few that have just come into view will enter in this tick.
+            for bit in ones(waiting & !rows.waiting[word]).take(4) {
+                let member = chunk.members[at * 64 + bit];
+                self.context.encoder.prefetch(member.index());
+                detached.prefetch(member.ordinal);
             }
-            (flags.waiting, flags.returning, flags.noted) =
-                (waiting, flags.returning & waiting, flags.noted & waiting);
+            (rows.held[word], rows.waiting[word]) = (present & wanted, waiting);
+            if is_flagged {
+                let flags = &mut rows.extra[word];
+                flags.set_access(leaving, Access::PUBLIC);
+                (flags.new, flags.noted) = (flags.new & waiting, flags.noted & waiting);
+            }
         }
-        let page = &mut rows.pages[subscription.page()];
-        page.pinned =
-            page.pinned & !subscription.bit() | if any_pinned == 0 { 0 } else { subscription.bit() };
-        page.waiting |= if any_waiting == 0 { 0 } else { subscription.bit() };
+        rows.summarise(subscription, chunk);
     }
 
     /// An entity that stays after an edit never waits for its new ancestors, and is sent whole if its access has changed.

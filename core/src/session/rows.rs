@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Audience;
-use crate::chunks::{Chunks, is};
-use crate::interest::{Row, Subscriptions};
+use crate::chunks::{Chunk, Chunks, is};
+use crate::interest::{Row, Subscription, Subscriptions};
 use crate::log::Access;
 
 /// The `held` bits are the present entities.
@@ -14,11 +14,9 @@ pub(crate) type Rows = Subscriptions<Flags>;
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Flags {
-    /// Wanted, and not present.
-    pub waiting: u64,
-    /// Those of `waiting` that may be detached, and so can enter when the budget for new entities is spent.
-    pub returning: u64,
-    /// Those of `waiting` that were when the session last took note of them all.
+    /// Waiting, and known not to be detached, so they cannot enter once the budget for new entities is spent.
+    pub new: u64,
+    /// Waiting since the session last took note of all that were.
     pub noted: u64,
     /// Forced or overridden.
     pub pinned: u64,
@@ -28,9 +26,13 @@ pub(crate) struct Flags {
     /// Limited to an audience that has been checked since they were last edited, and those whose audience admits the session.
     pub checked: u64,
     pub admitted: u64,
+    padding: u64,
 }
 
 impl Flags {
+    pub const NONE: Self =
+        Self { new: 0, noted: 0, pinned: 0, owner: 0, team: 0, checked: 0, admitted: 0, padding: 0 };
+
     #[inline]
     pub fn access(&self, bit: u64) -> Access {
         Access::new(self.owner & bit != 0, self.team & bit != 0)
@@ -57,13 +59,18 @@ impl Rows {
 
     #[inline]
     pub fn is_wanted(&self, chunks: &Chunks, index: u32) -> bool {
-        self.of(chunks, index)
-            .is_some_and(|row| row.is_in(&self.held) || self.flags(row).waiting & row.bit() != 0)
+        self.of(chunks, index).is_some_and(|row| row.is_in(&self.held) || row.is_in(&self.waiting))
+    }
+
+    #[inline]
+    pub fn is_flagged(&self, subscription: usize) -> bool {
+        let subscription = self.list[subscription];
+        self.pages[subscription.page()].flagged & subscription.bit() != 0
     }
 
     #[inline]
     pub fn flags(&self, row: Row) -> &Flags {
-        &self.extra[row.word as usize]
+        if self.is_flagged(row.subscription as usize) { &self.extra[row.word as usize] } else { &Flags::NONE }
     }
 
     #[inline]
@@ -71,17 +78,37 @@ impl Rows {
         self.flags(row).access(row.bit())
     }
 
-    /// The entities in a set, which `bits` picks from each present word and its flags.
-    pub fn entities<'a>(
-        &'a self,
-        chunks: &'a Chunks,
-        bits: fn(u64, &Flags) -> u64,
-    ) -> impl Iterator<Item = u32> + 'a {
+    /// Notes what a subscription has after its bits have changed.
+    #[inline]
+    pub fn summarise(&mut self, subscription: Subscription, chunk: &Chunk) {
+        let (page, words) = (&mut self.pages[subscription.page()], subscription.words());
+        let absent = chunk
+            .words
+            .iter()
+            .zip(&self.held[words.clone()])
+            .fold(0, |any, (word, held)| any | word.occupied & !held);
+        let set = |chunks: &mut u64, any: u64| {
+            *chunks = *chunks & !subscription.bit() | if any == 0 { 0 } else { subscription.bit() }
+        };
+        set(&mut page.partial, absent);
+        set(&mut page.waiting, self.waiting[words.clone()].iter().fold(0, |any, bits| any | bits));
+        if page.flagged & subscription.bit() != 0 {
+            let flags = &self.extra[words];
+            set(&mut page.pinned, flags.iter().fold(0, |any, flags| any | flags.pinned));
+            set(
+                &mut page.flagged,
+                bytemuck::cast_slice::<_, u64>(flags).iter().fold(0, |any, bits| any | bits),
+            );
+        }
+    }
+
+    /// The entities in a set that has a word for each of the session's.
+    pub fn entities<'a>(&'a self, chunks: &'a Chunks, set: &'a [u64]) -> impl Iterator<Item = u32> + 'a {
         self.list.iter().flat_map(move |subscription| {
             let members = &chunks.get(subscription.chunk).members;
-            subscription.words().enumerate().flat_map(move |(at, word)| {
-                purview_soa::ones(bits(self.held[word], &self.extra[word]))
-                    .map(move |bit| members[at * 64 + bit].index())
+            let words = set[subscription.words()].iter().enumerate();
+            words.flat_map(move |(at, &bits)| {
+                purview_soa::ones(bits).map(move |bit| members[at * 64 + bit].index())
             })
         })
     }

@@ -1,78 +1,150 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
 use bumpalo::Bump;
+use purview_soa::{BitSet, prefetch};
 
 use super::context::Context;
 use super::ledger::Ledger;
 use crate::interest::Row;
-use crate::log::{Access, Pick, Stretch};
+use crate::log::{Access, Pick, Stretch, since};
+use crate::wire::{append, write};
 use crate::workers::List;
+
+#[derive(Clone, Copy)]
+pub(super) struct Picked<'a> {
+    pub pick: Pick,
+    pub row: Row,
+    /// Its components, if the log has them encoded for this baseline: the bytes from there on, and their length.
+    pub encoded: Option<(&'a [u8], usize)>,
+}
 
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
     pub ledger: &'a Ledger,
     /// The rows whose moves of this tick are copied, with a word for each of the session's.
     pub rows: &'a mut [u64],
-    pub picks: List<'a, (Pick, Row)>,
+    /// For each of the session's pages, the chunks that may have a member that is not in `rows`.
+    partial: &'a mut [u64],
+    pub picks: List<'a, Picked<'a>>,
 }
 
 impl<'a> Updates<'a> {
-    /// Starts with the moves of all present entities but the `changing`, whose entries are in the frame.
+    /// Starts with the moves of all present entities.
     #[inline]
-    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, changing: &[u32], arena: &'a Bump) -> Self {
+    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, arena: &'a Bump) -> Self {
         let rows = arena.alloc_slice_copy(&ledger.rows.held);
-        for row in changing.iter().filter_map(|&index| ledger.rows.of(context.scene.chunks, index)) {
-            rows[row.word as usize] &= !row.bit();
-        }
-        Self { context, ledger, rows, picks: List::new_in(arena) }
+        let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
+        Self { context, ledger, rows, partial, picks: List::new_in(arena) }
+    }
+
+    /// Takes a row's move out of the frame. Nothing is picked for it after that.
+    #[inline]
+    pub fn leave_out(&mut self, row: Row) {
+        let subscription = self.ledger.rows.list[row.subscription as usize];
+        self.rows[row.word as usize] &= !row.bit();
+        self.partial[subscription.page()] |= subscription.bit();
+    }
+
+    #[inline]
+    pub fn leave_out_all(&mut self) {
+        self.rows.fill(0);
+        self.partial.fill(u64::MAX);
     }
 
     #[inline]
     pub fn stretch(&self, subscription: u32) -> Stretch<'a> {
-        self.context.scene.log.moves.stretch(self.ledger.rows.list[subscription as usize].chunk)
+        let subscription = self.ledger.rows.list[subscription as usize];
+        let page = self.ledger.rows.pages[subscription.page()].set.number;
+        self.context.scene.log.moves.in_page(page).get(subscription.bit())
     }
 
-    /// Picks each of its rows that has changed since the last ack in more than this tick's move.
+    /// Picks each of its rows that has changed since the last ack in more than this tick's move, unless it has an entry.
     #[inline]
-    pub fn pick_changes(&mut self) {
-        let (Context { scene, encoder, audiences, .. }, Ledger { rows, acked, .. }) =
-            (*self.context, self.ledger);
-        for page in rows.pages.iter().filter(|page| scene.log.changes.page_changed(page.set.number, *acked)) {
-            for at in page.all() {
-                for (index, slot) in scene.log.changes.since(rows.list[at].chunk, *acked) {
-                    let row = rows.row(at, slot);
-                    if row.is_in(self.rows) {
-                        let access = if audiences == Access::PUBLIC { audiences } else { rows.access(row) };
-                        self.pick(index, row, access);
+    pub fn pick_changes(&mut self, marks: &mut BitSet) {
+        let (log, Ledger { rows, acked, entries, .. }, arena) =
+            (self.context.scene.log, self.ledger, self.picks.bump());
+        let (mut changes, mut secrets) = (List::new_in(arena), List::new_in(arena));
+        for page in &rows.pages {
+            if log.changes.page_changed(page.set.number, *acked) {
+                changes.reserve(page.all().len());
+                changes.extend(
+                    page.all().filter_map(|at| Some((at, log.changes.get(rows.list[at].chunk, *acked)?))),
+                );
+            }
+            if log.secrets.page_changed(page.set.number, *acked) {
+                let flagged = page.subscriptions(page.flagged);
+                secrets.extend(
+                    flagged.filter_map(|at| Some((at, log.secrets.get(rows.list[at].chunk, *acked)?))),
+                );
+            }
+        }
+        if changes.is_empty() && secrets.is_empty() {
+            return;
+        }
+        self.picks.reserve(2 * changes.len());
+        marks.with(entries.latest_first().map(|(entry, _)| entry.index), |entering| {
+            for &(at, list) in &changes {
+                let (stretch, is_flagged) = (self.stretch(at as u32), rows.is_flagged(at));
+                for (key, change) in since(list, *acked) {
+                    let row = rows.row(at, change.slot);
+                    if row.is_in(self.rows) && !entering.contains(key.index) {
+                        let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
+                        let encoded = log.writes.get(change, key.stamp, *acked, self.ledger.now);
+                        self.pick(
+                            key.index,
+                            (row, stretch),
+                            access,
+                            encoded.filter(|_| access == Access::PUBLIC),
+                        );
                     }
                 }
             }
-        }
-        let first_secret = self.picks.len();
-        for page in rows.pages.iter().filter(|page| scene.log.secrets.page_changed(page.set.number, *acked)) {
-            for at in page.all() {
-                for (index, slot) in scene.log.secrets.since(rows.list[at].chunk, *acked) {
-                    let (row, access) = (rows.row(at, slot), rows.access(rows.row(at, slot)));
+            let (first_secret, encoder) = (self.picks.len(), &self.context.encoder);
+            for &(at, list) in &secrets {
+                for &(key, slot) in since(list, *acked) {
+                    let (index, row) = (key.index, rows.row(at, slot));
+                    let access = rows.access(row);
                     let is_new = || {
                         encoder.record(index).listed <= *acked && encoder.reads_change(index, *acked, access)
                     };
-                    if access != Access::PUBLIC && row.is_in(self.rows) && is_new() {
-                        self.pick(index, row, access);
+                    if access != Access::PUBLIC
+                        && row.is_in(self.rows)
+                        && !entering.contains(index)
+                        && is_new()
+                    {
+                        self.pick(index, (row, self.stretch(at as u32)), access, None);
                     }
                 }
             }
-        }
-        // Their list is in the order of writes that the session may not all read.
-        self.picks[first_secret..].sort_unstable_by_key(|(pick, _)| pick.index);
+            // Their list is in the order of writes that the session may not all read.
+            self.picks[first_secret..].sort_unstable_by_key(|picked| picked.pick.index);
+        });
     }
 
     /// A step stays in its stretch. Any other move is shorter as part of the pick.
     #[inline(always)]
-    fn pick(&mut self, index: u32, row: Row, access: Access) {
-        let stepped = self.stretch(row.subscription).has_step(row.slot);
-        self.rows[row.word as usize] &= if stepped { u64::MAX } else { !row.bit() };
-        self.context.encoder.prefetch(index);
-        self.picks.push((Pick { index, baseline: self.ledger.acked, access, stepped }, row));
+    fn pick(
+        &mut self,
+        index: u32,
+        (row, stretch): (Row, Stretch<'_>),
+        access: Access,
+        encoded: Option<(&'a [u8], usize)>,
+    ) {
+        let [moved, stepped] = stretch.has(row.slot);
+        if moved && !stepped {
+            self.leave_out(row);
+        }
+        match encoded {
+            Some((bytes, _)) => prefetch(&bytes[0]),
+            None => self.context.encoder.prefetch(index),
+        }
+        // Encoded components leave out no move but this tick's.
+        let stepped = stepped || !moved && encoded.is_some();
+        self.picks.push(Picked {
+            pick: Pick { index, baseline: self.ledger.acked, access, stepped },
+            row,
+            encoded,
+        });
     }
 
     /// Visits each subscription in whose chunk anything has moved, with its stretch and its rows.
@@ -80,14 +152,9 @@ impl<'a> Updates<'a> {
     pub fn each_stretch(&self, mut visit: impl FnMut(usize, Stretch<'a>, &[u64])) {
         let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
         for page in &rows.pages {
-            let moved = moves.in_page(page.set.number) & page.set.chunks;
-            if moved == 0 {
-                continue;
-            }
-            for (at, subscription) in page.all().zip(&rows.list[page.all()]) {
-                if moved & subscription.bit() != 0 {
-                    visit(at, moves.stretch(subscription.chunk), &self.rows[subscription.words()]);
-                }
+            let stretches = moves.in_page(page.set.number);
+            for at in page.subscriptions(stretches.chunks) {
+                visit(at, stretches.get(rows.list[at].bit()), &self.rows[rows.list[at].words()]);
             }
         }
     }
@@ -96,18 +163,60 @@ impl<'a> Updates<'a> {
     #[inline]
     pub fn len_within(&self, room: usize) -> Option<usize> {
         let mut moves = 0;
-        self.each_stretch(|_, stretch, rows| moves += stretch.len(rows));
-        let add = |sum: usize, &(pick, _): &(Pick, Row)| {
-            (sum <= room).then(|| sum + self.context.encoder.update_len(pick))
-        };
+        self.each_stretch(|_, stretch, rows| moves += if moves > room { 0 } else { stretch.len(rows) });
+        let add = |sum: usize, picked: &Picked<'_>| (sum <= room).then(|| sum + self.len_of(picked));
         self.picks.iter().try_fold(moves, add).filter(|&sum| sum <= room)
+    }
+
+    #[inline]
+    fn len_of(&self, &Picked { pick, encoded, .. }: &Picked<'_>) -> usize {
+        match encoded {
+            Some((_, length)) if pick.stepped => length,
+            _ => self.context.encoder.update_len(pick),
+        }
     }
 
     #[inline]
     pub fn write(&self, frame: &mut Vec<u8>) {
         let encoder = &self.context.encoder;
-        self.picks.iter().for_each(|(pick, _)| encoder.prefetch_components(pick.index));
-        self.each_stretch(|_, stretch, rows| stretch.copy(rows, frame));
-        self.picks.iter().for_each(|&(pick, _)| encoder.update(frame, pick));
+        for picked in self.picks.iter().filter(|picked| picked.encoded.is_none()) {
+            encoder.prefetch_components(picked.pick.index);
+        }
+        self.copy_stretches(frame);
+        for &Picked { pick, row, encoded } in &self.picks {
+            match encoded {
+                Some((bytes, length)) if pick.stepped => append::<80>(frame, bytes, length),
+                Some(components) => write::joined(
+                    frame,
+                    pick.index,
+                    self.stretch(row.subscription).op_of(pick.index),
+                    components,
+                ),
+                None => encoder.update(frame, pick),
+            }
+        }
+    }
+
+    /// Neighbouring chunks that are wholly in the frame take one copy.
+    #[inline]
+    fn copy_stretches(&self, frame: &mut Vec<u8>) {
+        let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
+        for (page, partial) in rows.pages.iter().zip(&*self.partial) {
+            let stretches = moves.in_page(page.set.number);
+            let (mut rest, gaps) =
+                (stretches.chunks & page.set.chunks, stretches.chunks & (partial | !page.set.chunks));
+            while rest != 0 {
+                let bit = rest & rest.wrapping_neg();
+                if gaps & bit == 0 {
+                    let later_gaps = gaps & !(bit - 1);
+                    let run = rest & (later_gaps & later_gaps.wrapping_neg()).wrapping_sub(1);
+                    frame.extend_from_slice(stretches.span(run));
+                    rest &= !run;
+                } else {
+                    stretches.get(bit).copy(&self.rows[rows.list[page.subscription(bit)].words()], frame);
+                    rest &= !bit;
+                }
+            }
+        }
     }
 }

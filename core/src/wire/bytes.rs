@@ -20,6 +20,16 @@ fn spread(value: u32) -> u32 {
     halves + (halves & 0x3f80_3f80)
 }
 
+/// [`varint`] for numbers whose size seldom changes from one call to the next, so that a branch on it is cheaper.
+#[inline(always)]
+pub(super) fn steady_varint(value: u32) -> (u64, usize) {
+    match value {
+        0x4000..0x20_0000 => (u64::from((value + (value & !0x7f) + 2 * (value & !0x3fff)) | 0x8080), 3),
+        0x80..0x4000 => (u64::from((value + (value & !0x7f)) | 0x80), 2),
+        _ => varint(value),
+    }
+}
+
 #[inline(always)]
 pub(super) fn zigzag(value: i32) -> u32 {
     (value << 1 ^ value >> 31) as u32
@@ -49,10 +59,11 @@ impl ShortWriter<'_> {
         out.truncate(end);
     }
 
-    /// How many bytes `write` adds.
+    /// Lets `write` write at the start of `room`, which has at least 72 bytes, and gives how many it has written.
     #[inline(always)]
-    pub fn measure(write: impl FnOnce(&mut ShortWriter<'_>)) -> usize {
-        let mut writer = ShortWriter { room: &mut [0; 72], length: 0 };
+    pub fn fill(room: &mut [u8], write: impl FnOnce(&mut ShortWriter<'_>)) -> usize {
+        let Some(room) = room.first_chunk_mut() else { return 0 };
+        let mut writer = ShortWriter { room, length: 0 };
         write(&mut writer);
         writer.length
     }
@@ -78,6 +89,17 @@ impl ShortWriter<'_> {
 #[inline]
 pub(super) fn put_varint(out: &mut Vec<u8>, value: u32) {
     if value < 0x80 { out.push(value as u8) } else { put_long(out, value.into()) }
+}
+
+/// Adds a value. The commonest sizes are copied without a call.
+#[inline(always)]
+pub(super) fn put_bytes(out: &mut Vec<u8>, value: &[u8]) {
+    match value.len() {
+        4 => out.extend_from_slice(&value[..4]),
+        8 => out.extend_from_slice(&value[..8]),
+        16 => out.extend_from_slice(&value[..16]),
+        _ => out.extend_from_slice(value),
+    }
 }
 
 /// Copies the first `length` bytes of `from`. Most are short, and for those a copy of fixed size is much cheaper.
@@ -183,6 +205,7 @@ mod tests {
             put_varint(&mut signed, zigzag(value as i32));
 
             assert_eq!(fast, plain);
+            assert_eq!(steady_varint(value), varint(value));
             assert_eq!(Reader(&fast).varint(), Ok(value));
             assert_eq!(Reader(&signed).signed(), Ok(value as i32));
         }

@@ -1,6 +1,6 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs an origin before it.
 
-use super::bytes::{ShortWriter, put_long, put_varint, varint, zigzag};
+use super::bytes::{ShortWriter, append, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
 use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Step, StepOrigin, Transform, component, control, field, op};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
@@ -45,7 +45,7 @@ impl EntityOp {
     /// How many bytes [`write`](Self::write) would add.
     #[inline]
     pub fn len(self, step: Step) -> usize {
-        ShortWriter::measure(|writer| _ = self.encode(writer, step))
+        ShortWriter::fill(&mut [0; 72], |writer| _ = self.encode(writer, step))
     }
 
     /// Gives how many bytes come before the field bits.
@@ -68,7 +68,7 @@ impl EntityOp {
             | when(self.transform.is_some(), field::POSITION)
             | when(height != 0, field::HEIGHT)
             | when(rotation != 0, field::ROTATION);
-        let (head, length) = varint(self.index << 2 | op);
+        let (head, length) = steady_varint(self.index << 2 | op);
         writer.low_bytes(u64::from(fields) << (8 * length) | head, length + 1);
         if generation != 0 {
             writer.varint(generation);
@@ -91,7 +91,7 @@ impl EntityOp {
 
 #[inline(always)]
 fn coordinate(writer: &mut ShortWriter<'_>, value: u32, step: Step) {
-    let (word, length) = if step.rounds() { varint(zigzag(value as i32)) } else { (value.into(), 4) };
+    let (word, length) = if step.rounds() { steady_varint(zigzag(value as i32)) } else { (value.into(), 4) };
     writer.low_bytes(word, length);
 }
 
@@ -113,7 +113,7 @@ impl ComponentWriter<'_> {
             if schema.components[kind.index()].size.is_none() {
                 put_varint(self.out, value.len() as u32);
             }
-            self.out.extend_from_slice(value);
+            put_bytes(self.out, value);
         }
     }
 
@@ -128,13 +128,13 @@ impl ComponentWriter<'_> {
     }
 }
 
-/// The op that sets the origin of the rounded steps that follow.
+/// Writes at the start of `room` the op that sets the origin of the rounded steps that follow, and gives its length.
 #[inline]
-pub(crate) fn origin(out: &mut Vec<u8>, StepOrigin(steps): StepOrigin) {
-    ShortWriter::append(out, |writer| {
+pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin) -> usize {
+    ShortWriter::fill(room, |writer| {
         writer.varint(control::ORIGIN << 2 | op::CONTROL);
         steps.into_iter().for_each(|steps| writer.varint(zigzag(steps as i32 >> ORIGIN_BITS)));
-    });
+    })
 }
 
 /// Whether a transform can travel as a step, the shortest form of a move. `origin` is that of its chunk, if it has one.
@@ -151,30 +151,41 @@ pub(crate) fn step_len(index: u32, step: Step) -> usize {
     varint(index << 2).1 + if step.rounds() { 3 } else { 8 }
 }
 
-/// A new transform and nothing else. Tells whether it [is a step](is_step).
+/// Writes at the start of `room` a move that [is a step](is_step), and gives its length.
 #[inline(always)]
-pub(crate) fn movement(
-    out: &mut Vec<u8>,
-    index: u32,
-    transform: Transform,
-    step: Step,
-    origin: Option<StepOrigin>,
-) -> bool {
-    if !is_step(transform, step, origin) {
-        EntityOp { action: Action::Update, index, parent: None, transform: Some(transform) }.write(out, step);
-        return false;
-    }
-    let ([x, y, _], (head, length)) = (transform.position, varint(index << 2 | op::STEP));
+pub(crate) fn step(room: &mut [u8], index: u32, transform: Transform, origin: Option<StepOrigin>) -> usize {
+    let ([x, y, _], (head, length)) = (transform.position, steady_varint(index << 2 | op::STEP));
     let (ground, size) = match origin {
         Some(StepOrigin([left, low])) => {
             ((y.wrapping_sub(low) << OFFSET_BITS | x.wrapping_sub(left)).into(), 3)
         }
         None => (u64::from(y) << 32 | u64::from(x), 8),
     };
-    let end = out.len() + length + size;
-    out.extend_from_slice(&(u128::from(ground) << (8 * length) | u128::from(head)).to_le_bytes());
-    out.truncate(end);
-    true
+    let room = &mut room[..16];
+    room[..8].copy_from_slice(&head.to_le_bytes());
+    room[length % 8..][..8].copy_from_slice(&ground.to_le_bytes());
+    length + size
+}
+
+/// Likewise any other move.
+#[inline(always)]
+pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, step: Step) -> usize {
+    let op = EntityOp { action: Action::Update, index, parent: None, transform: Some(transform) };
+    ShortWriter::fill(
+        room,
+        #[inline(always)]
+        |writer| _ = op.encode(writer, step),
+    )
+}
+
+/// Writes one update from two of the same entity: a [`movement`], and one that has only components. Each is the start of a
+/// slice, with its length.
+#[inline(always)]
+pub(crate) fn joined(out: &mut Vec<u8>, index: u32, movement: (&[u8], usize), components: (&[u8], usize)) {
+    let (start, head) = (out.len(), steady_varint(index << 2).1);
+    append::<LONGEST_MOVE>(out, movement.0, movement.1);
+    out[start + head] |= field::COMPONENTS;
+    append::<80>(out, &components.0[head + 1..], components.1 - head - 1);
 }
 
 /// Writes one op of leaves, unless there are none.
