@@ -4,7 +4,7 @@
 //! each 64 slots. Which slot an entity gets depends on hidden entities, so no order in a frame may rest on slots.
 
 use purview_soa::kernels::{LANES, Rect};
-use purview_soa::{Span, ones};
+use purview_soa::{Span, ones, prefetch};
 
 use super::derived::{Derived, NESTED, is};
 use super::lattice::Place;
@@ -140,6 +140,17 @@ impl Chunk {
     pub fn depth(&self, member: Member) -> u8 {
         let rank = member.rank();
         if self.is_located() { self.site.depth + rank.saturating_sub(NESTED - 1) } else { rank }
+    }
+
+    #[inline]
+    pub fn prefetch_header(&self) {
+        prefetch(self);
+        prefetch(&self.members);
+    }
+
+    #[inline]
+    pub fn prefetch_free_slot(&self) {
+        self.words.get(self.first_free as usize).into_iter().for_each(prefetch);
     }
 
     /// Takes the lowest free slot.

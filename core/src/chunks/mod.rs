@@ -33,6 +33,7 @@ const NULL_SPACE: u32 = 1;
 pub(crate) struct Departure {
     pub slot: u32,
     pub index: u32,
+    pub ordinal: u32,
     /// Where it is now, or `None` if it has despawned.
     pub to: Option<Address>,
     /// Whether its parent or traits have changed, or an ancestor's. If not, it has only crossed into another chunk.
@@ -68,13 +69,15 @@ pub(crate) struct Chunks {
     pub grids: Grids,
     pub ordinals: Ordinals,
     pub changes: Changes,
+    /// Has every flag that any entity has had.
+    pub flags: u16,
     free: Vec<u32>,
 }
 
 impl Default for Chunks {
     fn default() -> Self {
         let (derived, table, lattice, grids, ordinals, changes, free) = Default::default();
-        let mut chunks = Self { derived, table, lattice, grids, ordinals, changes, free };
+        let mut chunks = Self { derived, table, lattice, grids, ordinals, changes, flags: 0, free };
         for number in [ANCHORS, NULL_SPACE] {
             chunks.get_or_create(NONE, [number as i32, 0], 0);
         }

@@ -11,6 +11,9 @@ use crate::geometry::{cell_of, square};
 use crate::ids::NONE;
 use crate::world::World;
 
+/// How many entities are loaded together.
+const BATCH: usize = 16;
+
 /// Why an entity's derived state must be worked out again. A parent's causes are its children's too.
 mod cause {
     pub const CROSSED: u8 = 1;
@@ -144,18 +147,42 @@ impl Updater {
     fn derive_subtrees(&mut self, chunks: &mut Chunks, world: &World, config: &Config) {
         let (mut roots, causes) = (std::mem::take(&mut self.roots), &self.causes);
         roots.retain(|&root| world.tree.lineage(root).skip(1).all(|above| causes[above as usize] == 0));
-        let load = |_: &Self, root: u32| prefetch(&world.traits[root as usize]);
-        pipelined(self, &roots, load, |updater, root| {
-            for index in world.tree.subtree(root) {
-                if index != root {
-                    updater.causes[index as usize] |= updater.causes[world.tree.parent(index) as usize];
+        for batch in roots.chunks(BATCH) {
+            Self::prefetch_rows(chunks, world, config, batch);
+            for &root in batch {
+                for index in world.tree.subtree(root) {
+                    if index != root {
+                        self.causes[index as usize] |= self.causes[world.tree.parent(index) as usize];
+                    }
+                    self.derive(chunks, world, config, index);
                 }
-                updater.derive(chunks, world, config, index);
+                world.tree.subtree(root).for_each(|index| self.causes[index as usize] = 0);
             }
-            world.tree.subtree(root).for_each(|index| updater.causes[index as usize] = 0);
-        });
+        }
         roots.clear();
         self.roots = roots;
+    }
+
+    /// Starts loading the rows that some entities have, and those that they are likely to take.
+    #[inline]
+    fn prefetch_rows(chunks: &Chunks, world: &World, config: &Config, batch: &[u32]) {
+        let mut rows = [(ANCHORS, ANCHORS, 0); BATCH];
+        for (&index, row) in batch.iter().zip(&mut rows) {
+            let old = chunks.derived(index);
+            prefetch(&world.traits[index as usize]);
+            if old.is_top_level() {
+                let new = chunks
+                    .lattice
+                    .page(old.address.place)
+                    .get(cell_of(world.position(index), config.chunk_size));
+                *row = (old.chunk, new.unwrap_or(old.chunk), old.address.slot);
+                [row.0, row.1].into_iter().for_each(|number| chunks.get(number).prefetch_header());
+            }
+        }
+        for (old, new, slot) in rows.into_iter().take(batch.len()) {
+            chunks.get(old).words.get(slot as usize / 64).into_iter().for_each(prefetch);
+            chunks.get(new).prefetch_free_slot();
+        }
     }
 
     /// Works out an entity's derived state from its parent's, which is up to date.
@@ -214,10 +241,10 @@ impl Updater {
             chunks.changes.grids |= old.is(is::ANCHOR) || new.is(is::ANCHOR);
             if old.is(is::LIVE) {
                 let (to, edited) = (new.is(is::LIVE).then_some(new.address), causes & cause::EDITED != 0);
-                chunks
-                    .changes
-                    .departures
-                    .push(old.chunk, Departure { slot: old.address.slot, index, to, edited });
+                chunks.changes.departures.push(
+                    old.chunk,
+                    Departure { slot: old.address.slot, index, ordinal: old.ordinal, to, edited },
+                );
             } else if new.is(is::LIVE) {
                 chunks.changes.spawned.push(index);
                 chunks.changes.spawned_anchors.extend(new.is(is::ANCHOR).then_some(index));
@@ -248,6 +275,7 @@ impl Updater {
                     if chunk.words.len() == words { 0 } else { place.bit() };
             }
             chunk.fill(index, new, parent);
+            chunks.flags |= new.flags;
             self.spans.insert(new.chunk, Member::key(new.rank, index), new.address.slot);
             self.mark(chunks, new);
         }

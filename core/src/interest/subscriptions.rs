@@ -93,6 +93,11 @@ impl Subscription {
         self.place as usize / 64
     }
 
+    #[inline]
+    pub fn position(self) -> usize {
+        self.place as usize % 64
+    }
+
     /// Its bit in a set of its page's chunks.
     #[inline]
     pub fn bit(self) -> u64 {
@@ -366,7 +371,7 @@ impl<W: Pod> Subscriptions<W> {
         for page in &mut self.pages {
             let all = std::mem::take(&mut page.stale);
             page.subscriptions(all).for_each(|at| {
-                prefetch(chunks.get(self.list[at].chunk));
+                chunks.get(self.list[at].chunk).prefetch_header();
                 stale.push(at);
             });
         }

@@ -116,6 +116,12 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// Whether anything in a cell could be in view, other than by an extent.
+    #[inline]
+    pub fn may_cover(&self, cell: Cell) -> bool {
+        contains(&self.squares.outermost(), cell) || contains(&self.sensed, cell)
+    }
+
     pub const NONE: Self = Self {
         anchor: crate::ids::NONE,
         centre: [0.0; 3],

@@ -108,9 +108,9 @@ impl Encoder<'_> {
     /// Whether [`update`](Self::update) would add anything.
     #[inline(always)]
     pub fn has_update(&self, pick: Pick) -> bool {
-        let Record { moved, reparented, written, .. } = *self.record(pick.index);
+        let Record { moved, reparented, written, secret, .. } = *self.record(pick.index);
         reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
-            || self.reads_change(pick.index, pick.baseline, pick.access)
+            || secret > pick.baseline && self.reads_change(pick.index, pick.baseline, pick.access)
     }
 
     #[inline(always)]

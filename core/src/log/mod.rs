@@ -15,11 +15,11 @@ use purview_soa::{BitSet, pipelined, prefetch};
 pub(crate) use encoder::{Encoder, Pick};
 pub(crate) use events::{DespawnedSource, EventIndex};
 pub(crate) use lists::{Key, Lists, since};
-pub(crate) use moves::{Moves, Stretch};
+pub(crate) use moves::{Moves, Op, Stretch};
 pub(crate) use record::{Access, Record};
 pub(crate) use writes::{Change, Writes};
 
-use crate::chunks::{Address, Chunks, is};
+use crate::chunks::{Chunks, is};
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
 use crate::{Config, Schema};
@@ -168,11 +168,10 @@ impl Log {
         count
     }
 
-    /// Whether an entity has moved in this tick, and that is a step.
+    /// An entity's move of this tick, if it has one.
     #[inline]
-    pub fn has_stepped(&self, index: u32) -> bool {
-        let Address { place, slot } = self.records[index as usize].address;
-        self.moving.contains(index) && self.moves.in_page(place.page()).get(place.bit()).has(slot)[1]
+    pub fn move_of(&self, index: u32) -> Option<Op> {
+        self.moving.contains(index).then(|| self.moves.op(index))
     }
 
     /// Makes every entity's state older than any tick.

@@ -32,6 +32,14 @@ struct Item {
     end: u32,
 }
 
+/// Where one entity's move is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Op {
+    start: u32,
+    pub length: u8,
+    pub is_step: bool,
+}
+
 /// Where one chunk's part of each buffer starts and ends.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
@@ -62,6 +70,8 @@ pub(crate) struct Moves {
     bytes: Vec<u8>,
     items: Vec<Item>,
     words: Vec<MoveBits>,
+    /// By entity, right for those that have moved.
+    ops: Vec<Op>,
 }
 
 impl Moves {
@@ -75,6 +85,7 @@ impl Moves {
     /// Adds a move. They must come in the order of their indices, which they keep.
     #[inline]
     pub(super) fn push(&mut self, Address { place, slot }: Address, index: u32, transform: Transform) {
+        grow(&mut self.ops, index as usize + 1);
         self.by_place.push(place.0, Move { transform, slot, index });
     }
 
@@ -137,13 +148,15 @@ impl Moves {
         for (&Move { transform, slot, index }, item) in moves.iter().zip(&mut self.items[first_item..]) {
             let (at, bit) = word_and_bit(slot);
             words[at].moved |= bit;
-            if write::is_step(transform, step, origin) {
+            let (start, is_step) = (end, write::is_step(transform, step, origin));
+            if is_step {
                 end += write::step(&mut bytes[end..], index, transform, origin);
                 words[at].stepped |= bit;
             } else {
                 end += write::movement(&mut bytes[end..], index, transform, step);
                 not_stepped.insert(index);
             }
+            self.ops[index as usize] = Op { start: start as u32, length: (end - start) as u8, is_step };
             *item = Item { index, slot, end: end as u32 };
         }
         Bounds {
@@ -154,6 +167,18 @@ impl Moves {
         }
     }
 
+    /// The op of an entity that has moved.
+    #[inline]
+    pub(super) fn op(&self, index: u32) -> Op {
+        self.ops[index as usize]
+    }
+
+    /// The bytes from an op on, and its length.
+    #[inline]
+    pub fn bytes(&self, op: Op) -> (&[u8], usize) {
+        (&self.bytes[op.start as usize..], op.length.into())
+    }
+
     #[inline]
     pub fn in_page(&self, page: u32) -> PageStretches<'_> {
         let PageMoves { chunks, bounds } = self.pages[page as usize];
@@ -162,7 +187,9 @@ impl Moves {
 }
 
 fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
-    buffer.resize(len.max(buffer.len()), T::default());
+    if buffer.len() < len {
+        buffer.resize(len, T::default());
+    }
 }
 
 /// The stretches of one page.
@@ -218,21 +245,6 @@ impl<'a> Stretch<'a> {
         &self.moves.items[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
     }
 
-    /// Whether a slot's entity has moved, and whether that is a step.
-    #[inline]
-    pub fn has(self, slot: u32) -> [bool; 2] {
-        let (at, bit) = word_and_bit(slot);
-        self.words().get(at).map_or([false; 2], |word| [word.moved & bit != 0, word.stepped & bit != 0])
-    }
-
-    /// The bytes from the op of an entity that has moved on, and the length of that op.
-    #[inline]
-    pub fn op_of(self, index: u32) -> (&'a [u8], usize) {
-        let (items, at) = (self.items(), self.items().partition_point(|item| item.index < index));
-        let start = if at == 0 { self.bounds.ops } else { items[at - 1].end };
-        (&self.moves.bytes[start as usize..], (items[at].end - start) as usize)
-    }
-
     /// The length of the op that any of its steps needs before it.
     #[inline]
     pub fn origin_len(self) -> usize {
@@ -242,10 +254,8 @@ impl<'a> Stretch<'a> {
     /// The index and the slot of those of `rows` that have moved, by index.
     #[inline]
     pub fn entities(self, rows: &[u64]) -> impl Iterator<Item = (u32, u32)> {
-        self.items()
-            .iter()
-            .filter(move |item| bit_of(rows, item.slot) != 0)
-            .map(|item| (item.index, item.slot))
+        let items = if self.overlap(rows)[1] { self.items() } else { &[] };
+        items.iter().filter(move |item| bit_of(rows, item.slot) != 0).map(|item| (item.index, item.slot))
     }
 
     /// Whether `rows` has all of its moves, any of them, and any of its steps.
@@ -282,13 +292,18 @@ impl<'a> Stretch<'a> {
         if all {
             return;
         }
-        // Which moves are wanted cannot be predicted, so each is copied, and is overwritten by the next if it is not.
-        let (room, mut read) = (&mut out[first..], self.bounds.ops as usize);
+        let (room, items) = (&mut out[first..], self.items());
         let mut written = if steps { self.origin_len() } else { 0 };
-        for item in self.items() {
-            room[written..written + LONGEST_MOVE].copy_from_slice(&bytes[read..read + LONGEST_MOVE]);
-            written += (item.end as usize - std::mem::replace(&mut read, item.end as usize))
-                * bit_of(rows, item.slot);
+        for (nth, batch) in items.chunks(64).enumerate() {
+            // Which moves are wanted cannot be predicted, so that is found without a branch.
+            let wanted =
+                batch.iter().rev().fold(0, |wanted, item| wanted << 1 | bit_of(rows, item.slot) as u64);
+            for at in ones(wanted).map(|bit| nth * 64 + bit) {
+                let read =
+                    items.get(at.wrapping_sub(1)).map_or(self.bounds.ops, |before| before.end) as usize;
+                room[written..written + LONGEST_MOVE].copy_from_slice(&bytes[read..read + LONGEST_MOVE]);
+                written += items[at].end as usize - read;
+            }
         }
         out.truncate(first + written);
     }

@@ -3,15 +3,14 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::context::Context;
 use super::debts::{Debt, Debts};
 use super::stats::SessionStats;
 use super::updates::{Picked, Updates};
 use crate::Budget;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Pinned};
-use crate::log::Pick;
-use crate::wire::write;
-use crate::workers::List;
+use crate::log::{Access, Pick};
 
 /// After this many ticks the update whose turn it is goes, even if structure has left no room for it.
 const PATIENCE: Stamp = 30;
@@ -66,20 +65,23 @@ impl Scheduler {
         self.debts.take(updates);
         let has_origin = updates.picks.bump().alloc_slice_fill_copy(updates.ledger.rows.list.len(), false);
         let mut chosen = Chosen { updates, has_origin, bytes: 0 };
-        let mut queue = self.queue(&mut chosen, interest);
-        self.fill(&mut chosen, &mut queue, room, frame.len());
+        let queue = self.queue(&mut chosen, interest);
+        self.fill(&mut chosen, queue, room, frame.len());
 
         let now = updates.ledger.now;
-        for debt in self.debts.0.iter().filter(|debt| debt.sent != now) {
-            stats.held_back += 1;
-            stats.longest_wait =
-                stats.longest_wait.max(if debt.changed > debt.sent { now - debt.sent } else { 0 });
-        }
+        let (held_back, longest_wait) =
+            self.debts.0.iter().fold((0, stats.longest_wait), |(count, longest), debt| {
+                (
+                    count + usize::from(debt.sent != now),
+                    longest.max((now - debt.sent) * Stamp::from(debt.changed > debt.sent)),
+                )
+            });
+        (stats.held_back, stats.longest_wait) = (held_back, longest_wait);
         self.demand = if stats.held_back > 0 { frame.len() } else { self.demand };
     }
 
     /// Chooses the debts that are structure, and gives a key for each of the others: its urgency above its inverted position.
-    fn queue<'a>(&mut self, chosen: &mut Chosen<'_, 'a>, interest: &Interest) -> List<'a, u64> {
+    fn queue<'a>(&mut self, chosen: &mut Chosen<'_, 'a>, interest: &Interest) -> &'a mut [u64] {
         let (scene, ledger, arena) =
             (chosen.updates.context.scene, chosen.updates.ledger, chosen.updates.picks.bump());
         let nearness = arena.alloc_slice_fill_iter(ledger.rows.list.iter().map(|subscription| {
@@ -91,23 +93,26 @@ impl Scheduler {
             });
             1.0 / (1.0 + (FAR - 1.0) * from_each.fold(1.0, f32::min))
         }));
-        let mut queue = List::with_capacity_in(self.debts.0.len(), arena);
+        let pinned = arena.alloc_slice_fill_copy(ledger.rows.held.len(), 0);
+        for at in ledger.rows.pages.iter().flat_map(|page| page.subscriptions(page.pinned)) {
+            ledger.rows.list[at].words().for_each(|word| pinned[word] = ledger.rows.extra[word].pinned);
+        }
+        let (queue, mut count) = (arena.alloc_slice_fill_copy(self.debts.0.len(), 0), 0);
+        let (importance, now) = (&scene.world.importance[..], ledger.now);
         for (at, debt) in (0u32..).zip(self.debts.0.iter_mut()) {
-            let is_pinned = ledger.rows.flags(debt.row).pinned & debt.row.bit() != 0;
             if debt.reparented > debt.baseline
-                || (is_pinned && interest.pinned(scene, debt.index) == Some(Pinned::Forced))
+                || (debt.row.is_in(pinned) && interest.pinned(scene, debt.index) == Some(Pinned::Forced))
             {
                 chosen.add(debt, usize::MAX).ok();
                 continue;
             }
-            let weight =
-                scene.world.importance[debt.index as usize] * nearness[debt.row.subscription as usize];
+            let weight = importance[debt.index as usize] * nearness[debt.row.subscription as usize];
             let urgency = weight
-                * (ledger.now - debt.sent) as f32
-                * if debt.changed > debt.sent { 1.0 } else { 1.0 / REPEAT };
-            queue.push(u64::from(urgency.to_bits()) << 32 | u64::from(!at));
+                * (now - debt.sent) as f32
+                * [1.0 / REPEAT, 1.0][usize::from(debt.changed > debt.sent)];
+            (queue[count], count) = (u64::from(urgency.to_bits()) << 32 | u64::from(!at), count + 1);
         }
-        queue
+        &mut queue[..count]
     }
 
     /// Chooses by urgency until some update does not fit in `room`. Only about as many are sorted as could fit.
@@ -151,18 +156,13 @@ impl Chosen<'_, '_> {
     #[inline]
     fn add(&mut self, debt: &mut Debt, room: usize) -> Result<(), usize> {
         let (Debt { index, row, baseline, .. }, updates) = (*debt, &mut *self.updates);
-        let (stretch, encoder) = (updates.stretch(row.subscription), &updates.context.encoder);
-        let pick = Pick {
-            index,
-            baseline,
-            access: updates.ledger.rows.access(row),
-            stepped: stretch.has(row.slot)[1],
-        };
-        let origin = if self.has_origin[row.subscription as usize] { 0 } else { stretch.origin_len() };
-        let (picked, step) = (
-            encoder.update_len(pick),
-            if pick.stepped { origin + write::step_len(index, encoder.step) } else { 0 },
-        );
+        let (Context { scene, encoder, audiences, .. }, at) = (updates.context, row.subscription as usize);
+        let step = scene.log.move_of(index).filter(|op| op.is_step);
+        let access = if *audiences == Access::PUBLIC { *audiences } else { updates.ledger.rows.access(row) };
+        let pick = Pick { index, baseline, access, stepped: step.is_some() };
+        let origin = || if self.has_origin[at] { 0 } else { updates.stretch(row.subscription).origin_len() };
+        let (picked, step) =
+            (encoder.update_len(pick), step.map_or(0, |op| origin() + usize::from(op.length)));
         if self.bytes + picked + step > room {
             return Err(picked + step);
         }

@@ -4,6 +4,8 @@
 //! One with a debt has a baseline of its own. It is sent with all its changes since then or not at all, so the client never
 //! has a mixture of states.
 
+use std::hint::select_unpredictable;
+
 use purview_soa::{BitSet, Buffer};
 
 use super::updates::{Picked, Updates};
@@ -37,20 +39,21 @@ impl Debt {
     /// An ack names one frame, so it moves the baseline only if that frame carried the entity.
     #[inline]
     fn acknowledge(&mut self, acked: Stamp) {
-        if let Some(age) = acked.checked_sub(self.first) {
-            let from_acked = self.carried.unbounded_shr(age);
-            self.baseline = if from_acked & 1 != 0 { acked } else { self.baseline };
-            (self.carried, self.first) = (from_acked >> 1, acked + 1);
-        }
+        // Which debts an ack touches cannot be predicted, so this takes no branch.
+        let passed = (acked + 1).saturating_sub(self.first);
+        let bits = u64::from(self.carried) << 1 >> passed.min(63);
+        self.baseline = select_unpredictable(bits & 1 != 0, acked, self.baseline);
+        (self.carried, self.first) = ((bits >> 1) as u32, self.first + passed);
     }
 
     /// Whether every frame from the last ack up to the last tick has carried it.
     #[inline]
     fn has_kept_up(&self, acked: Stamp, now: Stamp) -> bool {
-        self.baseline == acked
-            && self.sent == now - 1
-            && self.first == acked + 1
-            && self.carried.trailing_ones() >= now - self.first
+        let all_since = !u32::MAX.unbounded_shl(now - 1 - acked);
+        (self.carried == all_since)
+            & (self.baseline == acked)
+            & (self.sent == now - 1)
+            & (now - acked <= u32::BITS + 1)
     }
 }
 
@@ -77,21 +80,25 @@ impl Debts {
     pub fn follow(&mut self, updates: &mut Updates<'_>, rows_moved: bool) {
         let (scene, encoder, ledger) = (updates.context.scene, updates.context.encoder, updates.ledger);
         self.0.trim();
+        if self.0.is_empty() {
+            return;
+        }
+        let (now, acked, log, relisted) =
+            (ledger.now, ledger.acked, scene.log, &scene.chunks.changes.relisted);
+        let rows = updates.rows_mut();
         self.0.retain_mut(|debt| {
-            if rows_moved || scene.chunks.changes.relisted.contains(debt.index) {
+            if rows_moved || relisted.contains(debt.index) {
                 debt.row = ledger.rows.of(scene.chunks, debt.index).unwrap_or(debt.row);
                 debt.reparented = encoder.record(debt.index).reparented;
             }
-            if scene.log.moving.contains(debt.index) {
-                debt.changed = ledger.now;
-            } else if scene.log.disturbed.contains(debt.index) {
+            if log.moving.contains(debt.index) {
+                debt.changed = now;
+            } else if log.disturbed.contains(debt.index) {
                 debt.changed = encoder.changed(debt.index, ledger.rows.access(debt.row));
             }
-            debt.acknowledge(ledger.acked);
-            let is_owed = debt.changed > debt.baseline && !debt.has_kept_up(ledger.acked, ledger.now);
-            if is_owed {
-                updates.leave_out(debt.row);
-            }
+            debt.acknowledge(acked);
+            let is_owed = (debt.changed > debt.baseline) & !debt.has_kept_up(acked, now);
+            rows[debt.row.word as usize] &= !(u64::from(is_owed) << (debt.row.slot % 64));
             is_owed
         });
     }
@@ -111,8 +118,8 @@ impl Debts {
             carried,
             first: acked + 1,
         };
-        for Picked { pick, row, .. } in updates.picks.drain(..) {
-            updates.rows[row.word as usize] &= !row.bit();
+        while let Some(Picked { pick, row, .. }) = updates.picks.pop() {
+            updates.leave_out(row);
             let encoder = &context.encoder;
             self.0.push(debt(
                 pick.index,
@@ -126,6 +133,6 @@ impl Debts {
                 stretch.entities(rows).map(|(index, slot)| debt(index, ledger.rows.row(at, slot), now, 0)),
             );
         });
-        updates.leave_out_all();
+        updates.rows_mut().fill(0);
     }
 }

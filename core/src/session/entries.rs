@@ -135,7 +135,7 @@ impl Entries {
             let Entry { index, stamp, baseline, access, .. } = item.entry;
             if item.state != State::Cancelled {
                 // This must rest only on what the session may read, though any write disturbs.
-                let stepped = steps_follow && scene.log.has_stepped(index);
+                let stepped = steps_follow && scene.log.move_of(index).is_some_and(|op| op.is_step);
                 if !encoder.has_update(Pick { index, baseline: stamp, access, stepped }) {
                     (item.state, item.length) = (State::Stored, item.stored);
                     continue;

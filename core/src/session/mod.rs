@@ -17,6 +17,7 @@ mod gate;
 mod ledger;
 mod link;
 mod presence;
+mod round;
 mod rows;
 mod stats;
 mod table;

@@ -135,7 +135,7 @@ impl Pass<'_, '_> {
             Some(row) => self.edited.extend(moved.departure.edited.then_some((index, row))),
             None if moved.departure.to.is_none() => removals.despawned.push(index),
             None => {
-                let (ordinal, access) = (chunks.derived(index).ordinal, moved.extra::<Flags>().access(1));
+                let (ordinal, access) = (moved.departure.ordinal, moved.extra::<Flags>().access(1));
                 removals.leavers.push(Leaver { index, ordinal, access, baseline: self.ledger.acked });
             }
         }

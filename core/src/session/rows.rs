@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Audience;
-use crate::chunks::{Chunk, Chunks, is};
+use crate::chunks::{ANCHORS, Chunk, Chunks, is};
 use crate::interest::{Row, Subscription, Subscriptions};
 use crate::log::Access;
 
@@ -43,6 +43,12 @@ impl Flags {
         self.owner = self.owner & !bit | if access.has(Audience::Owner) { bit } else { 0 };
         self.team = self.team & !bit | if access.has(Audience::Team) { bit } else { 0 };
     }
+}
+
+/// The waiting entities that have a turn of their own. An anchor that is not pinned enters only with something on it.
+#[inline]
+pub(super) fn offered(chunk: u32, waiting: u64, flags: &Flags) -> u64 {
+    if chunk == ANCHORS { waiting & flags.pinned } else { waiting }
 }
 
 impl Rows {

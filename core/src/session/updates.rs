@@ -6,7 +6,7 @@ use purview_soa::{BitSet, prefetch};
 use super::context::Context;
 use super::ledger::Ledger;
 use crate::interest::Row;
-use crate::log::{Access, Pick, Stretch, since};
+use crate::log::{Access, Op, Pick, Stretch, since};
 use crate::wire::{append, write};
 use crate::workers::List;
 
@@ -45,10 +45,11 @@ impl<'a> Updates<'a> {
         self.partial[subscription.page()] |= subscription.bit();
     }
 
+    /// The rows whose moves are copied, to change at will.
     #[inline]
-    pub fn leave_out_all(&mut self) {
-        self.rows.fill(0);
+    pub fn rows_mut(&mut self) -> &mut [u64] {
         self.partial.fill(u64::MAX);
+        self.rows
     }
 
     #[inline]
@@ -84,18 +85,13 @@ impl<'a> Updates<'a> {
         self.picks.reserve(2 * changes.len());
         marks.with(entries.latest_first().map(|(entry, _)| entry.index), |entering| {
             for &(at, list) in &changes {
-                let (stretch, is_flagged) = (self.stretch(at as u32), rows.is_flagged(at));
+                let is_flagged = rows.is_flagged(at);
                 for (key, change) in since(list, *acked) {
                     let row = rows.row(at, change.slot);
                     if row.is_in(self.rows) && !entering.contains(key.index) {
                         let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
                         let encoded = log.writes.get(change, key.stamp, *acked, self.ledger.now);
-                        self.pick(
-                            key.index,
-                            (row, stretch),
-                            access,
-                            encoded.filter(|_| access == Access::PUBLIC),
-                        );
+                        self.pick(key.index, row, access, encoded.filter(|_| access == Access::PUBLIC));
                     }
                 }
             }
@@ -112,7 +108,7 @@ impl<'a> Updates<'a> {
                         && !entering.contains(index)
                         && is_new()
                     {
-                        self.pick(index, (row, self.stretch(at as u32)), access, None);
+                        self.pick(index, row, access, None);
                     }
                 }
             }
@@ -123,23 +119,16 @@ impl<'a> Updates<'a> {
 
     /// A step stays in its stretch. Any other move is shorter as part of the pick.
     #[inline(always)]
-    fn pick(
-        &mut self,
-        index: u32,
-        (row, stretch): (Row, Stretch<'_>),
-        access: Access,
-        encoded: Option<(&'a [u8], usize)>,
-    ) {
-        let [moved, stepped] = stretch.has(row.slot);
-        if moved && !stepped {
+    fn pick(&mut self, index: u32, row: Row, access: Access, encoded: Option<(&'a [u8], usize)>) {
+        let op = self.context.scene.log.move_of(index);
+        if op.is_some_and(|op| !op.is_step) {
             self.leave_out(row);
         }
         match encoded {
             Some((bytes, _)) => prefetch(&bytes[0]),
             None => self.context.encoder.prefetch(index),
         }
-        // Encoded components leave out no move but this tick's.
-        let stepped = stepped || !moved && encoded.is_some();
+        let stepped = op.is_some_and(|op| op.is_step);
         self.picks.push(Picked {
             pick: Pick { index, baseline: self.ledger.acked, access, stepped },
             row,
@@ -170,29 +159,31 @@ impl<'a> Updates<'a> {
 
     #[inline]
     fn len_of(&self, &Picked { pick, encoded, .. }: &Picked<'_>) -> usize {
-        match encoded {
-            Some((_, length)) if pick.stepped => length,
-            _ => self.context.encoder.update_len(pick),
+        match (encoded, self.joined_move(pick)) {
+            (Some((_, length)), None) => length,
+            (Some((_, length)), Some(op)) => write::joined_len(pick.index, op.length.into(), length),
+            (None, _) => self.context.encoder.update_len(pick),
         }
+    }
+
+    /// The move of this tick that a pick must carry.
+    #[inline]
+    fn joined_move(&self, pick: Pick) -> Option<Op> {
+        self.context.scene.log.move_of(pick.index).filter(|op| !op.is_step)
     }
 
     #[inline]
     pub fn write(&self, frame: &mut Vec<u8>) {
-        let encoder = &self.context.encoder;
+        let (encoder, moves) = (&self.context.encoder, &self.context.scene.log.moves);
         for picked in self.picks.iter().filter(|picked| picked.encoded.is_none()) {
             encoder.prefetch_components(picked.pick.index);
         }
         self.copy_stretches(frame);
-        for &Picked { pick, row, encoded } in &self.picks {
-            match encoded {
-                Some((bytes, length)) if pick.stepped => append::<80>(frame, bytes, length),
-                Some(components) => write::joined(
-                    frame,
-                    pick.index,
-                    self.stretch(row.subscription).op_of(pick.index),
-                    components,
-                ),
-                None => encoder.update(frame, pick),
+        for &Picked { pick, encoded, .. } in &self.picks {
+            match (encoded, self.joined_move(pick)) {
+                (Some((bytes, length)), None) => append::<80>(frame, bytes, length),
+                (Some(components), Some(op)) => write::joined(frame, pick.index, moves.bytes(op), components),
+                (None, _) => encoder.update(frame, pick),
             }
         }
     }

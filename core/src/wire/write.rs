@@ -145,12 +145,6 @@ pub(crate) fn is_step(transform: Transform, step: Step, origin: Option<StepOrigi
     height | rotation == 0 && (!step.rounds() || origin.is_some_and(is_near))
 }
 
-/// How many bytes an entity's step takes.
-#[inline]
-pub(crate) fn step_len(index: u32, step: Step) -> usize {
-    varint(index << 2).1 + if step.rounds() { 3 } else { 8 }
-}
-
 /// Writes at the start of `room` a move that [is a step](is_step), and gives its length.
 #[inline(always)]
 pub(crate) fn step(room: &mut [u8], index: u32, transform: Transform, origin: Option<StepOrigin>) -> usize {
@@ -186,6 +180,12 @@ pub(crate) fn joined(out: &mut Vec<u8>, index: u32, movement: (&[u8], usize), co
     append::<LONGEST_MOVE>(out, movement.0, movement.1);
     out[start + head] |= field::COMPONENTS;
     append::<80>(out, &components.0[head + 1..], components.1 - head - 1);
+}
+
+/// How many bytes [`joined`] would add, given the lengths of its two parts.
+#[inline]
+pub(crate) fn joined_len(index: u32, movement: usize, components: usize) -> usize {
+    movement + components - steady_varint(index << 2).1 - 1
 }
 
 /// Writes one op of leaves, unless there are none.
