@@ -28,6 +28,8 @@ pub(crate) struct EventIndex {
     pub discs: Discs,
     /// The events of live sources, by the source's chunk.
     pub by_chunk: Grouped<u32>,
+    /// By page, the chunks that have any. It is empty if there are no events.
+    pub pages: Vec<u64>,
     /// The events of despawned sources, each after its source's index, sorted.
     despawned: Vec<(u32, u32)>,
     /// For each event, its position in `sources`, or `NONE`.
@@ -44,11 +46,17 @@ impl EventIndex {
         self.sources.truncate(2 * self.despawned.len() + SPARE_SOURCES);
         self.despawned.clear();
         self.positions.clear();
+        self.pages.clear();
+        self.pages.resize(if world.events.list.is_empty() { 0 } else { chunks.lattice.pages.len() }, 0);
         for (number, event) in (0..).zip(world.events.list.iter()) {
             let (mut position, mut radius) = (NONE, if event.must_be_heard() { 0.0 } else { f32::NAN });
             match event.source.map(|source| (source.index(), world.index(source).is_ok())) {
                 None => {}
-                Some((index, true)) => self.by_chunk.push(chunks.derived(index).chunk, number),
+                Some((index, true)) => {
+                    let &Derived { chunk, address: Address { place, .. }, .. } = chunks.derived(index);
+                    self.by_chunk.push(chunk, number);
+                    self.pages[place.page() as usize] |= place.bit();
+                }
                 Some((index, false)) => {
                     position = self.despawned.len() as u32;
                     self.despawned.push((index, number));

@@ -1,29 +1,39 @@
 //! The byte budget: how much of a frame entries may take, and which updates get the rest. It chooses before anything is written.
+//!
+//! Updates take turns by weighted fair queueing. A clock runs as turns are taken, and after its turn an entity's next is due in
+//! the inverse of its weight.
 
-use std::cmp::Reverse;
 use std::ops::Range;
+
+use purview_soa::BitSet;
 
 use super::context::Context;
 use super::debts::{Debt, Debts};
+use super::rows::Rows;
 use super::stats::SessionStats;
 use super::updates::{Picked, Updates};
 use crate::Budget;
 use crate::ids::Stamp;
-use crate::interest::{Interest, Pinned};
-use crate::log::{Access, Pick};
+use crate::interest::{Interest, Pinned, Row};
+use crate::log::Pick;
+use crate::workers::List;
 
 /// After this many ticks the update whose turn it is goes, even if structure has left no room for it.
 const PATIENCE: Stamp = 30;
 
-/// How much less urgent the farthest entity is than the nearest.
+/// How much less the farthest entity weighs than the nearest.
 const FAR: f32 = 4.0;
 
-/// How much less urgent it is to repeat an update that may yet be acknowledged.
-const REPEAT: f32 = 4.0;
+/// Once in so many ticks all debts are reviewed, which keeps their acks and their weights fresh.
+const REVIEW_PERIOD: Stamp = 32;
+
+/// A frame counts as full once so many updates have not fitted.
+const MISFITS: usize = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Scheduler {
     pub debts: Debts,
+    clock: f64,
     /// The bytes that the last tick's updates asked for, or at least the budget if they did not fit.
     demand: usize,
     /// The size of an update whose turn has come, and for which entries in flight have left no room.
@@ -34,7 +44,7 @@ impl Scheduler {
     /// Whether it has a say in this tick's updates.
     #[inline]
     pub fn may_hold_back(&self, budget: Budget) -> bool {
-        budget.frame_bytes != 0 || !self.debts.0.is_empty()
+        budget.frame_bytes != 0 || !self.debts.is_empty()
     }
 
     /// How many bytes of a budget entries must leave for updates.
@@ -44,122 +54,168 @@ impl Scheduler {
         (self.demand + self.demand / 8).min(budget / 2).max(self.blocked)
     }
 
-    /// Leaves in `updates` those that fit. `frame` is where the frame may lie in its buffer, which is filled up to `used`.
+    /// Has the next choice look at some entities that may have been forced or given another parent.
     #[inline]
-    pub fn choose(
+    pub fn review(&mut self, context: &Context<'_>, rows: &Rows, entities: &[u32], marks: &mut BitSet) {
+        let is_owed = |&index: &u32| {
+            rows.of(context.scene.chunks, index).is_some_and(|row| rows.flags(row).owed & row.bit() != 0)
+        };
+        if !self.debts.queue.is_empty() && entities.iter().any(is_owed) {
+            marks.with(entities.iter().copied(), |marks| self.debts.review(|index| marks.contains(index)));
+        }
+    }
+
+    /// Leaves in `updates` those that fit, and gives each row once for each time that it has gained or lost a debt. `frame` is
+    /// where the frame may lie in its buffer, which is filled up to `used`.
+    #[inline]
+    pub fn choose<'a>(
         &mut self,
-        updates: &mut Updates<'_>,
+        updates: &mut Updates<'a>,
         interest: &Interest,
         frame: Range<usize>,
         used: usize,
         stats: &mut SessionStats,
-    ) {
-        let room = frame.end.saturating_sub(used);
+    ) -> List<'a, Row> {
+        let (room, arena, ledger) = (frame.end.saturating_sub(used), updates.picks.bump(), updates.ledger);
+        let mut toggled = List::new_in(arena);
         self.blocked = 0;
-        if self.debts.0.is_empty()
+        if self.debts.is_empty()
             && let Some(length) = updates.len_within(room)
         {
-            self.demand = length;
-            return;
+            (self.demand, self.clock) = (length, 0.0);
+            return toggled;
         }
-        self.debts.take(updates);
-        let has_origin = updates.picks.bump().alloc_slice_fill_copy(updates.ledger.rows.list.len(), false);
-        let mut chosen = Chosen { updates, has_origin, bytes: 0 };
-        let queue = self.queue(&mut chosen, interest);
-        self.fill(&mut chosen, queue, room, frame.len());
+        if ledger.now.wrapping_add(interest.identity.session.index()) % REVIEW_PERIOD == 0 {
+            self.debts.review(|_| true);
+        }
+        updates.take_all(|index, row| {
+            self.debts.to_review.push(Debt::new(index, ledger.acked, ledger.now));
+            toggled.push(row);
+        });
+        let (has_origin, nearness) = (
+            arena.alloc_slice_fill_copy(ledger.rows.list.len(), false),
+            arena.alloc_slice_fill_copy(ledger.rows.list.len(), 0.0),
+        );
+        let mut choice =
+            Choice { updates, interest, has_origin, nearness, toggled, bytes: 0, longest_wait: 0 };
+        self.debts.to_review.trim();
+        self.send_structure(&mut choice);
+        let paid = self.take_turns(&mut choice, room, frame.len());
 
-        let now = updates.ledger.now;
-        let (held_back, longest_wait) =
-            self.debts.0.iter().fold((0, stats.longest_wait), |(count, longest), debt| {
-                (
-                    count + usize::from(debt.sent != now),
-                    longest.max((now - debt.sent) * Stamp::from(debt.changed > debt.sent)),
-                )
-            });
-        (stats.held_back, stats.longest_wait) = (held_back, longest_wait);
-        self.demand = if stats.held_back > 0 { frame.len() } else { self.demand };
+        stats.held_back = self.debts.queue.len() - paid;
+        self.demand = if stats.held_back > 0 { frame.len() } else { choice.bytes };
+        stats.longest_wait =
+            stats.longest_wait.max(if stats.held_back > 0 { choice.longest_wait } else { 0 });
+        choice.toggled
     }
 
-    /// Chooses the debts that are structure, and gives a key for each of the others: its urgency above its inverted position.
-    fn queue<'a>(&mut self, chosen: &mut Chosen<'_, 'a>, interest: &Interest) -> &'a mut [u64] {
-        let (scene, ledger, arena) =
-            (chosen.updates.context.scene, chosen.updates.ledger, chosen.updates.picks.bump());
-        let nearness = arena.alloc_slice_fill_iter(ledger.rows.list.iter().map(|subscription| {
-            let site = scene.chunks.get(subscription.chunk).site;
-            let from_each = interest.viewers.iter().filter_map(|viewer| {
-                let squared =
-                    viewer.window(site.anchor)?.squared_distance_to(site.cell, scene.config.chunk_size);
-                Some(squared.sqrt() / viewer.ranges.reach)
-            });
-            1.0 / (1.0 + (FAR - 1.0) * from_each.fold(1.0, f32::min))
-        }));
-        let pinned = arena.alloc_slice_fill_copy(ledger.rows.held.len(), 0);
-        for at in ledger.rows.pages.iter().flat_map(|page| page.subscriptions(page.pinned)) {
-            ledger.rows.list[at].words().for_each(|word| pinned[word] = ledger.rows.extra[word].pinned);
-        }
-        let (queue, mut count) = (arena.alloc_slice_fill_copy(self.debts.0.len(), 0), 0);
-        let (importance, now) = (&scene.world.importance[..], ledger.now);
-        for (at, debt) in (0u32..).zip(self.debts.0.iter_mut()) {
-            if debt.reparented > debt.baseline
-                || (debt.row.is_in(pinned) && interest.pinned(scene, debt.index) == Some(Pinned::Forced))
-            {
-                chosen.add(debt, usize::MAX).ok();
-                continue;
+    /// Of the debts to review, sends those that no budget holds back, and queues the others.
+    fn send_structure(&mut self, choice: &mut Choice<'_, '_>) {
+        let (Context { scene, encoder, .. }, ledger) = (choice.updates.context, choice.updates.ledger);
+        let (mut others, acks) =
+            (List::with_capacity_in(self.debts.to_review.len(), choice.toggled.bump()), self.debts.acks);
+        self.debts.to_review.retain_mut(|debt| {
+            debt.acknowledge(acks);
+            let Some(row) = choice.row_if_owed(debt) else { return false };
+            let is_forced = ledger.rows.flags(row).pinned & row.bit() != 0
+                && choice.interest.pinned(*scene, debt.index) == Some(Pinned::Forced);
+            if is_forced || encoder.record(debt.index).reparented > debt.baseline {
+                return choice.add(debt, row, usize::MAX) == Ok(true);
             }
-            let weight = importance[debt.index as usize] * nearness[debt.row.subscription as usize];
-            let urgency = weight
-                * (now - debt.sent) as f32
-                * [1.0 / REPEAT, 1.0][usize::from(debt.changed > debt.sent)];
-            (queue[count], count) = (u64::from(urgency.to_bits()) << 32 | u64::from(!at), count + 1);
-        }
-        &mut queue[..count]
+            others.push(Debt { due: debt.due.min(self.clock + choice.interval(debt.index, row)), ..*debt });
+            false
+        });
+        self.debts.enqueue(&mut others);
     }
 
-    /// Chooses by urgency until some update does not fit in `room`. Only about as many are sorted as could fit.
-    fn fill(&mut self, chosen: &mut Chosen<'_, '_>, mut queue: &mut [u64], room: usize, budget: usize) {
-        let ledger = chosen.updates.ledger;
-        let (mut is_first, mut is_full) = (true, false);
-        while !queue.is_empty() && !is_full {
-            let count = queue.len().min(room.saturating_sub(chosen.bytes) / 6 + 8);
-            queue.select_nth_unstable_by_key(count - 1, |&key| Reverse(key));
-            let batch;
-            (batch, queue) = queue.split_at_mut(count);
-            batch.sort_unstable_by_key(|&key| Reverse(key));
-            for debt in batch.iter().map(|&key| !key as u32 as usize) {
-                let (debt, its_turn) = (&mut self.debts.0[debt], std::mem::take(&mut is_first));
-                let Err(length) = chosen.add(debt, room) else { continue };
-                if its_turn && (length > budget || ledger.now - debt.sent > PATIENCE) {
-                    chosen.add(debt, usize::MAX).ok();
-                } else if its_turn && ledger.entries.latest_first().next().is_some() {
-                    self.blocked = length;
+    /// Sends debts in turn until `room` is full. Gives how many of those are in the queue again.
+    fn take_turns(&mut self, choice: &mut Choice<'_, '_>, room: usize, budget: usize) -> usize {
+        let (ledger, arena, start) = (choice.updates.ledger, choice.toggled.bump(), self.clock);
+        let (mut paid, mut misfits, mut is_first) =
+            (List::with_capacity_in(256, arena), List::new_in(arena), true);
+        while misfits.len() < MISFITS
+            && let Some(mut debt) = self.debts.queue.pop_front()
+        {
+            debt.acknowledge(self.debts.acks);
+            let Some(row) = choice.row_if_owed(&debt) else { continue };
+            let (mut outcome, its_turn) = (choice.add(&mut debt, row, room), std::mem::take(&mut is_first));
+            match outcome {
+                Err(length) if its_turn && (length > budget || ledger.now - debt.sent > PATIENCE) => {
+                    outcome = choice.add(&mut debt, row, usize::MAX);
                 }
-                is_full = true;
-                if chosen.bytes + 4 > room {
-                    break;
+                Err(length) if its_turn && ledger.entries.latest_first().next().is_some() => {
+                    self.blocked = length
                 }
+                _ => {}
+            }
+            self.clock = self.clock.max(if outcome.is_ok() && misfits.is_empty() { debt.due } else { 0.0 });
+            match outcome {
+                Ok(true) => {
+                    paid.push(Debt { due: debt.due.max(start) + choice.interval(debt.index, row), ..debt })
+                }
+                Ok(false) => {}
+                Err(_) => misfits.push(debt),
             }
         }
-        self.demand = chosen.bytes;
+        misfits.iter().rev().for_each(|&debt| self.debts.queue.push_front(debt));
+        self.debts.enqueue(&mut paid);
+        paid.len()
     }
 }
 
 /// The updates that have been chosen so far.
-struct Chosen<'a, 'b> {
+struct Choice<'a, 'b> {
     updates: &'a mut Updates<'b>,
-    /// By subscription, whether a step of its chunk has been, which brings the chunk's origin.
+    interest: &'a Interest,
+    /// By subscription: whether a step of its chunk has been chosen, which brings the chunk's origin, and its nearness or 0.
     has_origin: &'b mut [bool],
+    nearness: &'b mut [f32],
+    toggled: List<'b, Row>,
     bytes: usize,
+    longest_wait: Stamp,
 }
 
-impl Chosen<'_, '_> {
-    /// Adds all that is owed of an entity if the total then fits in `room`, and otherwise gives its length.
+impl Choice<'_, '_> {
+    /// The row of a debt's entity, unless the client has all of it. Then the debt is over.
     #[inline]
-    fn add(&mut self, debt: &mut Debt, room: usize) -> Result<(), usize> {
-        let (Debt { index, row, baseline, .. }, updates) = (*debt, &mut *self.updates);
-        let (Context { scene, encoder, audiences, .. }, at) = (updates.context, row.subscription as usize);
+    fn row_if_owed(&mut self, debt: &Debt) -> Option<Row> {
+        let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
+        let row = ledger.rows.find(scene.chunks, encoder.record(debt.index).address)?;
+        let changed = encoder.changed(debt.index, self.updates.access(row));
+        if changed <= debt.baseline {
+            self.toggled.push(row);
+            return None;
+        }
+        self.longest_wait =
+            self.longest_wait.max(if changed > debt.sent { ledger.now - debt.sent - 1 } else { 0 });
+        Some(row)
+    }
+
+    /// The time between an entity's turns: the inverse of its importance times its nearness.
+    #[inline]
+    fn interval(&mut self, index: u32, row: Row) -> f64 {
+        let (scene, nearness) = (self.updates.context.scene, &mut self.nearness[row.subscription as usize]);
+        if *nearness == 0.0 {
+            let site = scene.chunks.get(self.updates.ledger.rows.list[row.subscription as usize].chunk).site;
+            let from_each = self.interest.viewers.iter().filter_map(|viewer| {
+                let squared =
+                    viewer.window(site.anchor)?.squared_distance_to(site.cell, scene.config.chunk_size);
+                Some(squared.sqrt() / viewer.ranges.reach)
+            });
+            *nearness = 1.0 / (1.0 + (FAR - 1.0) * from_each.fold(1.0, f32::min));
+        }
+        1.0 / f64::from(scene.world.importance[index as usize] * *nearness).max(1e-6)
+    }
+
+    /// Adds all that is owed of an entity if the total then fits in `room`, and tells whether it still has a debt. Otherwise
+    /// gives its length.
+    #[inline]
+    fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Result<bool, usize> {
+        let (Debt { index, baseline, .. }, updates, at) =
+            (*debt, &mut *self.updates, row.subscription as usize);
+        let (Context { scene, encoder, .. }, ledger) = (updates.context, updates.ledger);
         let step = scene.log.move_of(index).filter(|op| op.is_step);
-        let access = if *audiences == Access::PUBLIC { *audiences } else { updates.ledger.rows.access(row) };
-        let pick = Pick { index, baseline, access, stepped: step.is_some() };
+        let pick = Pick { index, baseline, access: updates.access(row), stepped: step.is_some() };
         let origin = || if self.has_origin[at] { 0 } else { updates.stretch(row.subscription).origin_len() };
         let (picked, step) =
             (encoder.update_len(pick), step.map_or(0, |op| origin() + usize::from(op.length)));
@@ -168,13 +224,15 @@ impl Chosen<'_, '_> {
         }
         if pick.stepped {
             updates.rows[row.word as usize] |= row.bit();
-            self.has_origin[row.subscription as usize] = true;
+            self.has_origin[at] = true;
         }
         if picked > 0 {
             updates.picks.push(Picked { pick, row, encoded: None });
         }
         self.bytes += picked + step;
-        debt.pay(updates.ledger.now);
-        Ok(())
+        debt.pay(ledger.now);
+        let has_kept_up = debt.has_kept_up(ledger.acked, ledger.now);
+        self.toggled.extend(has_kept_up.then_some(row));
+        Ok(!has_kept_up)
     }
 }

@@ -112,10 +112,8 @@ impl Client {
             decisions.free.extend_from_slice(&decisions.removals.resent);
             window.shrink(context, interest, ledger, &decisions.free, marks, &mut decisions.removals.leavers);
         }
-        let acked = ledger.acked;
-        ledger.remove(scene, &mut decisions.removals, marks, |gone, each| {
-            scheduler.debts.cancel(gone, acked, each)
-        });
+        ledger.remove(scene, &mut decisions.removals, marks, |gone, each| scheduler.debts.cancel(gone, each));
+        scheduler.review(context, &ledger.rows, &decisions.free, marks);
         frame.extend_from_slice(ledger.removals.bytes());
         self.stats.left = decisions.removals.leavers.len();
 
@@ -124,7 +122,7 @@ impl Client {
         let moved = self.write_entries(context, &mut decisions, budget, room, frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
-        self.write_updates(context, &moved, decisions.rows_moved, start..end, frame, marks);
+        self.write_updates(context, &moved, start..end, frame, marks);
 
         (self.stats.present, self.stats.detached) = (self.ledger.present, self.ledger.detached.len());
         if self.stats.held_back > 0 {
@@ -143,6 +141,7 @@ impl Client {
         let acked = self.link.acked_stamp(context.tick, world.now);
         self.ledger.begin_tick(world.now, acked);
         self.outbox.acknowledge(acked);
+        self.scheduler.debts.acks.add(acked);
 
         let hello = Hello { schema: context.fingerprint, step, up: world.up, first_event: self.outbox.first };
         let basis = self.link.acked.map_or(Basis::Nothing(hello), |_| Basis::Acknowledged(world.now - acked));
@@ -208,7 +207,6 @@ impl Client {
         &mut self,
         context: &Context<'_>,
         moved: &List<'_, Row>,
-        rows_moved: bool,
         bounds: std::ops::Range<usize>,
         frame: &mut Vec<u8>,
         marks: &mut BitSet,
@@ -219,11 +217,22 @@ impl Client {
         }
         let mut updates = Updates::new(context, &self.ledger, moved.bump());
         moved.iter().for_each(|&row| updates.leave_out(row));
-        self.scheduler.debts.follow(&mut updates, rows_moved);
+        if !self.scheduler.debts.is_empty() {
+            updates.leave_out_debts();
+        }
         updates.pick_changes(marks);
+        let mut toggled = List::new_in(moved.bump());
         if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
-            self.scheduler.choose(&mut updates, &self.interest, bounds, frame.len(), &mut self.stats);
+            toggled.extend(self.scheduler.choose(
+                &mut updates,
+                &self.interest,
+                bounds,
+                frame.len(),
+                &mut self.stats,
+            ));
         }
         updates.write(frame);
+        drop(updates);
+        toggled.iter().for_each(|&row| self.ledger.rows.extra_mut(row).owed ^= row.bit());
     }
 }

@@ -2,33 +2,48 @@
 //!
 //! A present entity with no debt has been brought up to date by every frame since the last ack, so its baseline is that ack.
 //! One with a debt has a baseline of its own. It is sent with all its changes since then or not at all, so the client never
-//! has a mixture of states.
+//! has a mixture of states. A debt is not looked at while it waits for its turn, so a tick costs what it sends.
 
-use std::hint::select_unpredictable;
+use std::collections::VecDeque;
 
 use purview_soa::{BitSet, Buffer};
 
-use super::updates::{Picked, Updates};
 use crate::ids::Stamp;
-use crate::interest::Row;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Debt {
+    /// Its turn, on the scheduler's clock.
+    pub due: f64,
     pub index: u32,
-    pub row: Row,
     /// The client surely has the entity as of this tick or a later one.
     pub baseline: Stamp,
-    /// When what the session reads of the entity last changed, and when its parent did.
-    pub changed: Stamp,
-    pub reparented: Stamp,
     /// The last frame that brought it up to date.
     pub sent: Stamp,
     /// A bit for each unacknowledged frame that did, from the tick `first` on. Those too late for a bit go unrecorded.
-    carried: u32,
-    first: Stamp,
+    pub carried: u32,
+    pub first: Stamp,
+}
+
+/// A bit for each frame after `acked` up to `last`.
+#[inline]
+fn all_frames(acked: Stamp, last: Stamp) -> u32 {
+    !u32::MAX.unbounded_shl(last - acked)
 }
 
 impl Debt {
+    /// For an entity that had none in the last tick.
+    #[inline]
+    pub fn new(index: u32, acked: Stamp, now: Stamp) -> Self {
+        Self {
+            due: f64::INFINITY,
+            index,
+            baseline: acked,
+            sent: now - 1,
+            carried: all_frames(acked, now - 1),
+            first: acked + 1,
+        }
+    }
+
     /// Notes that this tick's frame brings it up to date.
     #[inline]
     pub fn pay(&mut self, now: Stamp) {
@@ -38,101 +53,89 @@ impl Debt {
 
     /// An ack names one frame, so it moves the baseline only if that frame carried the entity.
     #[inline]
-    fn acknowledge(&mut self, acked: Stamp) {
-        // Which debts an ack touches cannot be predicted, so this takes no branch.
-        let passed = (acked + 1).saturating_sub(self.first);
-        let bits = u64::from(self.carried) << 1 >> passed.min(63);
-        self.baseline = select_unpredictable(bits & 1 != 0, acked, self.baseline);
-        (self.carried, self.first) = ((bits >> 1) as u32, self.first + passed);
+    pub fn acknowledge(&mut self, acks: Acks) {
+        let Some(age) = acks.last.checked_sub(self.first) else { return };
+        let both = u64::from(self.carried) & acks.recent.unbounded_shr(63u32.wrapping_sub(age));
+        self.baseline = both.checked_ilog2().map_or(self.baseline, |latest| self.first + latest);
+        (self.carried, self.first) = (self.carried.unbounded_shr(age + 1), acks.last + 1);
     }
 
-    /// Whether every frame from the last ack up to the last tick has carried it.
+    /// Whether every frame from the last ack up to this tick's has carried it.
     #[inline]
-    fn has_kept_up(&self, acked: Stamp, now: Stamp) -> bool {
-        let all_since = !u32::MAX.unbounded_shl(now - 1 - acked);
-        (self.carried == all_since)
-            & (self.baseline == acked)
-            & (self.sent == now - 1)
-            & (now - acked <= u32::BITS + 1)
+    pub fn has_kept_up(&self, acked: Stamp, now: Stamp) -> bool {
+        (self.baseline, self.first, self.carried) == (acked, acked + 1, all_frames(acked, now))
+            && now - acked <= u32::BITS
     }
 }
 
-/// In the order in which they arose, which rests only on what the session may read.
+/// The frames that have been acknowledged lately.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Acks {
+    last: Stamp,
+    /// A bit for each of 64 frames. The highest is the last.
+    recent: u64,
+}
+
+impl Acks {
+    #[inline]
+    pub fn add(&mut self, acked: Stamp) {
+        *self = Self { last: acked, recent: self.recent.unbounded_shr(acked - self.last) | 1 << 63 };
+    }
+}
+
+/// Their order rests only on what the session may read.
 #[derive(Debug, Default)]
-pub(super) struct Debts(pub Buffer<Debt>);
+pub(super) struct Debts {
+    /// Those that wait for their turn, the next first.
+    pub queue: VecDeque<Debt>,
+    /// Those that the next choice looks at whatever their turn.
+    pub to_review: Buffer<Debt>,
+    pub acks: Acks,
+}
 
 impl Debts {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty() && self.to_review.is_empty()
+    }
+
     /// Cancels the debts of some entities, and tells `each` the index and the baseline of each.
     #[inline]
-    pub fn cancel(&mut self, entities: &BitSet, acked: Stamp, each: &mut dyn FnMut(u32, Stamp)) {
-        self.0.retain_mut(|debt| {
+    pub fn cancel(&mut self, entities: &BitSet, each: &mut dyn FnMut(u32, Stamp)) {
+        let mut keep = |debt: &mut Debt| {
             let is_cancelled = entities.contains(debt.index);
             if is_cancelled {
-                debt.acknowledge(acked);
+                debt.acknowledge(self.acks);
                 each(debt.index, debt.baseline);
             }
             !is_cancelled
-        });
-    }
-
-    /// Brings them up to date with this tick, drops those that are settled, and takes the rest out of the `updates`.
-    #[inline]
-    pub fn follow(&mut self, updates: &mut Updates<'_>, rows_moved: bool) {
-        let (scene, encoder, ledger) = (updates.context.scene, updates.context.encoder, updates.ledger);
-        self.0.trim();
-        if self.0.is_empty() {
-            return;
-        }
-        let (now, acked, log, relisted) =
-            (ledger.now, ledger.acked, scene.log, &scene.chunks.changes.relisted);
-        let rows = updates.rows_mut();
-        self.0.retain_mut(|debt| {
-            if rows_moved || relisted.contains(debt.index) {
-                debt.row = ledger.rows.of(scene.chunks, debt.index).unwrap_or(debt.row);
-                debt.reparented = encoder.record(debt.index).reparented;
-            }
-            if log.moving.contains(debt.index) {
-                debt.changed = now;
-            } else if log.disturbed.contains(debt.index) {
-                debt.changed = encoder.changed(debt.index, ledger.rows.access(debt.row));
-            }
-            debt.acknowledge(acked);
-            let is_owed = (debt.changed > debt.baseline) & !debt.has_kept_up(acked, now);
-            rows[debt.row.word as usize] &= !(u64::from(is_owed) << (debt.row.slot % 64));
-            is_owed
-        });
-    }
-
-    /// Turns all the updates into debts, and leaves none.
-    pub fn take(&mut self, updates: &mut Updates<'_>) {
-        let (context, ledger) = (updates.context, updates.ledger);
-        let (now, acked) = (ledger.now, ledger.acked);
-        let carried = !u32::MAX.unbounded_shl(now - 1 - acked);
-        let debt = |index, row, changed, reparented| Debt {
-            index,
-            row,
-            baseline: acked,
-            changed,
-            reparented,
-            sent: now - 1,
-            carried,
-            first: acked + 1,
         };
-        while let Some(Picked { pick, row, .. }) = updates.picks.pop() {
-            updates.leave_out(row);
-            let encoder = &context.encoder;
-            self.0.push(debt(
-                pick.index,
-                row,
-                encoder.changed(pick.index, pick.access),
-                encoder.record(pick.index).reparented,
-            ));
+        self.queue.retain_mut(&mut keep);
+        self.to_review.retain_mut(keep);
+    }
+
+    /// Has the next choice look at the debts that `is_due` picks.
+    #[inline]
+    pub fn review(&mut self, is_due: impl Fn(u32) -> bool) {
+        self.to_review.extend(self.queue.iter().filter(|debt| is_due(debt.index)));
+        self.queue.retain(|debt| !is_due(debt.index));
+    }
+
+    /// Merges some into the queue. That costs only those that end up behind the first of them.
+    #[inline]
+    pub fn enqueue(&mut self, debts: &mut [Debt]) {
+        // The bits of floats that are not negative sort as their values do.
+        debts.sort_unstable_by_key(|debt| (debt.due.to_bits(), debt.index));
+        let (mut old, mut new) = (self.queue.len(), debts.len());
+        self.queue.extend(&*debts);
+        while new > 0 && old > 0 {
+            let takes_old = self.queue[old - 1].due > debts[new - 1].due;
+            self.queue[old + new - 1] = if takes_old { self.queue[old - 1] } else { debts[new - 1] };
+            (old, new) = (old - usize::from(takes_old), new - usize::from(!takes_old));
         }
-        updates.each_stretch(|at, stretch, rows| {
-            self.0.extend(
-                stretch.entities(rows).map(|(index, slot)| debt(index, ledger.rows.row(at, slot), now, 0)),
-            );
-        });
-        updates.rows_mut().fill(0);
+        self.queue.iter_mut().zip(&debts[..new]).for_each(|(place, debt)| *place = *debt);
+        if self.queue.capacity() > 8 * self.queue.len() + 4096 {
+            self.queue.shrink_to(2 * self.queue.len());
+        }
     }
 }

@@ -115,8 +115,10 @@ impl Listener<'_> {
     fn list(&self, events: &mut List<'_, u32>) {
         let (Context { scene, groups, .. }, arena) = (*self.context, events.bump());
         let index = &scene.log.events;
-        for subscription in &self.ledger.rows.list {
-            events.extend(index.by_chunk.get(subscription.chunk).iter().copied());
+        let rows = &self.ledger.rows;
+        for at in rows.pages.iter().flat_map(|page| page.subscriptions(index.pages[page.set.number as usize]))
+        {
+            events.extend_from_slice_copy(index.by_chunk.get(rows.list[at].chunk));
         }
         let mut near = List::from_iter_in(
             self.interest.views(scene, None).filter_map(|view| view.surroundings()),

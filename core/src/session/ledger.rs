@@ -85,7 +85,9 @@ impl Ledger {
         }
         if access != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
             let flags = self.rows.extra_mut(row);
-            (flags.new, flags.noted) = (flags.new & !row.bit(), flags.noted & !row.bit());
+            [&mut flags.new, &mut flags.noted, &mut flags.owed]
+                .into_iter()
+                .for_each(|bits| *bits &= !row.bit());
             flags.set_access(row.bit(), access);
         }
         let is_arrival = !row.is_in(&self.rows.held);

@@ -20,8 +20,6 @@ pub(super) struct Decisions<'a> {
     pub removals: Removals<'a>,
     /// The entities that enter whatever the budgets, with their ancestors, unless they are present.
     pub free: List<'a, u32>,
-    /// Whether the subscriptions have changed, so that rows kept from the last tick no longer hold.
-    pub rows_moved: bool,
 }
 
 /// Brings a session's subscriptions up to date, and takes the present bits from what is no longer wanted.
@@ -42,8 +40,9 @@ pub(super) fn decide<'a>(
         despawned: List::new_in(arena),
         resent: List::new_in(arena),
     };
-    let decisions = Decisions { removals, free: List::new_in(arena), rows_moved: false };
-    let mut pass = Pass { context, interest, ledger, decisions, edited: List::new_in(arena) };
+    let decisions = Decisions { removals, free: List::new_in(arena) };
+    let mut pass =
+        Pass { context, interest, ledger, decisions, edited: List::new_in(arena), has_resubscribed: false };
     let pins =
         List::from_iter_in(advance.pins.iter().map(|&index| (index, interest.pinned(scene, index))), arena);
     if advance.is_fresh {
@@ -80,6 +79,7 @@ struct Pass<'a, 'b> {
     decisions: Decisions<'a>,
     /// The present entities that have been edited.
     edited: List<'a, (u32, Row)>,
+    has_resubscribed: bool,
 }
 
 impl Pass<'_, '_> {
@@ -111,7 +111,7 @@ impl Pass<'_, '_> {
         let places = pinned.map(|address| address.place).chain([chunks.get(ANCHORS).site.place]);
         wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
         let leavers = &mut self.decisions.removals.leavers;
-        self.decisions.rows_moved = rows.change(chunks, &mut wanted, |chunk, present, flags| {
+        self.has_resubscribed = rows.change(chunks, &mut wanted, |chunk, present, flags| {
             for (at, &bits) in present.iter().enumerate() {
                 list_leavers(
                     chunks.get(chunk),
@@ -149,7 +149,7 @@ impl Pass<'_, '_> {
             rows.extra_mut(row).pinned ^= row.bit();
             rows.make_row_stale(row);
         }
-        if rule == Some(Pinned::Forced) && !row.is_in(&rows.held) {
+        if rule == Some(Pinned::Forced) {
             self.decisions.free.push(index);
         }
     }
@@ -171,7 +171,7 @@ impl Pass<'_, '_> {
                 self.judge(at, &wanted[..count]);
             }
         }
-        if !scene.config.force_grids && (self.decisions.rows_moved || !stale.is_empty()) {
+        if !scene.config.force_grids && (self.has_resubscribed || !stale.is_empty()) {
             self.judge_anchors(&mut wanted);
         }
     }
@@ -254,7 +254,8 @@ impl Pass<'_, '_> {
             if is_flagged {
                 let flags = &mut rows.extra[word];
                 flags.set_access(leaving, Access::PUBLIC);
-                (flags.new, flags.noted) = (flags.new & waiting, flags.noted & waiting);
+                (flags.new, flags.noted, flags.owed) =
+                    (flags.new & waiting, flags.noted & waiting, flags.owed & wanted);
             }
         }
         rows.summarise(subscription, chunk);

@@ -26,12 +26,13 @@ pub(crate) struct Flags {
     /// Limited to an audience that has been checked since they were last edited, and those whose audience admits the session.
     pub checked: u64,
     pub admitted: u64,
-    padding: u64,
+    /// Present, with a debt.
+    pub owed: u64,
 }
 
 impl Flags {
     pub const NONE: Self =
-        Self { new: 0, noted: 0, pinned: 0, owner: 0, team: 0, checked: 0, admitted: 0, padding: 0 };
+        Self { new: 0, noted: 0, pinned: 0, owner: 0, team: 0, checked: 0, admitted: 0, owed: 0 };
 
     #[inline]
     pub fn access(&self, bit: u64) -> Access {

@@ -24,10 +24,10 @@ pub struct SessionStats {
     pub bytes: usize,
     /// Its length before compression.
     pub raw_bytes: usize,
-    /// Entities whose updates the byte budget kept out of it.
+    /// Entities whose updates the byte budget kept out of it. One that an ack has settled counts until its next turn.
     pub held_back: usize,
-    /// The most frames in a row that a budget has kept a change or an entry out of. Entries are counted from when the session
-    /// last took note of all that were waiting, so one may have waited longer.
+    /// The most frames in a row that a budget has kept a change or an entry out of. A change is counted when its turn comes.
+    /// Entries are counted from when the session last took note of all that were waiting, so one may have waited longer.
     pub longest_wait: u32,
     /// Whether it opened an epoch.
     pub restarted: bool,

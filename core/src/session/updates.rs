@@ -45,11 +45,35 @@ impl<'a> Updates<'a> {
         self.partial[subscription.page()] |= subscription.bit();
     }
 
-    /// The rows whose moves are copied, to change at will.
+    /// Leaves out the entities that have a debt.
     #[inline]
-    pub fn rows_mut(&mut self) -> &mut [u64] {
+    pub fn leave_out_debts(&mut self) {
+        let rows = &self.ledger.rows;
+        for (page, partial) in rows.pages.iter().zip(&mut *self.partial) {
+            *partial |= page.flagged;
+            for word in page.subscriptions(page.flagged).flat_map(|at| rows.list[at].words()) {
+                self.rows[word] &= !rows.extra[word].owed;
+            }
+        }
+    }
+
+    /// Takes out all the updates, and visits the index and the row of each.
+    #[inline]
+    pub fn take_all(&mut self, mut visit: impl FnMut(u32, Row)) {
+        while let Some(Picked { pick, row, .. }) = self.picks.pop() {
+            self.leave_out(row);
+            visit(pick.index, row);
+        }
+        self.each_stretch(|at, stretch, rows| {
+            stretch.entities(rows).for_each(|(index, slot)| visit(index, self.ledger.rows.row(at, slot)));
+        });
+        self.rows.fill(0);
         self.partial.fill(u64::MAX);
-        self.rows
+    }
+
+    #[inline]
+    pub fn access(&self, row: Row) -> Access {
+        if self.context.audiences == Access::PUBLIC { Access::PUBLIC } else { self.ledger.rows.access(row) }
     }
 
     #[inline]
@@ -138,7 +162,7 @@ impl<'a> Updates<'a> {
 
     /// Visits each subscription in whose chunk anything has moved, with its stretch and its rows.
     #[inline(always)]
-    pub fn each_stretch(&self, mut visit: impl FnMut(usize, Stretch<'a>, &[u64])) {
+    fn each_stretch(&self, mut visit: impl FnMut(usize, Stretch<'a>, &[u64])) {
         let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
         for page in &rows.pages {
             let stretches = moves.in_page(page.set.number);
