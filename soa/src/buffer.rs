@@ -20,7 +20,13 @@ impl<T> Buffer<T> {
     /// buffer is at its fullest. A load that comes back more often than that never reallocates.
     #[inline]
     pub fn trim(&mut self) {
-        let (len, capacity) = (self.items.len(), self.items.capacity());
+        self.trim_for(self.items.len());
+    }
+
+    /// Like [`trim`](Self::trim), for a buffer that had `len` items at its fullest.
+    #[inline]
+    pub fn trim_for(&mut self, len: usize) {
+        let capacity = self.items.capacity();
         self.idle = if capacity * size_of::<T>() > SMALL && len < capacity / 4 { self.idle + 1 } else { 0 };
         if self.idle == PATIENCE {
             self.items.shrink_to(2 * len);

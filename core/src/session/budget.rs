@@ -61,7 +61,7 @@ impl Scheduler {
             rows.of(context.scene.chunks, index).is_some_and(|row| rows.flags(row).owed & row.bit() != 0)
         };
         if !self.debts.queue.is_empty() && entities.iter().any(is_owed) {
-            marks.with(entities.iter().copied(), |marks| self.debts.review(|index| marks.contains(index)));
+            marks.with(entities.iter().copied(), |marks| self.debts.review(marks));
         }
     }
 
@@ -85,11 +85,12 @@ impl Scheduler {
             (self.demand, self.clock) = (length, 0.0);
             return toggled;
         }
+        let mut to_review = List::from_iter_in(self.debts.to_review.drain(..), arena);
         if ledger.now.wrapping_add(interest.identity.session.index()) % REVIEW_PERIOD == 0 {
-            self.debts.review(|_| true);
+            to_review.extend(self.debts.queue.drain(..));
         }
         updates.take_all(|index, row| {
-            self.debts.to_review.push(Debt::new(index, ledger.acked, ledger.now));
+            to_review.push(Debt::new(index, ledger.acked, ledger.now));
             toggled.push(row);
         });
         let (has_origin, nearness) = (
@@ -98,8 +99,7 @@ impl Scheduler {
         );
         let mut choice =
             Choice { updates, interest, has_origin, nearness, toggled, bytes: 0, longest_wait: 0 };
-        self.debts.to_review.trim();
-        self.send_structure(&mut choice);
+        self.send_structure(&mut choice, to_review);
         let paid = self.take_turns(&mut choice, room, frame.len());
 
         stats.held_back = self.debts.queue.len() - paid;
@@ -110,22 +110,23 @@ impl Scheduler {
     }
 
     /// Of the debts to review, sends those that no budget holds back, and queues the others.
-    fn send_structure(&mut self, choice: &mut Choice<'_, '_>) {
+    fn send_structure(&mut self, choice: &mut Choice<'_, '_>, mut debts: List<'_, Debt>) {
         let (Context { scene, encoder, .. }, ledger) = (choice.updates.context, choice.updates.ledger);
-        let (mut others, acks) =
-            (List::with_capacity_in(self.debts.to_review.len(), choice.toggled.bump()), self.debts.acks);
-        self.debts.to_review.retain_mut(|debt| {
-            debt.acknowledge(acks);
+        debts.retain_mut(|debt| {
+            debt.acknowledge(self.debts.acks);
             let Some(row) = choice.row_if_owed(debt) else { return false };
             let is_forced = ledger.rows.flags(row).pinned & row.bit() != 0
                 && choice.interest.pinned(*scene, debt.index) == Some(Pinned::Forced);
             if is_forced || encoder.record(debt.index).reparented > debt.baseline {
-                return choice.add(debt, row, usize::MAX) == Ok(true);
+                let is_owed = choice.add(debt, row, usize::MAX) == Ok(true);
+                self.debts.to_review.extend(is_owed.then_some(*debt));
+                return false;
             }
-            others.push(Debt { due: debt.due.min(self.clock + choice.interval(debt.index, row)), ..*debt });
-            false
+            debt.due = debt.due.min(self.clock + choice.interval(debt.index, row));
+            true
         });
-        self.debts.enqueue(&mut others);
+        self.debts.to_review.trim();
+        self.debts.enqueue(&mut debts);
     }
 
     /// Sends debts in turn until `room` is full. Gives how many of those are in the queue again.

@@ -114,19 +114,25 @@ impl Debts {
         self.to_review.retain_mut(keep);
     }
 
-    /// Has the next choice look at the debts that `is_due` picks.
+    /// Has the next choice look at the debts of some entities.
     #[inline]
-    pub fn review(&mut self, is_due: impl Fn(u32) -> bool) {
-        self.to_review.extend(self.queue.iter().filter(|debt| is_due(debt.index)));
-        self.queue.retain(|debt| !is_due(debt.index));
+    pub fn review(&mut self, entities: &BitSet) {
+        self.to_review.extend(self.queue.iter().filter(|debt| entities.contains(debt.index)));
+        self.queue.retain(|debt| !entities.contains(debt.index));
     }
 
     /// Merges some into the queue. That costs only those that end up behind the first of them.
     #[inline]
     pub fn enqueue(&mut self, debts: &mut [Debt]) {
         // The bits of floats that are not negative sort as their values do.
-        debts.sort_unstable_by_key(|debt| (debt.due.to_bits(), debt.index));
+        if !debts.is_sorted_by_key(|debt| debt.due.to_bits()) {
+            debts.sort_unstable_by_key(|debt| (debt.due.to_bits(), debt.index));
+        }
         let (mut old, mut new) = (self.queue.len(), debts.len());
+        if self.queue.capacity() < old + new {
+            // There is one for each session, so doubling would waste too much.
+            self.queue.reserve_exact(new + old / 4);
+        }
         self.queue.extend(&*debts);
         while new > 0 && old > 0 {
             let takes_old = self.queue[old - 1].due > debts[new - 1].due;

@@ -12,6 +12,8 @@ pub(super) struct Batch {
     pub bytes: Buffer<u8>,
     /// Whose each frame is, and where it ends.
     pub ends: Vec<(Session, usize)>,
+    /// How long `bytes` has been before compression.
+    pub needed: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -31,8 +33,8 @@ pub(crate) struct FrameStore {
 impl FrameStore {
     pub fn clear(&mut self) {
         self.locations.clear();
-        for Batch { bytes, ends } in &mut self.batches {
-            bytes.trim();
+        for Batch { bytes, ends, needed } in &mut self.batches {
+            bytes.trim_for(std::mem::take(needed));
             bytes.clear();
             ends.clear();
         }

@@ -81,7 +81,10 @@ impl Sessions {
         self.frames.clear();
         let load = |client: &Client| client.prefetch(context.scene);
         workers.each(&mut self.clients, &mut self.frames.batches, load, |client, scratch, batch| {
+            let (start, spare) = (batch.bytes.len(), batch.bytes.spare_capacity_mut());
+            purview_soa::prefetch_slice(&spare[..spare.len().min(1024)]);
             client.tick(context, scratch, &mut batch.bytes);
+            batch.needed = batch.needed.max(start + client.stats.raw_bytes);
             batch.ends.push((client.session(), batch.bytes.len()));
         });
         self.frames.index(self.positions.len());

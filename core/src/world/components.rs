@@ -26,7 +26,10 @@ pub(crate) struct Stored<'a> {
 /// Components sorted by kind: the kind and the length in four bytes, the stamp in four, then the value.
 /// One component of up to 16 bytes needs no allocation.
 #[derive(Debug, Default)]
+#[repr(align(32))]
 pub(crate) struct Components(SmallVec<[u8; HEADER + 16]>);
+
+const _: () = assert!(size_of::<Components>() == 32);
 
 impl Components {
     #[inline]
