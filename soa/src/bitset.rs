@@ -20,6 +20,18 @@ pub struct BitSet {
 }
 
 impl BitSet {
+    /// Sorts some distinct numbers by way of this set, which is empty before and after. For many that beats comparing them.
+    #[inline]
+    pub fn sort(&mut self, numbers: &mut [u32]) {
+        if numbers.len() < 64 {
+            return numbers.sort_unstable();
+        }
+        numbers.iter().for_each(|&number| self.insert(number));
+        let mut places = numbers.iter_mut();
+        self.iter().for_each(|number| places.next().into_iter().for_each(|place| *place = number));
+        self.clear();
+    }
+
     /// Runs `work` on this set, which is empty before and after, with some members in it. That costs only those members.
     #[inline]
     pub fn with<T>(

@@ -101,8 +101,7 @@ impl SharedViewer {
     /// Brings its subscriptions up to date with where it and the entities are.
     fn follow(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
         let (Scene { world, chunks, .. }, is_watcher) = (scene, self.viewer.observer == Observer::Watcher);
-        let mut moved = List::new_in(arena);
-        self.seen.take_departures(chunks, &mut moved);
+        let moved = self.seen.take_departures(chunks, arena);
         self.has_moved = self.viewer.advance(scene, filter.is_some(), &mut self.seen.pages, arena);
         radar::retest(
             &View { scene, viewer: &self.viewer, container: NONE, filter },

@@ -237,35 +237,39 @@ impl<W: Pod> Subscriptions<W> {
 
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed from them.
     #[inline]
-    pub fn take_departures(&mut self, chunks: &Chunks, moved: &mut List<'_, Moved>) {
-        let (list, held, waiting) = (&self.list[..], &mut self.held[..], &mut self.waiting[..]);
+    pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Moved> {
+        let (mut lists, mut count) = (List::with_capacity_in(self.list.len(), arena), 0);
         for page in &mut self.pages {
             let Page { edited, grown, .. } = chunks.lattice.pages[page.set.number as usize];
             page.stale |= edited;
             self.outgrown |= grown & page.set.chunks != 0;
-            for subscription in page.subscriptions(edited).map(|at| list[at]) {
-                let is_flagged = page.flagged & subscription.bit() != 0;
-                for &departure in chunks.changes.departures.get(subscription.chunk) {
-                    let (at, bit) = (
-                        subscription.words().start + departure.slot as usize / 64,
-                        1 << (departure.slot % 64),
-                    );
-                    let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
-                    take(&mut waiting[at]);
-                    let held = take(&mut held[at]);
-                    let all = if is_flagged { sets(&mut self.extra[at]) } else { &mut [] };
-                    let has_any = all.iter().fold(0, |any, bits| any | bits) & bit != 0;
-                    let extra = if has_any {
-                        all.iter_mut().rev().fold(0, |extra, bits| extra << 1 | u8::from(take(bits)))
-                    } else {
-                        0
-                    };
-                    if held || extra != 0 {
-                        moved.push(Moved { departure, held, extra });
-                    }
+            for subscription in page.subscriptions(edited).map(|at| self.list[at]) {
+                let departures = chunks.changes.departures.get(subscription.chunk);
+                departures.first().into_iter().for_each(prefetch);
+                lists.push((departures, subscription.words().start, page.flagged & subscription.bit() != 0));
+                count += departures.len();
+            }
+        }
+        let mut moved = List::with_capacity_in(count, arena);
+        for &(departures, first_word, is_flagged) in &lists {
+            for &departure in departures {
+                let (at, bit) = (first_word + departure.slot as usize / 64, 1 << (departure.slot % 64));
+                let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
+                take(&mut self.waiting[at]);
+                let held = take(&mut self.held[at]);
+                let all = if is_flagged { sets(&mut self.extra[at]) } else { &mut [] };
+                let has_any = all.iter().fold(0, |any, bits| any | bits) & bit != 0;
+                let extra = if has_any {
+                    all.iter_mut().rev().fold(0, |extra, bits| extra << 1 | u8::from(take(bits)))
+                } else {
+                    0
+                };
+                if held || extra != 0 {
+                    moved.push(Moved { departure, held, extra });
                 }
             }
         }
+        moved
     }
 
     /// Puts an entity's bits into its new row. Gives `None` if that is not subscribed to, or it has despawned.

@@ -127,10 +127,10 @@ impl Ledger {
                 leaver.baseline = found.map_or(leaver.baseline, |at| baselines[at].1);
             }
             self.present -= leavers.len() + despawned.len();
-            indices.sort_unstable();
+            marks.sort(&mut indices);
         }
         let ordinals = &scene.chunks.ordinals;
-        let mut dropped = List::new_in(arena);
+        let mut dropped = List::with_capacity_in(2 * despawned.len(), arena);
         if !ordinals.despawned_words.is_empty() {
             self.detached.each_despawned(ordinals, |ordinal| dropped.push(ordinal));
             for ordinal in &mut dropped {
@@ -138,7 +138,7 @@ impl Ledger {
                 *ordinal = ordinals.entity(*ordinal);
             }
             dropped.extend_from_slice_copy(despawned);
-            dropped.sort_unstable();
+            marks.sort(&mut dropped);
         }
         if leavers.is_empty() && dropped.is_empty() {
             return;

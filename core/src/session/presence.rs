@@ -31,13 +31,12 @@ pub(super) fn decide<'a>(
     arena: &'a Bump,
 ) -> Decisions<'a> {
     let Context { scene, groups, hooks, .. } = *context;
-    let mut moved = List::new_in(arena);
-    ledger.rows.take_departures(scene.chunks, &mut moved);
+    let mut moved = ledger.rows.take_departures(scene.chunks, arena);
     let advance = interest.advance(scene, groups, hooks, &mut ledger.rows, arena);
 
     let removals = Removals {
-        leavers: List::new_in(arena),
-        despawned: List::new_in(arena),
+        leavers: List::with_capacity_in(64 + moved.len(), arena),
+        despawned: List::with_capacity_in(moved.len(), arena),
         resent: List::new_in(arena),
     };
     let decisions = Decisions { removals, free: List::new_in(arena) };
