@@ -21,12 +21,10 @@ const TICKS: usize = 30;
 #[bench::square(&Columns::new(), |c| c.square(kernels::square))]
 #[bench::rounded(&Columns::new(), |c| c.rounded(kernels::rounded))]
 #[bench::scaled(&Columns::new(), |c| c.scaled(kernels::scaled))]
-#[bench::patches_within(&Columns::new(), |c| c.patches_within(kernels::patches_within))]
 #[bench::cells_in(&Columns::new(), |c| c.cells_in(kernels::cells_in))]
 #[bench::discs_near(&Columns::new(), |c| c.discs_near(kernels::discs_near))]
 #[bench::masks_passed(&Columns::new(), |c| c.masks_passed(kernels::masks_passed))]
 #[bench::sensed(&Columns::new(), |c| c.sensed(kernels::sensed))]
-#[bench::leeway(&Columns::new(), |c| c.leeway(kernels::leeway))]
 fn kernel(columns: &Columns, sweep: fn(&Columns) -> i64) -> i64 {
     black_box(sweep(black_box(columns)))
 }

@@ -23,6 +23,6 @@ fn main() {
             compare(&mut criterion, stringify!($kernel), |c| c.$kernel(kernels::$kernel), |c| c.$kernel(scalar::$kernel));
         )*};
     }
-    compare!(square, rounded, scaled, cells_in, patches_within, discs_near, masks_passed, sensed, leeway);
+    compare!(square, rounded, scaled, cells_in, discs_near, masks_passed, sensed);
     criterion.final_summary();
 }
