@@ -5,7 +5,7 @@ use std::f32::consts::{FRAC_PI_2, PI};
 use purview::{Audience, Entity, EntityKind, Mask, Session, Target, Up, limits};
 
 use super::profile::Theme;
-use super::{Dice, Fault, Profile, Run, Step};
+use super::{Dice, Fault, Lane, Profile, Run, Step, Weather};
 use crate::call::EntityCall::*;
 use crate::call::SessionCall::*;
 use crate::call::{Call, EntityCall, GroupCall, Made, Position, SessionCall};
@@ -112,6 +112,7 @@ impl Director<'_> {
                 let odds = if self.profile.stresses(Theme::Delays) { 8 } else { 1 };
                 if self.dice.one_in(odds) { self.change_the_weather(session) } else { Ok(()) }
             }
+            Theme::Congestion => self.congest(),
             Theme::Restarts => {
                 let session = self.session();
                 if self.dice.one_in(4) { self.step(Step::RequestRestart(session)) } else { Ok(()) }
@@ -442,6 +443,17 @@ impl Director<'_> {
             if self.profile.stresses(Theme::Bytes) { &[128, 160, 500, 0] } else { &[0] };
         let budget = self.dice.one_in(2).then(|| self.budget(frame_bytes));
         self.on_session(SetBudget(budget))
+    }
+
+    /// Makes an entity large or, now and then, blocks or clears a session's frames while all its acks get through.
+    fn congest(&mut self) -> Outcome {
+        if self.dice.one_in(8) {
+            let frames = Lane { loss: self.dice.pick(&[100, 100, 90, 0]), ..Lane::default() };
+            let session = self.session();
+            return self.step(Step::Link(session, Weather { frames, ..Weather::default() }));
+        }
+        let (entity, value) = (self.plain(), self.payload(&[400, 700, 1500], 5000));
+        self.on_entity(entity, SetBytes(self.run.model.kit.label, value))
     }
 
     fn change_the_weather(&mut self, session: Session) -> Outcome {

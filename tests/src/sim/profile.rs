@@ -31,12 +31,14 @@ pub(super) enum Theme {
     Bytes,
     Weather,
     Delays,
+    Congestion,
     Restarts,
 }
 
 use Theme::*;
 
-/// The themes of any game. Walls, byte budgets, strolls and long delays change a game's character, so a profile must ask.
+/// The themes of any game. Walls, byte budgets, strolls, long delays and congestion change a game's character, so a
+/// profile must ask.
 const COMMON: &[Theme] = &[
     Spawns,
     Spawns,
@@ -120,13 +122,13 @@ pub const PROFILES: &[Profile] = &[
         ..SMALL
     },
     Profile { name: "all", stress: &[Walls, Bytes, Delays, Signals, Audiences], span: 6.0, ..SMALL },
-    // Most things take a small step in every tick, as in a real game, and the engine has short ways for those.
+    // Most things take a small step in every tick, as in a real game.
     Profile { name: "strolls", stress: &[Strolls, Weather, Audiences], ticks: 100, pace: 3, ..SMALL },
     Profile { name: "traffic", stress: &[Strolls, Budgets, Bytes, Delays], ticks: 100, pace: 3, ..SMALL },
-    Profile { name: "patrols", stress: &[Strolls, Signals, Watchers], ticks: 100, pace: 1, ..SMALL },
+    Profile { name: "moving-radar", stress: &[Strolls, Signals, Watchers], ticks: 100, pace: 1, ..SMALL },
     // Enough in one chunk for a budget to stop among them.
     Profile {
-        name: "herds",
+        name: "packed",
         stress: &[Strolls, Budgets, Weather],
         span: 6.0,
         entities: 60,
@@ -135,6 +137,8 @@ pub const PROFILES: &[Profile] = &[
         pace: 3,
         ..SMALL
     },
+    // Large entities enter while frames are lost and acks keep coming, so entries are withdrawn.
+    Profile { name: "congestion", stress: &[Congestion, Moves, Spawns], entities: 30, ticks: 120, ..SMALL },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.
