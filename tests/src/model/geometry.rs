@@ -127,7 +127,7 @@ impl Model {
         let mut tiles = Vec::new();
         for (&anchor, node) in &self.nodes {
             if !node.walls.is_empty() && (anchor == viewer.map || node.parent == Some(viewer.map)) {
-                let (origin, turn) = (flat(self.swap_axes(node.position)), f64::from(node.rotation));
+                let (origin, turn) = (flat(self.swap_axes(node.position)), node.rotation);
                 let turn = if self.config.up == Up::Y { -turn } else { turn };
                 let size = f64::from(self.config.tile_size);
                 tiles.extend(node.walls.iter().map(|&cell| Tile::new(origin, turn, size, cell)));

@@ -30,8 +30,10 @@ pub struct Tile {
 
 impl Tile {
     /// The tile `cell` of an anchor that stands at `origin`, turned anticlockwise by `turn`.
-    pub fn new(origin: Vector, turn: f64, size: f64, cell: [i32; 2]) -> Self {
-        let (sin, cos) = turn.sin_cos();
+    pub fn new(origin: Vector, turn: f32, size: f64, cell: [i32; 2]) -> Self {
+        // The direction is the engine's. Its length must be 1 in `f64`, or seams would open between the tiles.
+        let direction = <[f32; 2]>::from(libm::sincosf(turn)).map(f64::from);
+        let [sin, cos] = scale(direction, libm::hypot(direction[0], direction[1]).recip());
         let middle = cell.map(|index| (f64::from(index) + 0.5) * size);
         Self { centre: add(origin, from_axes(middle, [cos, sin])), axis: [cos, sin], half: size / 2.0 }
     }

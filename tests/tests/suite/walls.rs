@@ -182,7 +182,7 @@ fn tiles_of(game: &Game, anchors: &[Entity]) -> Outcome<Vec<Tile>> {
     for &anchor in anchors {
         let (grid, size) = (game.server.entity(anchor)?, game.server.config().tile_size);
         let [x, y, _] = grid.position().map(f64::from);
-        let place = |cell| Tile::new([x, y], grid.rotation().into(), size.into(), cell);
+        let place = |cell| Tile::new([x, y], grid.rotation(), size.into(), cell);
         tiles.extend(game.server.walls(anchor)?.into_iter().map(place));
     }
     Ok(tiles)
