@@ -14,7 +14,7 @@ const EDGE: f32 = 1e-4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Arrives {
     Never,
-    /// At the edge of a sense, where a wall may be in the way, or from a source that waits to be admitted.
+    /// At the edge of a sense, or where a wall may be in the way.
     Perhaps,
     Surely,
 }
@@ -57,14 +57,12 @@ impl Ledger {
                             Sound { map, position, mask, signal, weight }.reaches(workload, &viewers)?
                         }
                     };
-                    if heard == Arrives::Never || view.presence(source) == Presence::Present {
-                        heard
-                    } else if server.explain(session, source)?.reason.shows() {
-                        // The session wants the source, which waits for a budget.
-                        Arrives::Perhaps
-                    } else {
-                        Arrives::Never
-                    }
+                    // A reliable event brings in a source that is wanted, whatever the budget.
+                    let has_source = view.presence(source) == Presence::Present
+                        || (event.spec.delivery == Delivery::Reliable
+                            && heard != Arrives::Never
+                            && server.explain(session, source)?.reason.shows());
+                    if has_source { heard } else { Arrives::Never }
                 }
                 Origin::Place { map, position } => {
                     Sound { map, position, mask: Mask::DEFAULT, signal: Some(shot_signal()), weight: 1.0 }
