@@ -2,29 +2,21 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
 use purview::{Applied, Change, Entity, Replica};
 
+use crate::capped::capped_tests;
 use crate::game::{FAR, Game, HERE, NEAR, Outcome};
 
-/// The shortest of many timings, which other work on the machine can only lengthen.
-fn time_to_list_present(replica: &Replica) -> Duration {
-    let once = |_| {
-        let start = Instant::now();
-        (0..20).for_each(|_| black_box(replica).present().for_each(|entity| _ = black_box(entity.id())));
-        start.elapsed()
-    };
-    (0..50).map(once).min().unwrap()
+capped_tests! {
+    listing_the_present_does_not_visit_the_detached: 512,
 }
 
-#[test]
-fn listing_the_present_takes_no_longer_with_many_detached() -> Outcome {
+fn listing_the_present_does_not_visit_the_detached() -> Outcome {
     let mut game = Game::with(|config| (config.enter_budget, config.new_budget) = (50_000, 50_000));
     let alice = game.join(HERE);
     (0..18).for_each(|_| _ = game.put(NEAR));
     game.tick();
-    let before = time_to_list_present(game.replica(alice));
 
     let crowd = Vec::from_iter((0..30_000).map(|_| game.put(NEAR)));
     game.tick();
@@ -33,9 +25,9 @@ fn listing_the_present_takes_no_longer_with_many_detached() -> Outcome {
 
     let replica = game.replica(alice);
     assert_eq!((replica.present().count(), replica.detached().count()), (20, 30_000));
-    // Visiting the detached as well would take about a thousand times as long.
-    let after = time_to_list_present(replica);
-    assert!(after < before * 20, "{before:?}, then {after:?}");
+    // Visiting the detached as well would take 30 billion steps, which is past the cap.
+    let listed = (0..1_000_000).map(|_| black_box(&*replica).present().map(black_box).count());
+    assert_eq!(listed.sum::<usize>(), 20_000_000);
     Ok(())
 }
 
