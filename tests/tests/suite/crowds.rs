@@ -1,15 +1,14 @@
-//! Thousands of entities on the move. Whole rows of chunks enter and leave, and frames are long enough to have their checksums
-//! worked out from those of shared stretches, which a replica checks by reading them.
+//! Thousands of entities on the move, over a lossy link. Whole rows of chunks enter and leave, and frames are long.
 
 use purview::{Entity, Mask};
 
 use crate::game::*;
 
 /// Sixty to a chunk, either side of the origin, with a player who runs through them and back.
-struct Herd {
+struct Crowd {
     game: Game,
     player: Player,
-    beasts: Vec<Entity>,
+    walkers: Vec<Entity>,
     /// Among them, in the layer of ghosts.
     hidden: Vec<Entity>,
     ticks: usize,
@@ -21,7 +20,7 @@ fn place(number: usize, tick: usize) -> [f32; 2] {
     [spread(389, 112) - 56.0 + pace(6) * tick as f32, spread(167, 24) - 12.0 + pace(7) * (tick % 9) as f32]
 }
 
-impl Herd {
+impl Crowd {
     fn new(position_step: f32, frame_bytes: u32) -> Outcome<Self> {
         let mut game = Game::with(|config| {
             (config.position_step, config.compress_above, config.frame_bytes) =
@@ -29,11 +28,11 @@ impl Herd {
             (config.new_budget, config.detached_cap) = (150, 600);
         });
         let player = game.join(HERE);
-        let beasts = Vec::from_iter((0..2500).map(|number| game.put(place(number, 0))));
-        beasts.iter().zip(0..).for_each(|(&beast, health)| game.set_health(beast, health));
+        let walkers = Vec::from_iter((0..2500).map(|number| game.put(place(number, 0))));
+        walkers.iter().zip(0..).for_each(|(&walker, health)| game.set_health(walker, health));
         let hidden = Vec::from_iter((0..40).map(|_| game.put(FAR)));
         hidden.iter().try_for_each(|&ghost| game.server.set_mask(ghost, GHOST))?;
-        Ok(Self { game, player, beasts, hidden, ticks: 0 })
+        Ok(Self { game, player, walkers, hidden, ticks: 0 })
     }
 
     /// Gives the frame.
@@ -41,12 +40,12 @@ impl Herd {
         self.ticks += 1;
         let (tick, server) = (self.ticks, &mut self.game.server);
         server.set_positions(
-            &self.beasts,
-            &Vec::from_iter((0..self.beasts.len()).map(|number| place(number, tick))),
+            &self.walkers,
+            &Vec::from_iter((0..self.walkers.len()).map(|number| place(number, tick))),
         )?;
         server.set_position(self.player.body, [(tick % 40).abs_diff(20) as f32 * 3.0 - 30.0, 0.0])?;
-        server.set_rotation(self.beasts[tick * 31], tick as f32)?;
-        self.game.set_health(self.beasts[tick * 29], 0);
+        server.set_rotation(self.walkers[tick * 31], tick as f32)?;
+        self.game.set_health(self.walkers[tick * 29], 0);
         self.game.tick_over(
             [Link::Good, Link::LosesAcks, Link::LosesFrames, Link::LosesAcks, Link::Good][tick % 5],
         );
@@ -57,13 +56,13 @@ impl Herd {
 const STEPS: [f32; 3] = [0.0, 1.0 / 256.0, 1.0 / 1024.0];
 
 #[test]
-fn a_player_who_runs_through_a_herd_has_it_exactly() -> Outcome {
+fn a_player_who_runs_through_a_crowd_has_it_exactly() -> Outcome {
     for step in STEPS {
-        let (mut herd, mut totals) = (Herd::new(step, 0)?, [0; 3]);
+        let (mut crowd, mut totals) = (Crowd::new(step, 0)?, [0; 3]);
         for tick in 1..=70 {
-            let length = herd.step()?.len();
-            assert!(tick % 5 == 2 || herd.game.is_exact(herd.player), "tick {tick} with a step of {step}");
-            let stats = herd.game.server.session(herd.player.session)?.stats();
+            let length = crowd.step()?.len();
+            assert!(tick % 5 == 2 || crowd.game.is_exact(crowd.player), "tick {tick} with a step of {step}");
+            let stats = crowd.game.server.session(crowd.player.session)?.stats();
             totals = [totals[0].max(length), totals[1].max(stats.left), totals[2] + stats.forgotten];
         }
         let [longest, most_left, forgotten] = totals;
@@ -73,37 +72,37 @@ fn a_player_who_runs_through_a_herd_has_it_exactly() -> Outcome {
 }
 
 #[test]
-fn a_long_frame_is_sealed_rightly_when_rationed_and_once_compression_is_turned_on() -> Outcome {
-    let mut herd = Herd::new(1.0 / 256.0, 5000)?;
+fn a_long_frame_stays_valid_under_a_byte_budget_and_once_compression_is_turned_on() -> Outcome {
+    let mut crowd = Crowd::new(1.0 / 256.0, 5000)?;
     let mut held_back = 0;
     for _ in 0..40 {
-        herd.step()?;
-        held_back += herd.game.server.session(herd.player.session)?.stats().held_back;
+        crowd.step()?;
+        held_back += crowd.game.server.session(crowd.player.session)?.stats().held_back;
     }
-    herd.game.configure(|config| (config.frame_bytes, config.compress_above) = (0, 1))?;
-    (0..10).try_for_each(|_| herd.step().map(drop))?;
+    crowd.game.configure(|config| (config.frame_bytes, config.compress_above) = (0, 1))?;
+    (0..10).try_for_each(|_| crowd.step().map(drop))?;
 
-    assert!(held_back > 0 && herd.game.is_exact(herd.player));
+    assert!(held_back > 0 && crowd.game.is_exact(crowd.player));
     Ok(())
 }
 
 #[test]
-fn ghosts_that_run_with_a_herd_change_no_byte() -> Outcome {
+fn ghosts_that_run_with_a_crowd_change_no_byte() -> Outcome {
     STEPS.into_iter().try_for_each(|step| {
         assert_same_bytes(|haunted| {
-            let mut herd = Herd::new(step, 0)?;
+            let mut crowd = Crowd::new(step, 0)?;
             let frames = (0..30).map(|tick| {
                 let places =
-                    (0..herd.hidden.len()).map(|number| if haunted { place(number, tick) } else { FAR });
-                herd.game.server.set_positions(&herd.hidden, &Vec::from_iter(places))?;
-                herd.step()
+                    (0..crowd.hidden.len()).map(|number| if haunted { place(number, tick) } else { FAR });
+                crowd.game.server.set_positions(&crowd.hidden, &Vec::from_iter(places))?;
+                crowd.step()
             });
             frames.collect()
         })
     })
 }
 
-/// What is known of a chunk's walkers is worked out anew only now and then.
+/// A visible entity moves in the same chunk on the same ticks.
 #[test]
 fn a_ghost_that_keeps_pacing_one_chunk_stays_hidden() -> Outcome {
     assert_same_bytes(|haunted| {

@@ -1,4 +1,4 @@
-//! Entities that move into another chunk, whose moves travel apart from all others.
+//! Entities that move from one chunk into another.
 
 use purview::Mask;
 
@@ -33,7 +33,7 @@ fn one_that_walks_into_view_looks_like_one_that_is_unmasked_there() -> Outcome {
     })
 }
 
-/// A write to a secret sends an entity the long way through the engine.
+/// The player may not read the gold, so writes to it must not change how the moves are sent.
 #[test]
 fn one_that_crosses_while_its_entry_is_in_flight_stays_exact_and_keeps_its_secrets() -> Outcome {
     STEPS.into_iter().try_for_each(|step| {
@@ -68,7 +68,7 @@ fn a_move_too_small_to_show_sends_nothing_even_across_a_border() -> Outcome {
     })
 }
 
-/// A crossing is noted in bytes, relative to its page.
+/// The view reaches 400 chunks each way, and most leaps span more than 256.
 #[test]
 fn a_leap_of_hundreds_of_chunks_is_judged_by_a_view_as_wide() -> Outcome {
     let mut game = Game::with(|config| (config.priority_range, config.tier_ranges) = (6400.0, [6400.0; 4]));

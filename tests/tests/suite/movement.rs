@@ -1,4 +1,4 @@
-//! Entities that move in every tick. The engine sends their moves by a short way, which must show nothing more than the long one.
+//! Entities that move in every tick arrive exactly, and their moves show nothing of what was hidden.
 
 use purview::Change::*;
 use purview::{Entity, Mask};
@@ -6,7 +6,7 @@ use purview::{Entity, Mask};
 use crate::game::*;
 
 /// Three entities that walk side by side near a player.
-struct Parade {
+struct Walk {
     game: Game,
     player: Player,
     walkers: [Entity; 3],
@@ -14,7 +14,7 @@ struct Parade {
     frames: Vec<Vec<u8>>,
 }
 
-impl Parade {
+impl Walk {
     /// The one in the middle starts with this mask.
     fn new(position_step: f32, mask: Mask) -> Outcome<Self> {
         let mut game =
@@ -58,11 +58,11 @@ fn where_an_entity_was_just_before_it_entered_changes_no_byte() -> Outcome {
         STEPS.into_iter().flat_map(|step| [NEAR, [12.0, 4.0], FAR].map(|before| (step, before)))
     {
         assert_same_bytes(|moved| {
-            let mut parade = Parade::new(step, GHOST)?;
-            let place = if moved { before } else { parade.place(1) };
-            parade.game.server.set_position(parade.walkers[1], place)?;
-            parade.game.tick_over(Link::LosesAcks);
-            parade.unveil()
+            let mut walk = Walk::new(step, GHOST)?;
+            let place = if moved { before } else { walk.place(1) };
+            walk.game.server.set_position(walk.walkers[1], place)?;
+            walk.game.tick_over(Link::LosesAcks);
+            walk.unveil()
         })?;
     }
     Ok(())
@@ -72,12 +72,12 @@ fn where_an_entity_was_just_before_it_entered_changes_no_byte() -> Outcome {
 fn a_write_just_before_an_entity_entered_does_not_change_how_its_walk_is_sent() -> Outcome {
     STEPS.into_iter().try_for_each(|step| {
         assert_same_bytes(|written| {
-            let mut parade = Parade::new(step, GHOST)?;
+            let mut walk = Walk::new(step, GHOST)?;
             for health in [2, 1].into_iter().filter(|_| written) {
-                parade.game.set_health(parade.walkers[1], health);
+                walk.game.set_health(walk.walkers[1], health);
             }
-            parade.step(Link::LosesAcks)?;
-            parade.unveil()
+            walk.step(Link::LosesAcks)?;
+            walk.unveil()
         })
     })
 }
@@ -86,60 +86,60 @@ fn a_write_just_before_an_entity_entered_does_not_change_how_its_walk_is_sent() 
 fn writes_to_a_secret_do_not_change_how_a_walk_is_sent() -> Outcome {
     STEPS.into_iter().try_for_each(|step| {
         assert_same_bytes(|written| {
-            let mut parade = Parade::new(step, GHOST)?;
-            parade.game.server.set_mask(parade.walkers[1], Mask::DEFAULT)?;
+            let mut walk = Walk::new(step, GHOST)?;
+            walk.game.server.set_mask(walk.walkers[1], Mask::DEFAULT)?;
             for coins in 0..12 {
                 if written && coins % 4 == 2 {
-                    parade.game.server.set(parade.walkers[1], parade.game.kit.gold, &coins)?;
+                    walk.game.server.set(walk.walkers[1], walk.game.kit.gold, &coins)?;
                 }
-                parade.step(if coins < 5 { Link::LosesAcks } else { Link::Good })?;
+                walk.step(if coins < 5 { Link::LosesAcks } else { Link::Good })?;
             }
-            Ok(parade.frames)
+            Ok(walk.frames)
         })
     })
 }
 
 #[test]
 fn an_entry_in_flight_and_the_move_after_it_are_reported_as_one_difference() -> Outcome {
-    let mut parade = Parade::new(0.0, GHOST)?;
-    let newcomer = parade.walkers[1];
-    parade.game.server.set_mask(newcomer, Mask::DEFAULT)?;
-    let of_newcomer = |parade: &Parade| {
+    let mut walk = Walk::new(0.0, GHOST)?;
+    let newcomer = walk.walkers[1];
+    walk.game.server.set_mask(newcomer, Mask::DEFAULT)?;
+    let of_newcomer = |walk: &Walk| {
         let about = |change: &&_| matches!(**change, Entered(entity) | Moved(entity) if entity == newcomer);
-        Vec::from_iter(parade.game.changes(parade.player).iter().filter(about).copied())
+        Vec::from_iter(walk.game.changes(walk.player).iter().filter(about).copied())
     };
 
-    parade.step(Link::LosesFrames)?;
-    parade.step(Link::LosesAcks)?;
-    assert_eq!(of_newcomer(&parade), [Entered(newcomer)]);
-    parade.step(Link::LosesAcks)?;
-    assert_eq!(of_newcomer(&parade), [Moved(newcomer)]);
-    assert!(parade.game.is_exact(parade.player));
+    walk.step(Link::LosesFrames)?;
+    walk.step(Link::LosesAcks)?;
+    assert_eq!(of_newcomer(&walk), [Entered(newcomer)]);
+    walk.step(Link::LosesAcks)?;
+    assert_eq!(of_newcomer(&walk), [Moved(newcomer)]);
+    assert!(walk.game.is_exact(walk.player));
     Ok(())
 }
 
 #[test]
 fn a_walker_that_steps_back_to_where_it_set_out_is_sent_there() -> Outcome {
-    let mut parade = Parade::new(0.0, Mask::DEFAULT)?;
-    (0..4).try_for_each(|_| parade.step(Link::Good))?;
-    parade.steps = 0;
-    parade.game.set_health(parade.walkers[1], 7);
-    parade.step(Link::Good)?;
+    let mut walk = Walk::new(0.0, Mask::DEFAULT)?;
+    (0..4).try_for_each(|_| walk.step(Link::Good))?;
+    walk.steps = 0;
+    walk.game.set_health(walk.walkers[1], 7);
+    walk.step(Link::Good)?;
 
-    assert!(parade.game.is_exact(parade.player));
+    assert!(walk.game.is_exact(walk.player));
     Ok(())
 }
 
 #[test]
 fn a_step_of_negative_zero_means_exact_positions() -> Outcome {
     assert_same_bytes(|negative| {
-        let mut parade = Parade::new(if negative { -0.0 } else { 0.0 }, GHOST)?;
-        parade.step(Link::Good)?;
-        parade.unveil()
+        let mut walk = Walk::new(if negative { -0.0 } else { 0.0 }, GHOST)?;
+        walk.step(Link::Good)?;
+        walk.unveil()
     })
 }
 
-/// An entry is made from an earlier one, whose position may have been of any form.
+/// Its earlier poses leave no trace, whether or not they had a height or a rotation.
 #[test]
 fn a_walker_enters_with_the_bytes_of_one_that_stood_there() -> Outcome {
     let forms =

@@ -1,5 +1,7 @@
-//! A viewer skips radar tests whose answers cannot have changed, so long as everything moves slowly. These worlds are larger than
-//! the model can follow. A filter hook turns the shortcut off, so a twin with one that allows all is the oracle here.
+//! What viewers and watchers sense among hundreds of slowly moving signals, which is more than the model can follow.
+//!
+//! With a filter hook the engine decides each sensing afresh on every tick. So the oracle is the same game, played with a
+//! hook that allows everything.
 
 use fastrand::Rng;
 use purview::{Config, Entity, Hooks, Mask, Schema, Sense, Server, Signal, Viewer};
@@ -32,11 +34,11 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
 
     let mut mobs = Vec::new();
     for number in 0..400 {
-        let (at, stride) =
+        let (at, velocity) =
             (point(rng), point(rng).map(|part| if number % 3 == 0 { part / 3_000.0 } else { 0.0 }));
         let mob = server.spawn(if number % 4 == 0 { grid } else { map }, at)?;
         server.set_signal(mob, signal(rng))?;
-        mobs.push((mob, at, stride));
+        mobs.push((mob, at, velocity));
     }
     let sessions = [server.connect()?, server.connect()?, server.connect()?];
     for (number, session) in sessions.into_iter().enumerate() {
@@ -46,8 +48,8 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
 
     let (mut frames, mut watched, mut leaves) = (Vec::new(), Vec::new(), 0);
     for tick in 0..300 {
-        for (mob, at, stride) in &mut mobs {
-            *at = [0, 1, 2].map(|axis| at[axis] + stride[axis]);
+        for (mob, at, velocity) in &mut mobs {
+            *at = [0, 1, 2].map(|axis| at[axis] + velocity[axis]);
             server.set_position(*mob, *at)?;
         }
         server.set_rotation(grid, if calm { 0.0 } else { tick as f32 * 2e-4 })?;
@@ -72,12 +74,12 @@ fn play(seed: u64, hooks: Hooks<'_>) -> Outcome<Record> {
 }
 
 #[test]
-fn a_radar_in_a_slow_world_senses_what_testing_everything_would() -> Outcome {
+fn a_filter_that_allows_everything_changes_nothing_that_is_sensed() -> Outcome {
     for seed in 0..10 {
-        let (quick, thorough) = (play(seed, Hooks::new())?, play(seed, Hooks::new().filter(&|_| true))?);
+        let (unfiltered, filtered) = (play(seed, Hooks::new())?, play(seed, Hooks::new().filter(&|_| true))?);
 
-        assert!(quick == thorough, "seed {seed}");
-        assert!(quick.2 > 10, "seed {seed} had only {} leaves", quick.2);
+        assert!(unfiltered == filtered, "seed {seed}");
+        assert!(unfiltered.2 > 10, "seed {seed} had only {} leaves", unfiltered.2);
     }
     Ok(())
 }
