@@ -18,3 +18,10 @@ pub fn on_this_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     }
     POOL.with(|pool| pool.install(work))
 }
+
+/// Bytes that do not compress. The same seed gives the same bytes.
+pub fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}

@@ -94,6 +94,41 @@ fn the_last_words_of_an_entity_that_despawns_reach_those_who_had_it() -> Outcome
 }
 
 #[test]
+fn an_entity_that_lives_for_less_than_a_tick_is_heard_by_those_who_would_have_seen_it() -> Outcome {
+    let mut game = Game::new();
+    let (medium, blind, distant) =
+        (game.join_with(HERE, ghost_eyes()), game.join(HERE), game.join_with(FAR, ghost_eyes()));
+    game.tick();
+
+    let ghost = game.put([HERE[0] + 1.0, HERE[1]]);
+    game.server.set_mask(ghost, GHOST)?;
+    game.server.emit(ghost, game.kit.say, b"boo")?;
+    game.server.despawn(ghost)?;
+    game.tick();
+
+    assert_eq!(game.client(medium).events, [(game.kit.say, Origin::Entity(ghost), b"boo".to_vec())]);
+    assert_eq!(game.presence(medium, ghost), Presence::Unknown);
+    assert!(game.heard(blind).is_empty() && game.heard(distant).is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_bullet_that_flies_into_view_and_hits_within_one_tick_is_heard() -> Outcome {
+    let mut game = Game::new();
+    let (target, bystander, bullet) = (game.join(HERE), game.join([-200.0, 4.0]), game.put(FAR));
+    game.tick();
+
+    game.server.set_position(bullet, NEAR)?;
+    game.server.emit(bullet, game.kit.say, b"hit")?;
+    game.server.emit(bullet, game.kit.spark, b"flash")?;
+    game.server.despawn(bullet)?;
+    game.tick();
+
+    assert_eq!((game.heard(target), game.heard(bystander)), (vec!["hit", "flash"], vec![]));
+    Ok(())
+}
+
+#[test]
 fn a_wave_of_half_weight_carries_half_as_far_as_its_maker_is_seen() -> Outcome {
     let mut game = Game::new();
     let keen = Viewer::default().with_sense(Sense::SIGHT, 500.0);

@@ -164,7 +164,11 @@ fn frames_for_the_spy(public_seed: u64, secret: Option<(Veil, u64)>) -> Outcome<
         };
         world.game.server.tick_with(Hooks::new().filter(&filter));
         let link = public.pick(&[Link::Good, Link::Good, Link::LosesFrames, Link::LosesAcks]);
-        world.game.deliver(|session| if session == spy.session { link } else { Link::Good });
+        // How the insider's link behaves is a secret too.
+        let insider_link = secret
+            .as_mut()
+            .map_or(Link::Good, |(_, dice)| dice.pick(&[Link::Good, Link::LosesFrames, Link::LosesAcks]));
+        world.game.deliver(|session| if session == spy.session { link } else { insider_link });
         frames.push(world.game.client(spy).frame.clone());
     }
     if let Some((veil, _)) = secret {

@@ -1,5 +1,6 @@
 //! The engine's behaviour, through its public API. One binary, as each costs a link.
 
+mod admission;
 mod bad_input;
 mod bandwidth;
 mod capped;
@@ -20,5 +21,6 @@ mod radar;
 mod replica;
 mod secrets;
 mod simulation;
+mod slow_links;
 mod visibility;
 mod walls;
