@@ -124,7 +124,7 @@ fn a_load_that_overflows_a_narrow_link_slows_down_and_finishes() -> Outcome {
 }
 
 /// Alice's frames through an outage of 40 ticks and slow acks after it. Bob is on another map, or else beside her.
-fn frames_for_alice(is_bob_near: bool, bob_delay: usize) -> Outcome<Vec<Vec<u8>>> {
+fn frames_for_alice(is_bob_near: bool, alice_delay: usize, bob_delay: usize) -> Outcome<Vec<Vec<u8>>> {
     let mut game = Game::with(|config| config.compress_above = 0);
     // Bob has the lower slot, so that whatever sessions share is first made for him.
     let (bob, alice, other_map) = (game.join(HERE), game.join(HERE), game.server.spawn_map()?);
@@ -149,7 +149,7 @@ fn frames_for_alice(is_bob_near: bool, bob_delay: usize) -> Outcome<Vec<Vec<u8>>
             acks.push(game.replica(player).ack());
             let delay = match is_alice {
                 true if tick < 100 => 0,
-                true => 45,
+                true => alice_delay,
                 false => bob_delay,
             };
             if let Some(sent) = tick.checked_sub(delay).filter(|_| !(is_alice && is_out)) {
@@ -164,12 +164,12 @@ fn frames_for_alice(is_bob_near: bool, bob_delay: usize) -> Outcome<Vec<Vec<u8>>
 
 #[test]
 fn a_session_s_frames_are_the_same_bytes_however_late_another_s_acks_are() -> Outcome {
-    for is_bob_near in [false, true] {
-        let prompt = frames_for_alice(is_bob_near, 0)?;
-        for delay in [1, 8, 31, 44, 70, 200, usize::MAX] {
-            let late = frames_for_alice(is_bob_near, delay)?;
+    for (is_bob_near, alice_delay) in [(false, 10), (true, 10), (false, 45), (true, 45)] {
+        let prompt = frames_for_alice(is_bob_near, alice_delay, 0)?;
+        for delay in [1, 8, 20, 31, 44, 70, 200, usize::MAX] {
+            let late = frames_for_alice(is_bob_near, alice_delay, delay)?;
             let first_difference = prompt.iter().zip(&late).position(|(a, b)| a != b);
-            assert_eq!(first_difference, None, "Bob is near: {is_bob_near}, and {delay} ticks late");
+            assert_eq!(first_difference, None, "delays of {alice_delay} and {delay}, near: {is_bob_near}");
         }
     }
     Ok(())
