@@ -1,24 +1,26 @@
 //! The engine's behaviour, through its public API. One binary, as each costs a link.
 
+mod admission;
 mod bad_input;
 mod bandwidth;
 mod capped;
-mod crossings;
+mod chunk_borders;
+mod crowds;
 mod events;
 mod explanations;
 mod forged_frames;
 mod game;
-mod herds;
 mod hierarchy;
 mod hooks;
 mod hostile;
 mod leaks;
 mod limits;
 mod loss;
-mod patrol;
+mod movement;
+mod radar;
 mod replica;
 mod secrets;
 mod simulation;
+mod slow_links;
 mod visibility;
-mod walking;
 mod walls;
