@@ -61,13 +61,17 @@ pub struct Config {
     pub new_budget: u32,
     /// The default for [`Budget::frame_bytes`] (0).
     pub frame_bytes: u32,
-    /// How many detached entities a client keeps (32,768). Each makes a return cheaper, and costs the server about 16 bytes.
+    /// How many detached entities a client keeps (32,768). Each makes a return cheaper. One that leaves alone costs
+    /// the server about 20 to 60 bytes for that session, and neighbours that spawned and left together share that cost.
     pub detached_cap: u32,
-    /// How many ticks a client may go without acknowledging before it starts afresh (300). Its frames grow until then.
+    /// How many ticks may pass without an ack that names a newer frame, before the client starts afresh (300). Its frames
+    /// grow until then. Acks that are late but keep advancing are not silence, within
+    /// [`UNACKED_REMOVALS`](crate::limits::UNACKED_REMOVALS).
     pub silence_limit: u32,
     /// The least number of ticks between two fresh starts that a client asks for (30).
     pub restart_cooldown: u32,
-    /// Frames longer than this are compressed, or none if it is 0 (1,024). It trades the server's time for bytes.
+    /// Frames longer than this are compressed, or none if it is 0 (1,024). It trades the server's time for bytes. When it
+    /// saves less than a tenth of a frame, that session sends up to 31 such frames uncompressed before it tries again.
     pub compress_above: u32,
 }
 
@@ -158,7 +162,8 @@ impl Config {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Budget {
-    /// How many entities may enter. More loads a view sooner, in larger frames.
+    /// How many entities may enter. More loads a view sooner, in larger frames. Forced entities and the sources of
+    /// reliable events are not counted.
     pub enter: u32,
     /// How many of those may be new to the client, which has to build them.
     pub new: u32,

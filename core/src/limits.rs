@@ -42,8 +42,9 @@ pub const EVENT_BYTES: usize = 1 << 16;
 /// session gets a new epoch, and the events are reported as a gap.
 pub const UNACKED_EVENT_BYTES: usize = 1 << 22;
 
-/// Leaves and despawns that one session has not acknowledged. Past this its silence is counted from the tick that it has
-/// acknowledged, not from when its acks last showed progress.
+/// Leaves and despawns that one session has not acknowledged, all of which each frame repeats. Nothing is refused past this.
+/// Instead [`Config::silence_limit`](crate::Config::silence_limit) counts from the tick that the client has acknowledged, so a
+/// client that far behind gets a new epoch even if its acks keep advancing.
 pub const UNACKED_REMOVALS: usize = 1 << 18;
 
 /// Bytes in a session's note.

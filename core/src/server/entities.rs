@@ -205,7 +205,8 @@ impl Server {
         self.edit_plain(entity, |traits| traits.priority = priority)
     }
 
-    /// Puts a top-level entity in the second tier, which loads before loose things. It suits walls and machines.
+    /// Puts a top-level entity in the second tier, which enters before the other entities of its chunk, except
+    /// those with priority. It suits walls and machines.
     pub fn set_anchored(&mut self, entity: Entity, anchored: bool) -> Result<()> {
         self.edit_plain(entity, |traits| traits.anchored = anchored)
     }

@@ -10,8 +10,8 @@ impl Server {
     /// Emits an event from an entity, to the sessions that have it present after the next tick. If the kind's weight is below
     /// 1, a session also needs a viewer near enough. A reliable event lets its source in at once if that is waiting for a budget.
     ///
-    /// If the entity despawns first, the event reaches those that had it, and those that would have had it as it was at
-    /// this call.
+    /// If the entity despawns first, the event reaches the sessions that had it, and those that would want it as it was at
+    /// this call. That test has no margin, ignores the expand hook's roots, and senses no signal if there is a filter hook.
     ///
     /// ```
     /// # use purview::*;

@@ -1,4 +1,4 @@
-//! The server's public face. Each call checks all of its arguments before it changes anything.
+//! The server's public API. Each call checks all of its arguments before it changes anything.
 
 mod entities;
 mod events;

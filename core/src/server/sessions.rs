@@ -22,7 +22,8 @@ impl Server {
         Ok(())
     }
 
-    /// Takes an ack from a session's client. One that is old, repeated or from an earlier epoch is ignored.
+    /// Takes an ack from a session's client. One that is old, repeated or from an earlier epoch acknowledges nothing. If
+    /// only such acks keep coming, the server takes the link to be congested and lets entities enter more slowly.
     #[inline]
     pub fn receive(&mut self, session: Session, ack: &[u8]) -> Result<(), AckError> {
         let client = self.sessions.get_mut(session).map_err(|_| AckError::UnknownSession(session))?;
@@ -42,7 +43,7 @@ impl Server {
         Ok(())
     }
 
-    /// Sets a few bytes that ride in each of a session's frames until set again, such as the number of the last input handled.
+    /// Sets a few bytes that go in each of a session's frames until set again, such as the number of the last input handled.
     pub fn set_note(&mut self, session: Session, note: &[u8]) -> Result<()> {
         let client = self.sessions.get_mut(session)?;
         within("bytes in a note", note.len(), limits::NOTE_BYTES)?;
