@@ -149,6 +149,19 @@ mod tests {
     use std::collections::BTreeSet;
 
     #[test]
+    fn sorting_and_lending_leave_it_empty() {
+        for count in [5, 500] {
+            let (mut set, mut numbers) =
+                (BitSet::default(), Vec::from_iter((0..count).map(|n| n * 7919 % 10_007)));
+            assert_eq!(set.with(numbers.iter().copied(), BitSet::len), count as usize);
+            let mut expected = numbers.clone();
+            expected.sort_unstable();
+            set.sort(&mut numbers);
+            assert_eq!((numbers, set.is_empty()), (expected, true));
+        }
+    }
+
+    #[test]
     fn behaves_as_an_ordered_set() {
         let (mut rng, mut bits) = (Rng(1), BitSet::default());
         for bound in [1, 64, 65, 4096, 4097, 20_000] {

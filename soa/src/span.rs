@@ -118,7 +118,8 @@ mod tests {
     #[test]
     fn edited_spans_behave_as_ordered_maps() {
         let (mut rng, mut edits) = (Rng(2), SpanEdits::default());
-        let (mut spans, mut maps): ([Span<u32, u32>; 3], [BTreeMap<u32, u32>; 3]) = Default::default();
+        let mut spans: [Span<u32, u32>; 3] = Default::default();
+        let mut maps: [BTreeMap<u32, u32>; 3] = Default::default();
         for round in 0..600 {
             for (row, map) in (0..).zip(&mut maps) {
                 map.extract_if(.., |_, _| rng.below(4) == 0 || round % 20 == 0)

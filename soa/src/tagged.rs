@@ -1,7 +1,7 @@
 //! A sparse bitset whose members each have a tag.
 //!
 //! Members that are in one word and were added together with one tag share a group. So a run of neighbours takes less than a
-//! byte each, and a lone member about 35.
+//! byte each, and a lone member with a tag of 8 bytes takes 40 to 60.
 
 use std::collections::VecDeque;
 

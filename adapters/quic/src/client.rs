@@ -69,7 +69,7 @@ impl Connector {
 pub enum ClientEvent {
     /// The host has let the client in. Comes before any frame or message.
     Joined,
-    /// A frame, for [`Replica::apply`](purview::Replica::apply). Answer it with [`Client::send_ack`].
+    /// A frame, for [`Replica::apply`](purview::Replica::apply).
     Frame(Vec<u8>),
     /// A message from the host.
     Message(Vec<u8>),
@@ -127,7 +127,7 @@ impl Client {
         events
     }
 
-    /// Sends a replica's ack. Once after each poll that brought frames is enough.
+    /// Sends a replica's ack. Do so once a tick, even if no frame came, since that is how the server learns of congestion.
     pub fn send_ack(&self, ack: Ack) {
         if let Some(link) = self.link() {
             link.send_datagram(wire::ACK, &ack);

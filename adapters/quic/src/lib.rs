@@ -32,14 +32,12 @@
 //!
 //!     for event in client.poll() {
 //!         match event {
-//!             ClientEvent::Frame(frame) => {
-//!                 replica.apply(&frame)?;
-//!                 client.send_ack(replica.ack());
-//!             }
+//!             ClientEvent::Frame(frame) => _ = replica.apply(&frame)?,
 //!             ClientEvent::Disconnected(why) => return Err(why.into()),
 //!             _ => {}
 //!         }
 //!     }
+//!     client.send_ack(replica.ack());
 //!     std::thread::sleep(std::time::Duration::from_millis(33));
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -1,4 +1,7 @@
-//! Who may know what: the three rules of `docs/rules.md`, and the chunks that each observer subscribes to.
+//! Who may know what: the rules of `docs/rules.md`, and the chunks that each observer subscribes to.
+//!
+//! `pins` decides forces and overrides, `view` what a viewer has in view, and `identity` the audiences. A session joins their
+//! answers in `session::presence`.
 //!
 //! The rules answer for a whole chunk at a time, as a bit mask over its slots. They are asked again only for a chunk that is
 //! *stale*: one that was edited, that a viewer's square has moved over, or whose signals may be sensed otherwise. Marking too
@@ -27,7 +30,7 @@ pub(crate) use roots::Pinned;
 pub(crate) use scene::Scene;
 pub(crate) use session::{Advance, Interest};
 pub use shared::Watch;
-pub(crate) use subscriptions::{Moved, PageSet, Row, Subscription, Subscriptions};
+pub(crate) use subscriptions::{Departed, PageSet, Row, Subscription, Subscriptions};
 pub(crate) use table::SharedViewers;
 pub(crate) use view::{Filter, View};
 pub(crate) use viewer::ActiveViewer;

@@ -101,7 +101,7 @@ impl SharedViewer {
     /// Brings its subscriptions up to date with where it and the entities are.
     fn follow(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
         let (Scene { world, chunks, .. }, is_watcher) = (scene, self.viewer.observer == Observer::Watcher);
-        let moved = self.seen.take_departures(chunks, arena);
+        let departed = self.seen.take_departures(chunks, arena);
         self.has_moved = self.viewer.advance(scene, filter.is_some(), &mut self.seen.pages, arena);
         radar::retest(
             &View { scene, viewer: &self.viewer, container: NONE, filter },
@@ -124,9 +124,9 @@ impl SharedViewer {
                 }
             });
         }
-        for moved in &moved {
-            if self.seen.put_back(chunks, moved).is_none() && is_watcher {
-                self.sensed.left.push(world.entity(moved.departure.index));
+        for departed in &departed {
+            if self.seen.put_back(chunks, departed).is_none() && is_watcher {
+                self.sensed.left.push(world.entity(departed.departure.index));
             }
         }
     }

@@ -134,14 +134,14 @@ impl Row {
 
 /// The bits that a departed entity had.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Moved {
+pub(crate) struct Departed {
     pub departure: Departure,
     pub held: bool,
     /// A bit for each of the `extra` sets.
     extra: u8,
 }
 
-impl Moved {
+impl Departed {
     /// Its `extra` bits, each in the lowest bit of its set.
     #[inline]
     pub fn extra<W: Pod>(&self) -> W {
@@ -237,7 +237,7 @@ impl<W: Pod> Subscriptions<W> {
 
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed from them.
     #[inline]
-    pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Moved> {
+    pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Departed> {
         let (mut lists, mut count) = (List::with_capacity_in(self.list.len(), arena), 0);
         for page in &mut self.pages {
             let Page { edited, grown, .. } = chunks.lattice.pages[page.set.number as usize];
@@ -250,7 +250,7 @@ impl<W: Pod> Subscriptions<W> {
                 count += departures.len();
             }
         }
-        let mut moved = List::with_capacity_in(count, arena);
+        let mut departed = List::with_capacity_in(count, arena);
         for &(departures, first_word, is_flagged) in &lists {
             for &departure in departures {
                 let (at, bit) = (first_word + departure.slot as usize / 64, 1 << (departure.slot % 64));
@@ -265,21 +265,21 @@ impl<W: Pod> Subscriptions<W> {
                     0
                 };
                 if held || extra != 0 {
-                    moved.push(Moved { departure, held, extra });
+                    departed.push(Departed { departure, held, extra });
                 }
             }
         }
-        moved
+        departed
     }
 
     /// Puts an entity's bits into its new row. Gives `None` if that is not subscribed to, or it has despawned.
     #[inline]
-    pub fn put_back(&mut self, chunks: &Chunks, moved: &Moved) -> Option<Row> {
-        let row = self.find(chunks, moved.departure.to?)?;
-        self.held[row.word as usize] |= if moved.held { row.bit() } else { 0 };
-        if moved.has_extra() {
+    pub fn put_back(&mut self, chunks: &Chunks, departed: &Departed) -> Option<Row> {
+        let row = self.find(chunks, departed.departure.to?)?;
+        self.held[row.word as usize] |= if departed.held { row.bit() } else { 0 };
+        if departed.has_extra() {
             let all = sets(self.extra_mut(row));
-            ones(moved.extra).for_each(|at| all[at] |= row.bit());
+            ones(departed.extra).for_each(|at| all[at] |= row.bit());
         }
         Some(row)
     }

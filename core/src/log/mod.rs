@@ -17,7 +17,7 @@ pub(crate) use events::{DespawnedSource, EventIndex};
 pub(crate) use lists::{Key, Lists, since};
 pub(crate) use moves::{Moves, Op, Stretch};
 pub(crate) use record::{Access, Record};
-pub(crate) use writes::{Change, Writes};
+pub(crate) use writes::{Listing, Writes};
 
 use crate::chunks::{Chunks, is};
 use crate::wire::{Step, Transform};
@@ -30,7 +30,7 @@ pub(crate) struct Log {
     pub records: Vec<Record>,
     pub moves: Moves,
     /// The changes that everyone may read, but for this tick's moves. An entity that stops is listed for its last move.
-    pub changes: Lists<Change>,
+    pub changes: Lists<Listing>,
     pub writes: Writes,
     /// The slots with changes to components for an owner or a team. They are apart, so that they cannot affect the order of
     /// the others.

@@ -12,7 +12,7 @@ const LONGEST: usize = 512;
 
 /// What a chunk's list has of an entity.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Change {
+pub(crate) struct Listing {
     pub slot: u32,
     /// The bytes serve a session whose baseline is this or later. An earlier one has missed more than they say.
     since: Stamp,
@@ -46,11 +46,11 @@ impl Writes {
 
     /// Encodes an entity's last change, if that is a recent write of components and nothing else.
     #[inline]
-    pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32, slot: u32) -> Change {
+    pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32, slot: u32) -> Listing {
         let (record, now) = (encoder.record(index), encoder.world.now);
         let (mut since, mut length) =
             (record.reparented.max(if record.moved == now { 0 } else { record.moved }), 0);
-        let none = Change { slot, since: Stamp::MAX, ..Change::default() };
+        let none = Listing { slot, since: Stamp::MAX, ..Listing::default() };
         if since >= record.written
             || record.listed > record.written
             || (now - record.written) as usize >= TICKS
@@ -69,7 +69,7 @@ impl Writes {
         let out = &mut self.buffers[now as usize % TICKS];
         let Some(start) = u32::try_from(out.len()).ok().filter(|_| length <= LONGEST) else { return none };
         encoder.update(out, Pick { index, baseline: since, access: Access::PUBLIC, stepped: true });
-        Change {
+        Listing {
             slot,
             since,
             start,
@@ -81,7 +81,7 @@ impl Writes {
     /// If an entity's update for a baseline, but for this tick's move, is encoded: the bytes from there on, and its length.
     /// `stamp` is the one under which it is listed.
     #[inline]
-    pub fn get(&self, change: &Change, stamp: Stamp, baseline: Stamp, now: Stamp) -> Option<(&[u8], usize)> {
+    pub fn get(&self, change: &Listing, stamp: Stamp, baseline: Stamp, now: Stamp) -> Option<(&[u8], usize)> {
         (change.since <= baseline && ((now - stamp) as usize) < TICKS).then(|| {
             (&self.buffers[usize::from(change.buffer) % TICKS][change.start as usize..], change.length.into())
         })

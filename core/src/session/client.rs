@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::admission::Queue;
 use super::budget::Scheduler;
 use super::compression::Compression;
-use super::congestion::Window;
+use super::congestion::CongestionWindow;
 use super::context::Context;
 use super::events::{Listener, Outbox};
 use super::gate::{Allowance, Gate};
@@ -27,7 +27,7 @@ pub(crate) struct Client {
     pub interest: Interest,
     pub ledger: Ledger,
     queue: Queue,
-    window: Window,
+    window: CongestionWindow,
     scheduler: Scheduler,
     outbox: Outbox,
     compression: Compression,
@@ -75,9 +75,9 @@ impl Client {
         self.stats =
             SessionStats { bad_acks: self.link.begin_tick(Tick(tick.0 - 1)), ..SessionStats::default() };
         let (acked, removals) = (self.link.acked_stamp(tick, now), &self.ledger.removals);
-        let is_swamped = removals.weight > limits::UNACKED_REMOVALS
+        let is_over_limit = removals.weight > limits::UNACKED_REMOVALS
             && removals.weight_after(acked) > limits::UNACKED_REMOVALS;
-        if self.link.needs_epoch(tick, is_swamped, config) || self.outbox.is_overfull(acked) {
+        if self.link.needs_epoch(tick, is_over_limit, config) || self.outbox.is_overfull(acked) {
             self.link.open_epoch(tick);
             (self.ledger, self.queue, self.window, self.scheduler) = Default::default();
             self.interest.make_stale();

@@ -21,18 +21,18 @@ const LEAST: usize = 1000;
 const GROWTH: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Window {
+pub(super) struct CongestionWindow {
     /// The most bytes of entries that may be in flight.
     pub bytes: usize,
 }
 
-impl Default for Window {
+impl Default for CongestionWindow {
     fn default() -> Self {
         Self { bytes: usize::MAX }
     }
 }
 
-impl Window {
+impl CongestionWindow {
     pub fn grow(&mut self) {
         self.bytes = self.bytes.saturating_add(self.bytes / GROWTH);
     }

@@ -1,7 +1,7 @@
 //! The entries that a client has not acknowledged. Every frame repeats them.
 //!
 //! Until its entry is acknowledged, nothing is picked for an entity, since that could tell what it did while it was hidden. An
-//! entry is encoded once. If its entity only walks, this tick's step follows it. After any other change it is encoded again
+//! entry is encoded once. If its entity only moves by steps, this tick's step follows it. After any other change it is encoded again
 //! for each frame.
 
 use purview_soa::{BitSet, Buffer, prefetch_slice};

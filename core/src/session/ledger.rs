@@ -18,7 +18,7 @@ use crate::log::Access;
 use crate::wire::write;
 use crate::workers::List;
 
-/// The present entities for which this tick ends what the client has been sent.
+/// The present entities whose entries and debts this tick cancels.
 pub(super) struct Removals<'a> {
     pub leavers: List<'a, Leaver>,
     pub despawned: List<'a, u32>,

@@ -41,7 +41,9 @@ pub(crate) struct Link {
     /// Whether the server has its own reason to open an epoch.
     pub broken: bool,
     /// Whether an ack has come since the last tick, and whether one has shown progress.
-    news: [bool; 2],
+    new_ack: bool,
+    new_progress: bool,
+    /// In how many ticks acks have come since one showed progress.
     stalled: u32,
     /// For this tick.
     pub has_progressed: bool,
@@ -70,11 +72,11 @@ impl Link {
                 return Err(AckError::UnsentTick(tick));
             }
             if self.acked < Some(tick) {
-                (self.acked, self.progress, self.news[1]) = (Some(tick), last_tick, true);
+                (self.acked, self.progress, self.new_progress) = (Some(tick), last_tick, true);
             }
             self.asked |= restart;
         }
-        self.news[0] = true;
+        self.new_ack = true;
         Ok(())
     }
 
@@ -86,8 +88,8 @@ impl Link {
             let Some(receipt) = self.inbox.get().and_then(|inbox| inbox.0.pop()) else { break };
             refused += usize::from(self.receive(receipt, last_tick).is_err());
         }
-        let has_ack;
-        [has_ack, self.has_progressed] = std::mem::take(&mut self.news);
+        let has_ack = std::mem::take(&mut self.new_ack);
+        self.has_progressed = std::mem::take(&mut self.new_progress);
         self.stalled = if self.has_progressed || self.is_congested { 0 } else { self.stalled };
         self.stalled += u32::from(has_ack && !self.has_progressed);
         self.is_congested =
@@ -95,12 +97,12 @@ impl Link {
         refused
     }
 
-    /// A client whose acks show progress is not silent, however late they are, unless it `is_swamped` by what it has yet to
-    /// acknowledge.
+    /// A client whose acks show progress is not silent, however late they are, unless its unacknowledged removals are over
+    /// their limit.
     #[inline]
-    pub fn needs_epoch(&self, tick: Tick, is_swamped: bool, config: &Config) -> bool {
+    pub fn needs_epoch(&self, tick: Tick, is_over_limit: bool, config: &Config) -> bool {
         let is_served = self.asked && tick.0 - self.opened.0 >= config.restart_cooldown.into();
-        let heard = if is_swamped { self.acked.unwrap_or(self.opened) } else { self.progress };
+        let heard = if is_over_limit { self.acked.unwrap_or(self.opened) } else { self.progress };
         self.epoch == 0 || self.broken || is_served || tick.0 - heard.0 > config.silence_limit.into()
     }
 

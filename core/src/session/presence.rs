@@ -11,7 +11,7 @@ use super::ledger::{Ledger, Removals};
 use super::rows::{Flags, Rows};
 use crate::chunks::{ANCHORS, Address, Chunk, is, word_and_bit};
 use crate::ids::{NONE, Stamp};
-use crate::interest::{Advance, Filter, Interest, Moved, PageSet, Pinned, Row};
+use crate::interest::{Advance, Departed, Filter, Interest, PageSet, Pinned, Row};
 use crate::log::Access;
 use crate::workers::List;
 
@@ -31,12 +31,12 @@ pub(super) fn decide<'a>(
     arena: &'a Bump,
 ) -> Decisions<'a> {
     let Context { scene, groups, hooks, .. } = *context;
-    let mut moved = ledger.rows.take_departures(scene.chunks, arena);
+    let mut departed = ledger.rows.take_departures(scene.chunks, arena);
     let advance = interest.advance(scene, groups, hooks, &mut ledger.rows, arena);
 
     let removals = Removals {
-        leavers: List::with_capacity_in(64 + moved.len(), arena),
-        despawned: List::with_capacity_in(moved.len(), arena),
+        leavers: List::with_capacity_in(64 + departed.len(), arena),
+        despawned: List::with_capacity_in(departed.len(), arena),
         resent: List::new_in(arena),
     };
     let decisions = Decisions { removals, free: List::new_in(arena) };
@@ -47,14 +47,14 @@ pub(super) fn decide<'a>(
     if advance.is_fresh {
         pass.ledger.rows.extra.iter_mut().for_each(|flags| (flags.pinned, flags.checked) = (0, 0));
     }
-    for moved in moved.iter_mut().filter(|moved| moved.has_extra()) {
-        let mut flags: Flags = moved.extra();
+    for departed in departed.iter_mut().filter(|departed| departed.has_extra()) {
+        let mut flags: Flags = departed.extra();
         flags.pinned &= u64::from(!advance.is_fresh);
-        flags.checked &= u64::from(!advance.is_fresh && !moved.departure.edited);
-        moved.set_extra(flags);
+        flags.checked &= u64::from(!advance.is_fresh && !departed.departure.edited);
+        departed.set_extra(flags);
     }
-    pass.subscribe(&advance, &moved, &pins);
-    moved.iter().for_each(|moved| pass.put_back(moved));
+    pass.subscribe(&advance, &departed, &pins);
+    departed.iter().for_each(|departed| pass.put_back(departed));
     pins.iter().for_each(|&(index, rule)| pass.pin(index, rule));
 
     let vetoes = RefCell::new(List::new_in(arena));
@@ -84,13 +84,13 @@ struct Pass<'a, 'b> {
 impl Pass<'_, '_> {
     /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors.
     #[inline]
-    fn subscribe(&mut self, advance: &Advance<'_>, moved: &[Moved], pins: &[(u32, Option<Pinned>)]) {
+    fn subscribe(&mut self, advance: &Advance<'_>, departed: &[Departed], pins: &[(u32, Option<Pinned>)]) {
         let (Context { scene, groups, .. }, Ledger { rows, acked, .. }) = (*self.context, &mut *self.ledger);
         let chunks = scene.chunks;
-        let carried = moved
+        let carried = departed
             .iter()
-            .filter(|moved| moved.has_extra() && moved.extra::<Flags>().pinned != 0)
-            .filter_map(|moved| moved.departure.to);
+            .filter(|departed| departed.has_extra() && departed.extra::<Flags>().pinned != 0)
+            .filter_map(|departed| departed.departure.to);
         let pinned =
             pins.iter().filter(|(_, rule)| rule.is_some()).map(|&(index, _)| chunks.derived(index).address);
         let pinned = carried.chain(pinned);
@@ -126,15 +126,15 @@ impl Pass<'_, '_> {
 
     /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
     #[inline]
-    fn put_back(&mut self, moved: &Moved) {
-        let (chunks, index) = (self.context.scene.chunks, moved.departure.index);
-        let (row, removals) = (self.ledger.rows.put_back(chunks, moved), &mut self.decisions.removals);
+    fn put_back(&mut self, departed: &Departed) {
+        let (chunks, index) = (self.context.scene.chunks, departed.departure.index);
+        let (row, removals) = (self.ledger.rows.put_back(chunks, departed), &mut self.decisions.removals);
         match row {
-            _ if !moved.held => {}
-            Some(row) => self.edited.extend(moved.departure.edited.then_some((index, row))),
-            None if moved.departure.to.is_none() => removals.despawned.push(index),
+            _ if !departed.held => {}
+            Some(row) => self.edited.extend(departed.departure.edited.then_some((index, row))),
+            None if departed.departure.to.is_none() => removals.despawned.push(index),
             None => {
-                let (ordinal, access) = (moved.departure.ordinal, moved.extra::<Flags>().access(1));
+                let (ordinal, access) = (departed.departure.ordinal, departed.extra::<Flags>().access(1));
                 removals.leavers.push(Leaver { index, ordinal, access, baseline: self.ledger.acked });
             }
         }
