@@ -148,7 +148,7 @@ impl Updater {
         let (mut roots, causes) = (std::mem::take(&mut self.roots), &self.causes);
         roots.retain(|&root| world.tree.lineage(root).skip(1).all(|above| causes[above as usize] == 0));
         for batch in roots.chunks(BATCH) {
-            Self::prefetch_rows(chunks, world, config, batch);
+            Self::prefetch_slots(chunks, world, config, batch);
             for &root in batch {
                 for index in world.tree.subtree(root) {
                     if index != root {
@@ -163,9 +163,9 @@ impl Updater {
         self.roots = roots;
     }
 
-    /// Starts loading the rows that some entities have, and those that they are likely to take.
+    /// Starts loading the slots that some entities have, and those that they are likely to take.
     #[inline]
-    fn prefetch_rows(chunks: &Chunks, world: &World, config: &Config, batch: &[u32]) {
+    fn prefetch_slots(chunks: &Chunks, world: &World, config: &Config, batch: &[u32]) {
         let mut rows = [(ANCHORS, ANCHORS, 0); BATCH];
         for (&index, row) in batch.iter().zip(&mut rows) {
             let old = chunks.derived(index);
@@ -188,13 +188,13 @@ impl Updater {
     /// Works out an entity's derived state from its parent's, which is up to date.
     #[inline]
     fn derive(&mut self, chunks: &mut Chunks, world: &World, config: &Config, index: u32) {
-        let (row, parent) = (index as usize, world.tree.parent(index));
-        let (old, causes) = (chunks.derived[row], self.causes[row]);
+        let (at, parent) = (index as usize, world.tree.parent(index));
+        let (old, causes) = (chunks.derived[at], self.causes[at]);
         let may_be_pinned = old.is(is::PINNED) || causes & cause::PINS != 0;
         let given = Given {
             index,
-            kind: world.kinds[row],
-            traits: &world.traits[row],
+            kind: world.kinds[at],
+            traits: &world.traits[at],
             position: world.position(index),
             parent,
             targets: if may_be_pinned { world.pins.targets(index) } else { &[] },
@@ -220,7 +220,7 @@ impl Updater {
         self.relist(chunks, index, new, causes);
     }
 
-    /// Gives an entity its new derived state, and moves its row to the chunk that this names.
+    /// Gives an entity its new derived state, and moves it to the chunk that this names.
     #[inline]
     fn relist(&mut self, chunks: &mut Chunks, index: u32, mut new: Derived, causes: u8) {
         let old = chunks.derived[index as usize];
@@ -236,7 +236,7 @@ impl Updater {
             chunks.changes.targets.push(old.targets | new.targets);
         }
         if causes != cause::PINS {
-            self.move_row(chunks, index, &old, &mut new);
+            self.move_slot(chunks, index, &old, &mut new);
             chunks.changes.relisted.insert(index);
             chunks.changes.grids |= old.is(is::ANCHOR) || new.is(is::ANCHOR);
             if old.is(is::LIVE) {
@@ -254,7 +254,7 @@ impl Updater {
     }
 
     #[inline]
-    fn move_row(&mut self, chunks: &mut Chunks, index: u32, old: &Derived, new: &mut Derived) {
+    fn move_slot(&mut self, chunks: &mut Chunks, index: u32, old: &Derived, new: &mut Derived) {
         if old.is(is::LIVE) {
             let chunk = &mut chunks.table[old.chunk as usize];
             chunk.erase(old, old.chunk != new.chunk);
@@ -281,7 +281,7 @@ impl Updater {
         }
     }
 
-    /// Notes that an entity has left this row, or has taken it.
+    /// Notes that an entity has left this slot, or has taken it.
     #[inline]
     fn mark(&mut self, chunks: &mut Chunks, derived: &Derived) {
         let Address { place, slot } = derived.address;

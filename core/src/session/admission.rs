@@ -20,9 +20,18 @@ pub(super) struct Queue {
     noted_at: Option<Stamp>,
     /// Whether the overdue went first in the last tick that admitted anything.
     overdue_went_first: bool,
+    /// That tick.
+    admitted_at: Stamp,
 }
 
 impl Queue {
+    /// Whether something is overdue, nothing has been admitted for as long, and any entries in flight are free ones.
+    #[inline]
+    pub fn is_starved(&self, now: Stamp, acked: Stamp) -> bool {
+        self.noted_at.is_some_and(|noted| now - noted.max(self.admitted_at) >= OVERDUE)
+            && self.admitted_at <= acked
+    }
+
     /// Admits what the gate's allowance permits.
     #[inline]
     pub fn admit(&mut self, gate: &mut Gate<'_, '_>) {
@@ -40,7 +49,7 @@ impl Queue {
         }
         Round { gate, subscriptions: &subscriptions, only_noted: false }.run();
         if gate.ledger.present > present {
-            self.overdue_went_first = overdue_go_first;
+            (self.overdue_went_first, self.admitted_at) = (overdue_go_first, now);
         }
     }
 

@@ -65,8 +65,8 @@ impl Scheduler {
         }
     }
 
-    /// Leaves in `updates` those that fit, and gives each row once for each time that it has gained or lost a debt. `frame` is
-    /// where the frame may lie in its buffer, which is filled up to `used`.
+    /// Leaves in `updates` those that fit, and gives the rows whose `owed` bit the caller must flip. A row may come twice.
+    /// `frame` is where the frame may lie in its buffer, which is filled up to `used`.
     #[inline]
     pub fn choose<'a>(
         &mut self,
@@ -78,7 +78,6 @@ impl Scheduler {
     ) -> List<'a, Row> {
         let (room, arena, ledger) = (frame.end.saturating_sub(used), updates.picks.bump(), updates.ledger);
         let mut toggled = List::new_in(arena);
-        self.blocked = 0;
         if self.debts.is_empty()
             && let Some(length) = updates.len_within(room)
         {
@@ -149,7 +148,7 @@ impl Scheduler {
                 }
                 _ => {}
             }
-            self.clock = self.clock.max(if outcome.is_ok() && misfits.is_empty() { debt.due } else { 0.0 });
+            self.clock = self.clock.max(if misfits.is_empty() { debt.due } else { 0.0 });
             match outcome {
                 Ok(true) => {
                     paid.push(Debt { due: debt.due.max(start) + choice.interval(debt.index, row), ..debt })
@@ -224,7 +223,7 @@ impl Choice<'_, '_> {
             return Err(picked + step);
         }
         if pick.stepped {
-            updates.rows[row.word as usize] |= row.bit();
+            updates.copied[row.word as usize] |= row.bit();
             self.has_origin[at] = true;
         }
         if picked > 0 {

@@ -181,8 +181,9 @@ impl Client {
         removals.resent.iter().for_each(|&index| gate.resend(index));
 
         if !link.is_congested || window.bytes == usize::MAX {
-            let (within_window, may_overrun) =
-                (start.saturating_add(window.bytes), gate.frame.len() == start && scheduler.blocked == 0);
+            let within_window = start.saturating_add(window.bytes);
+            let is_starved = queue.is_starved(gate.ledger.now, gate.ledger.acked);
+            let may_overrun = (gate.frame.len() == start || is_starved) && scheduler.blocked == 0;
             gate.allowance = Allowance {
                 enter: budget.enter,
                 new: budget.new,
@@ -222,6 +223,7 @@ impl Client {
         }
         updates.pick_changes(marks);
         let mut toggled = List::new_in(moved.bump());
+        self.scheduler.blocked = 0;
         if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
             toggled.extend(self.scheduler.choose(
                 &mut updates,

@@ -2,7 +2,8 @@
 //!
 //! A present entity with no debt has been brought up to date by every frame since the last ack, so its baseline is that ack.
 //! One with a debt has a baseline of its own. It is sent with all its changes since then or not at all, so the client never
-//! has a mixture of states. A debt is not looked at while it waits for its turn, so a tick costs what it sends.
+//! has a mixture of states. Between turns a debt is looked at only by a periodic review, and when some entity leaves or
+//! is edited, so a tick costs about what it sends.
 
 use std::collections::VecDeque;
 

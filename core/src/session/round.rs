@@ -94,7 +94,7 @@ impl Round<'_, '_, '_> {
                         }
                     }
                 }
-                if batch.len() > 3 * count {
+                if batch.len() / 3 > count {
                     bound = batch.select_nth_unstable_by_key(count, |candidate| candidate.key).1.key;
                     batch.truncate(count);
                 }

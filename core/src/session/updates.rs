@@ -22,8 +22,8 @@ pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
     pub ledger: &'a Ledger,
     /// The rows whose moves of this tick are copied, with a word for each of the session's.
-    pub rows: &'a mut [u64],
-    /// For each of the session's pages, the chunks that may have a member that is not in `rows`.
+    pub copied: &'a mut [u64],
+    /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
     partial: &'a mut [u64],
     pub picks: List<'a, Picked<'a>>,
 }
@@ -32,16 +32,16 @@ impl<'a> Updates<'a> {
     /// Starts with the moves of all present entities.
     #[inline]
     pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, arena: &'a Bump) -> Self {
-        let rows = arena.alloc_slice_copy(&ledger.rows.held);
+        let copied = arena.alloc_slice_copy(&ledger.rows.held);
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
-        Self { context, ledger, rows, partial, picks: List::new_in(arena) }
+        Self { context, ledger, copied, partial, picks: List::new_in(arena) }
     }
 
     /// Takes a row's move out of the frame. Nothing is picked for it after that.
     #[inline]
     pub fn leave_out(&mut self, row: Row) {
         let subscription = self.ledger.rows.list[row.subscription as usize];
-        self.rows[row.word as usize] &= !row.bit();
+        self.copied[row.word as usize] &= !row.bit();
         self.partial[subscription.page()] |= subscription.bit();
     }
 
@@ -52,7 +52,7 @@ impl<'a> Updates<'a> {
         for (page, partial) in rows.pages.iter().zip(&mut *self.partial) {
             *partial |= page.flagged;
             for word in page.subscriptions(page.flagged).flat_map(|at| rows.list[at].words()) {
-                self.rows[word] &= !rows.extra[word].owed;
+                self.copied[word] &= !rows.extra[word].owed;
             }
         }
     }
@@ -67,7 +67,7 @@ impl<'a> Updates<'a> {
         self.each_stretch(|at, stretch, rows| {
             stretch.entities(rows).for_each(|(index, slot)| visit(index, self.ledger.rows.row(at, slot)));
         });
-        self.rows.fill(0);
+        self.copied.fill(0);
         self.partial.fill(u64::MAX);
     }
 
@@ -112,7 +112,7 @@ impl<'a> Updates<'a> {
                 let is_flagged = rows.is_flagged(at);
                 for (key, change) in since(list, *acked) {
                     let row = rows.row(at, change.slot);
-                    if row.is_in(self.rows) && !entering.contains(key.index) {
+                    if row.is_in(self.copied) && !entering.contains(key.index) {
                         let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
                         let encoded = log.writes.get(change, key.stamp, *acked, self.ledger.now);
                         self.pick(key.index, row, access, encoded.filter(|_| access == Access::PUBLIC));
@@ -128,7 +128,7 @@ impl<'a> Updates<'a> {
                         encoder.record(index).listed <= *acked && encoder.reads_change(index, *acked, access)
                     };
                     if access != Access::PUBLIC
-                        && row.is_in(self.rows)
+                        && row.is_in(self.copied)
                         && !entering.contains(index)
                         && is_new()
                     {
@@ -167,7 +167,7 @@ impl<'a> Updates<'a> {
         for page in &rows.pages {
             let stretches = moves.in_page(page.set.number);
             for at in page.subscriptions(stretches.chunks) {
-                visit(at, stretches.get(rows.list[at].bit()), &self.rows[rows.list[at].words()]);
+                visit(at, stretches.get(rows.list[at].bit()), &self.copied[rows.list[at].words()]);
             }
         }
     }
@@ -228,7 +228,7 @@ impl<'a> Updates<'a> {
                     frame.extend_from_slice(stretches.span(run));
                     rest &= !run;
                 } else {
-                    stretches.get(bit).copy(&self.rows[rows.list[page.subscription(bit)].words()], frame);
+                    stretches.get(bit).copy(&self.copied[rows.list[page.subscription(bit)].words()], frame);
                     rest &= !bit;
                 }
             }

@@ -105,3 +105,20 @@ fn a_load_under_a_byte_budget_leaves_room_for_each_tick_s_event() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn an_entity_larger_than_the_byte_budget_enters_though_free_entries_never_stop() -> Outcome {
+    let mut game = Game::with(|config| config.frame_bytes = 1_200);
+    let player = game.join(HERE);
+    game.tick();
+    let mural = game.put(NEAR);
+    game.server.set_bytes(mural, game.kit.label, &noise(0, 2_000))?;
+
+    for tick in 0..=30 {
+        let notice = game.server.spawn_in_null_space()?;
+        game.server.force(notice, player.session)?;
+        game.tick();
+        assert_eq!(game.sees(player, mural), tick == 30, "in tick {tick}");
+    }
+    Ok(())
+}

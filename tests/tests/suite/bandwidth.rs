@@ -188,3 +188,25 @@ fn the_raw_length_of_a_frame_is_what_it_would_be_uncompressed() -> Outcome {
     assert_eq!([plain_raw, compressed_raw], [plain; 2]);
     Ok(())
 }
+
+#[test]
+fn a_far_update_gets_its_turn_though_structure_fills_every_frame_and_nearer_ones_come_and_go() -> Outcome {
+    let mut game = Game::with(|config| config.frame_bytes = 1_200);
+    let (player, wolf) = (game.join([0.0, 0.0]), game.put([15.0, 15.0]));
+    game.ticks(3);
+    let mut bullets = std::collections::VecDeque::new();
+    for tick in 0..120 {
+        game.server.set_bytes(player.body, game.kit.label, &purview_tests::noise(tick, 2_000))?;
+        bullets.push_back(game.put([1.0, 1.0]));
+        bullets.iter().for_each(|&bullet| game.set_health(bullet, tick as u32));
+        if bullets.len() > 20 {
+            game.server.despawn(bullets.pop_front().ok_or("no bullet")?)?;
+        }
+        if tick == 10 {
+            game.server.set_position(wolf, [14.0, 15.0])?;
+        }
+        game.tick();
+    }
+    assert_eq!(game.replica(player).get(wolf).map(|held| held.position()), Some([14.0, 15.0, 0.0]));
+    Ok(())
+}
