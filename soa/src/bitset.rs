@@ -11,6 +11,18 @@ pub fn ones(word: impl Into<u64>) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Splits the bits of `word`, lowest first, into runs that no bit of `gaps` interrupts. A bit that is in both is a run alone.
+#[inline(always)]
+pub fn runs(mut word: u64, gaps: u64) -> impl Iterator<Item = u64> {
+    let lowest = |bits: u64| bits & bits.wrapping_neg();
+    std::iter::from_fn(move || {
+        let first = Some(lowest(word)).filter(|&first| first != 0)?;
+        let run = word & lowest(gaps & !(first - 1)).wrapping_sub(1) | first;
+        word &= !run;
+        Some(run)
+    })
+}
+
 /// A set of row indices that grows as needed.
 #[derive(Debug, Default)]
 pub struct BitSet {
@@ -147,6 +159,12 @@ mod tests {
     use super::*;
     use crate::testing::Rng;
     use std::collections::BTreeSet;
+
+    #[test]
+    fn gaps_end_runs() {
+        assert_eq!(Vec::from_iter(runs(0b1011_0111, 0b0010_1000)), [0b111, 0b1_0000, 0b10_0000, 0b1000_0000]);
+        assert_eq!(Vec::from_iter(runs(u64::MAX, 0)), [u64::MAX]);
+    }
 
     #[test]
     fn sorting_and_lending_leave_it_empty() {

@@ -25,7 +25,7 @@ mod span;
 mod tagged;
 mod word_map;
 
-pub use bitset::{BitSet, ones};
+pub use bitset::{BitSet, ones, runs};
 pub use buffer::Buffer;
 pub use discs::Discs;
 pub use grouped::Grouped;

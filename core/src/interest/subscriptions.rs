@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 use bytemuck::Pod;
-use purview_soa::{ones, prefetch, prefetch_slice};
+use purview_soa::{ones, prefetch, prefetch_slice, runs};
 
 use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
 use crate::workers::List;
@@ -167,7 +167,7 @@ impl Departed {
 /// `W` is a struct of up to eight `u64`s: further sets of slots that the observer keeps.
 #[derive(Debug, Default)]
 pub(crate) struct Subscriptions<W> {
-    /// By key. The subscriptions and their words are in the same order, and by position within a page.
+    /// By key. The subscriptions are in the same order, and by position within a page.
     pub pages: Vec<SubscribedPage>,
     pub list: Vec<Subscription>,
     /// The entities that it has: those present for a session, and those in view for any other observer.
@@ -177,6 +177,8 @@ pub(crate) struct Subscriptions<W> {
     pub extra: Vec<W>,
     /// By subscription, what a viewer last sensed there. See [`radar`](super::radar).
     pub(super) sensed: Vec<u64>,
+    /// How many words belong to no subscription. They are left in place, so that a change does not move the others.
+    released: usize,
     /// Whether some chunk has more words than its subscription.
     pub outgrown: bool,
 }
@@ -284,7 +286,7 @@ impl<W: Pod> Subscriptions<W> {
         Some(row)
     }
 
-    /// Subscribes to exactly the `wanted` chunks, and tells whether that moved any row. New subscriptions are stale.
+    /// Subscribes to exactly the `wanted` chunks, and tells whether that was a change. New subscriptions are stale.
     /// `dropped` is given each one that ends, with its words. Its extra words may be missing if they are all zero.
     pub fn change(
         &mut self,
@@ -302,29 +304,21 @@ impl<W: Pod> Subscriptions<W> {
             take_all(&mut self.list, arena),
             take_all(&mut self.sensed, arena),
         );
-        let (held, waiting) = (take_all(&mut self.held, arena), take_all(&mut self.waiting, arena));
-        // Few subscriptions have extra bits. Those are set aside and cleared, so that the others' words are never touched.
-        let mut flagged = List::new_in(arena);
-        for page in pages {
-            for old in page.subscriptions(page.flagged).map(|at| list[at]) {
-                flagged.push((old.chunk, &*arena.alloc_slice_copy(&self.extra[old.words()])));
-                self.extra[old.words()].fill(W::zeroed());
+        let mut end = |this: &mut Self, page: &SubscribedPage, chunks: u64| {
+            for old in page.subscriptions(chunks).map(|at| list[at]) {
+                let is_flagged = page.flagged & old.bit() != 0;
+                dropped(
+                    old.chunk,
+                    &this.held[old.words()],
+                    if is_flagged { &this.extra[old.words()] } else { &[] },
+                );
+                this.release(old.words(), is_flagged);
             }
-        }
-        flagged.sort_unstable_by_key(|&(chunk, _)| chunk);
-        let extra_of = |chunk: u32| {
-            flagged.binary_search_by_key(&chunk, |&(chunk, _)| chunk).map_or(&[][..], |at| flagged[at].1)
         };
-        let mut drop_all = |page: &SubscribedPage, chunks: u64| {
-            page.subscriptions(chunks)
-                .map(|at| list[at])
-                .for_each(|old| dropped(old.chunk, &held[old.words()], extra_of(old.chunk)));
-        };
-
         let mut pages = pages.iter().peekable();
         for &set in &wanted[..count] {
             while let Some(page) = pages.next_if(|page| page.set.key < set.key) {
-                drop_all(page, u64::MAX);
+                end(self, page, u64::MAX);
             }
             let none = SubscribedPage {
                 set: PageSet { chunks: 0, ..set },
@@ -339,33 +333,84 @@ impl<W: Pod> Subscriptions<W> {
                 *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none),
                 &chunks.lattice.pages[set.number as usize],
             );
-            drop_all(&old, !set.chunks);
-            let first = self.list.len() as u32;
-            for position in ones(set.chunks) {
-                let (chunk, start, bit) = (page.chunk(position), self.held.len(), 1 << position);
-                let before = (old.set.chunks & bit != 0).then(|| old.subscription(bit));
-                for word in before.map_or(0..0, |at| list[at].words()) {
-                    self.held.push(held[word]);
-                    self.waiting.push(waiting[word]);
+            end(self, &old, !set.chunks);
+            let (first, place) = (self.list.len() as u32, self.pages.len() as u32 * 64);
+            for run in runs(set.chunks, old.set.chunks ^ set.chunks) {
+                if old.set.chunks & run == 0 {
+                    let (chunk, place) = (page.chunk(run.ilog2() as usize), place + run.ilog2());
+                    let words = self.allocate(chunks.get(chunk).words.len());
+                    self.list.push(Subscription { chunk, place, words });
+                    self.sensed.push(u64::MAX);
+                } else {
+                    let kept =
+                        old.subscription(1 << run.trailing_zeros())..old.subscription(1 << run.ilog2()) + 1;
+                    self.list.extend(
+                        list[kept.clone()]
+                            .iter()
+                            .map(|&old| Subscription { place: place + old.place % 64, ..old }),
+                    );
+                    self.sensed.extend_from_slice(&sensed[kept]);
                 }
-                if before.is_none() || page.grown & bit != 0 {
-                    self.held.resize(start + chunks.get(chunk).words.len(), 0);
-                    self.waiting.resize(self.held.len(), 0);
-                }
-                if self.extra.len() < self.held.len() {
-                    self.extra.resize(self.held.len(), W::zeroed());
-                }
-                if old.flagged & old.set.chunks & bit != 0 {
-                    self.extra[start..][..extra_of(chunk).len()].copy_from_slice(extra_of(chunk));
-                }
-                self.sensed.push(before.map_or(u64::MAX, |at| sensed[at]));
-                let place = (self.pages.len() * 64 + position) as u32;
-                self.list.push(Subscription { chunk, place, words: [start as u32, self.held.len() as u32] });
             }
-            self.pages.push(SubscribedPage { set, first, stale: old.stale | !old.set.chunks, ..old });
+            let new = SubscribedPage { set, first, stale: old.stale | !old.set.chunks, ..old };
+            new.subscriptions(page.grown & old.set.chunks)
+                .for_each(|at| self.widen(at, chunks.get(self.list[at].chunk).words.len()));
+            self.pages.push(new);
         }
-        pages.for_each(|page| drop_all(page, u64::MAX));
+        pages.for_each(|page| end(self, page, u64::MAX));
+        if self.released > self.held.len() / 4 {
+            self.compact(arena);
+        }
         true
+    }
+
+    /// Adds some words, which are zero.
+    #[inline]
+    fn allocate(&mut self, count: usize) -> [u32; 2] {
+        let (start, end) = (self.held.len(), self.held.len() + count);
+        self.held.resize(end, 0);
+        self.waiting.resize(end, 0);
+        self.extra.resize(end.max(self.extra.len()), W::zeroed());
+        [start as u32, end as u32]
+    }
+
+    #[inline]
+    fn release(&mut self, words: Range<usize>, is_flagged: bool) {
+        self.released += words.len();
+        if is_flagged {
+            self.extra[words].fill(W::zeroed());
+        }
+    }
+
+    /// Moves a subscription's bits to `count` new words.
+    fn widen(&mut self, subscription: usize, count: usize) {
+        let (old, new) = (self.list[subscription].words(), self.allocate(count));
+        self.held.copy_within(old.clone(), new[0] as usize);
+        self.waiting.copy_within(old.clone(), new[0] as usize);
+        self.extra.copy_within(old.clone(), new[0] as usize);
+        self.release(old, true);
+        self.list[subscription].words = new;
+    }
+
+    /// Puts the words in the order of their subscriptions, with none between.
+    fn compact(&mut self, arena: &Bump) {
+        let (held, waiting, mut flagged) =
+            (take_all(&mut self.held, arena), take_all(&mut self.waiting, arena), List::new_in(arena));
+        for at in self.pages.iter().flat_map(|page| page.subscriptions(page.flagged)) {
+            let extra = &mut self.extra[self.list[at].words()];
+            flagged.push((at, &*arena.alloc_slice_copy(extra)));
+            extra.fill(W::zeroed());
+        }
+        for subscription in &mut self.list {
+            let start = self.held.len() as u32;
+            for word in subscription.words() {
+                self.held.push(held[word]);
+                self.waiting.push(waiting[word]);
+            }
+            subscription.words = [start, self.held.len() as u32];
+        }
+        flagged.iter().for_each(|&(at, extra)| self.extra[self.list[at].words()].copy_from_slice(extra));
+        self.released = 0;
     }
 
     /// Lists the stale subscriptions, which then no longer are, and starts loading what the rules read of their chunks.

@@ -1,7 +1,7 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
 use bumpalo::Bump;
-use purview_soa::{BitSet, prefetch};
+use purview_soa::{BitSet, prefetch, runs};
 
 use super::context::Context;
 use super::ledger::Ledger;
@@ -218,18 +218,12 @@ impl<'a> Updates<'a> {
         let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
         for (page, partial) in rows.pages.iter().zip(&*self.partial) {
             let stretches = moves.in_page(page.set.number);
-            let (mut rest, gaps) =
-                (stretches.chunks & page.set.chunks, stretches.chunks & (partial | !page.set.chunks));
-            while rest != 0 {
-                let bit = rest & rest.wrapping_neg();
-                if gaps & bit == 0 {
-                    let later_gaps = gaps & !(bit - 1);
-                    let run = rest & (later_gaps & later_gaps.wrapping_neg()).wrapping_sub(1);
+            let gaps = stretches.chunks & (partial | !page.set.chunks);
+            for run in runs(stretches.chunks & page.set.chunks, gaps) {
+                if run & gaps == 0 {
                     frame.extend_from_slice(stretches.span(run));
-                    rest &= !run;
                 } else {
-                    stretches.get(bit).copy(&self.copied[rows.list[page.subscription(bit)].words()], frame);
-                    rest &= !bit;
+                    stretches.get(run).copy(&self.copied[rows.list[page.subscription(run)].words()], frame);
                 }
             }
         }
