@@ -1,4 +1,4 @@
-//! Measures how much faster two threads run `field` than one:
+//! Measures how much faster two threads run `realm` than one:
 //!
 //! ```text
 //! cargo run --release --example threads
@@ -11,7 +11,7 @@ use purview_bench::{Clients, Options, Percentiles, Sim, WARM_UP_TICKS, Workload,
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::{error::Error, hint::black_box, time::Instant};
 
-const RUNS: usize = 30;
+const RUNS: usize = 5;
 const TURNS: usize = 20;
 const TICKS_PER_TURN: usize = 15;
 
@@ -33,8 +33,8 @@ struct Runner {
 impl Runner {
     fn new(threads: usize) -> Result<Self, Box<dyn Error>> {
         let pool = ThreadPoolBuilder::new().num_threads(threads).build()?;
-        let clients = Clients { count: World::Field.clients(), ..Clients::default() };
-        let sim = pool.install(|| Sim::new(Workload::new(&World::Field, &Options::default())?, clients))?;
+        let clients = Clients { count: World::Realm.clients(), ..Clients::default() };
+        let sim = pool.install(|| Sim::new(Workload::new(&World::Realm, &Options::default())?, clients))?;
         let mut runner = Self { pool, sim };
         runner.median_tick(WARM_UP_TICKS)?;
         Ok(runner)
