@@ -103,6 +103,15 @@ pub(crate) fn distance_squared(a: Point, b: Point) -> f32 {
     x * x + y * y + height * height
 }
 
+/// How far a point has moved, rounded up. It is above 0 if the two differ at all.
+#[inline]
+pub(crate) fn travel(from: Point, to: Point) -> f32 {
+    if from == to { 0.0 } else { distance_squared(from, to).sqrt() * 1.0001 + LEAST_TRAVEL }
+}
+
+/// More than any distance whose square underflows.
+pub(crate) const LEAST_TRAVEL: f32 = 1e-15;
+
 /// The cells of side `size` that come within `half` of a point along each axis.
 #[inline]
 pub(crate) fn square(centre: Point, half: f32, size: f32) -> Rect {

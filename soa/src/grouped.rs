@@ -76,8 +76,15 @@ impl<T: Copy + Default> Grouped<T> {
         &mut self.sorted[range]
     }
 
+    /// All the items, group by group.
     #[inline]
-    fn range(&self, group: u32) -> Range<usize> {
+    pub fn all(&self) -> &[T] {
+        &self.sorted
+    }
+
+    /// Where one group is among [`all`](Self::all).
+    #[inline]
+    pub fn range(&self, group: u32) -> Range<usize> {
         self.bounds.get(group as usize).map_or(0..0, |&[start, end]| start as usize..end as usize)
     }
 }

@@ -175,12 +175,34 @@ pub struct Sensor {
 /// The lanes that a sensor at `from` picks up: those with a signal that are no farther than `min(radius, strength × signal) + margin`.
 #[inline]
 pub fn sensed(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> u8 {
+    let [distance, reach, has_signal] = squared_ranges(block, from, sensor, margin);
+    (distance.simd_le(reach) & has_signal).to_bitmask() as u8
+}
+
+/// Lowers each of `least` to how near its lane is to the edge of what is [`sensed`], as the difference between the squares of
+/// its distance and of the reach. A lane with no signal leaves it as it is.
+#[inline]
+pub fn nearest_edge(
+    block: &SignalBlock,
+    from: [f32; 3],
+    sensor: Sensor,
+    margin: f32,
+    least: &mut [f32; LANES],
+) {
+    let [distance, reach, has_signal] = squared_ranges(block, from, sensor, margin);
+    let difference = has_signal.select((distance - reach).abs(), f32x8::splat(f32::INFINITY));
+    *least = difference.fast_min(f32x8::from_array(*least)).to_array();
+}
+
+/// The squares of each lane's distance and of the sensor's reach for it, and whether it has a signal.
+#[inline(always)]
+fn squared_ranges(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> [f32x8; 3] {
     let offset = |axis: usize| f32x8::from_array(block.position[axis]) - f32x8::splat(from[axis]);
     let (dx, dy, dz) = (offset(0), offset(1), offset(2));
     let signal = f32x8::from_array(block.signals[sensor.sense % SENSES]);
     let reach =
         (signal * f32x8::splat(sensor.strength)).fast_min(f32x8::splat(sensor.radius)) + f32x8::splat(margin);
-    ((dx * dx + dy * dy + dz * dz).simd_le(reach * reach) & signal.simd_gt(f32x8::ZERO)).to_bitmask() as u8
+    [dx * dx + dy * dy + dz * dz, reach * reach, signal.simd_gt(f32x8::ZERO)]
 }
 
 #[cfg(test)]
@@ -232,6 +254,11 @@ mod tests {
             let sensor = Sensor { sense: rng.below(8) as usize, radius: half, strength: rng.around(2).abs() };
             let (from, margin) = (from_fn(|_| rng.around(2)), rng.around(1).max(0.0));
             assert_eq!(sensed(&block, from, sensor, margin), scalar::sensed(&block, from, sensor, margin));
+
+            let [mut least, mut twin] = [from_fn(|_| rng.around(30).abs()); 2];
+            nearest_edge(&block, from, sensor, margin, &mut least);
+            scalar::nearest_edge(&block, from, sensor, margin, &mut twin);
+            assert_eq!(least, twin);
         }
     }
 

@@ -39,11 +39,36 @@ pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
 /// The twin of [`kernels::sensed`](crate::kernels::sensed).
 pub fn sensed(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> u8 {
     bits(|lane| {
-        let [dx, dy, dz] = [0, 1, 2].map(|axis| block.position[axis][lane] - from[axis]);
-        let signal = block.signals[sensor.sense][lane];
-        let reach = sensor.radius.min(sensor.strength * signal) + margin;
-        signal > 0.0 && dx * dx + dy * dy + dz * dz <= reach * reach
+        squared_ranges(block, lane, from, sensor, margin).is_some_and(|[distance, reach]| distance <= reach)
     })
+}
+
+/// The twin of [`kernels::nearest_edge`](crate::kernels::nearest_edge).
+pub fn nearest_edge(
+    block: &SignalBlock,
+    from: [f32; 3],
+    sensor: Sensor,
+    margin: f32,
+    least: &mut [f32; LANES],
+) {
+    for (lane, least) in least.iter_mut().enumerate() {
+        if let Some([distance, reach]) = squared_ranges(block, lane, from, sensor, margin) {
+            *least = least.min((distance - reach).abs());
+        }
+    }
+}
+
+fn squared_ranges(
+    block: &SignalBlock,
+    lane: usize,
+    from: [f32; 3],
+    sensor: Sensor,
+    margin: f32,
+) -> Option<[f32; 2]> {
+    let [dx, dy, dz] = [0, 1, 2].map(|axis| block.position[axis][lane] - from[axis]);
+    let signal = block.signals[sensor.sense][lane];
+    let reach = sensor.radius.min(sensor.strength * signal) + margin;
+    (signal > 0.0).then_some([dx * dx + dy * dy + dz * dz, reach * reach])
 }
 
 /// The twin of [`kernels::rounded`](crate::kernels::rounded).

@@ -17,6 +17,11 @@ impl Place {
         self.0 / 64
     }
 
+    #[inline]
+    pub fn position(self) -> usize {
+        self.0 as usize % 64
+    }
+
     /// Its bit in a set of its page's chunks.
     #[inline]
     pub fn bit(self) -> u64 {
@@ -75,13 +80,15 @@ pub(crate) struct Page {
     pub edited: u64,
     /// Those of them that have gained a word.
     pub grown: u64,
-    /// Those in which a signal has moved or changed in this tick.
-    pub signals_changed: u64,
+    /// Those in which a signal has moved in this tick.
+    pub signals_moved: u64,
     pub key: PageKey,
     pub number: u32,
     /// Its position in its anchor's directory.
     listed: u32,
     chunks: [u32; 64],
+    /// By position, the farthest that one of the chunk's signals has moved in this tick.
+    pub signal_travel: [f32; 64],
 }
 
 impl Page {
@@ -188,11 +195,12 @@ impl Lattice {
                 with_extents: 0,
                 edited: 0,
                 grown: 0,
-                signals_changed: 0,
+                signals_moved: 0,
                 key: PageKey { anchor, y, x },
                 number,
                 listed: directory.numbers.len() as u32,
                 chunks: [0; 64],
+                signal_travel: [0.0; 64],
             };
             put(&mut self.pages, number, page);
             directory.x.push(x);

@@ -46,10 +46,11 @@ impl Signals {
         })
     }
 
+    /// Moves a lane, and gives where it was.
     #[inline]
-    pub fn set_position(&mut self, lane: u32, position: Point) {
+    pub fn set_position(&mut self, lane: u32, position: Point) -> Point {
         let block = &mut self.blocks[lane as usize / LANES];
-        (0..3).for_each(|axis| block.position[axis][lane as usize % LANES] = position[axis]);
+        from_fn(|axis| std::mem::replace(&mut block.position[axis][lane as usize % LANES], position[axis]))
     }
 
     /// Replaces all the lanes. Each comes with its strongest signal, and they are left in their new order.

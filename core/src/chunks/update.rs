@@ -7,7 +7,7 @@ use super::derived::{Address, Derived, Given, is};
 use super::signals::Lane;
 use super::{ANCHORS, Changes, Chunks, Departure, NULL_SPACE};
 use crate::Config;
-use crate::geometry::{cell_of, square};
+use crate::geometry::{cell_of, square, travel};
 use crate::ids::NONE;
 use crate::world::World;
 
@@ -82,7 +82,10 @@ impl Updater {
         world.extend(&mut self.causes, 0);
         for page in self.pages.iter() {
             let page = &mut chunks.lattice.pages[page as usize];
-            (page.edited, page.grown, page.signals_changed) = (0, 0, 0);
+            (page.edited, page.grown) = (0, 0);
+            if std::mem::take(&mut page.signals_moved) != 0 {
+                page.signal_travel.fill(0.0);
+            }
         }
         self.pages.clear();
 
@@ -132,15 +135,18 @@ impl Updater {
         }
         if derived.is(is::SIGNAL | is::CARRIER) {
             let signals = &mut chunks.table[derived.chunk as usize].signals;
-            if derived.is(is::CARRIER) {
+            let before = if derived.is(is::CARRIER) {
                 let subtree = world.tree.subtree(index).map(|below| &chunks.derived[below as usize]);
                 let with_lanes = subtree.filter(|below| below.has_lane() && below.chunk == derived.chunk);
-                with_lanes.for_each(|below| signals.set_position(below.lane, position));
+                with_lanes.fold(position, |_, below| signals.set_position(below.lane, position))
             } else {
-                signals.set_position(derived.lane, position);
-            }
-            chunks.lattice.page_mut(derived.address.place).signals_changed |= derived.address.place.bit();
-            self.pages.insert(derived.address.place.page());
+                signals.set_position(derived.lane, position)
+            };
+            let (place, page) = (derived.address.place, chunks.lattice.page_mut(derived.address.place));
+            let (farthest, distance) = (&mut page.signal_travel[place.position()], travel(before, position));
+            *farthest = if distance > *farthest { distance } else { *farthest };
+            page.signals_moved |= place.bit();
+            self.pages.insert(place.page());
         }
     }
 
@@ -321,7 +327,6 @@ impl Updater {
 
             let (place, page) = (chunk.site.place, chunks.lattice.page_mut(chunk.site.place));
             chunks.changes.lattice |= set_bit(&mut page.with_signals, place.bit(), !self.lanes.is_empty());
-            page.signals_changed |= place.bit();
             page.edited |= place.bit();
             self.pages.insert(place.page());
         }

@@ -108,8 +108,9 @@ impl Inquiry<'_> {
             return None;
         }
         let (chunk, mut seen) = (server.chunks.get(self.derived.chunk), self.held.clone());
-        if let Some(view) =
-            self.views().find(|view| view.test(chunk, &self.held, &mut seen) && has(&seen, self.derived))
+        if let Some(view) = self
+            .views()
+            .find(|view| view.test(chunk, &self.held, &mut seen).is_some() && has(&seen, self.derived))
         {
             return Some(self.own_test(view.viewer, self.index, true));
         }
@@ -158,12 +159,9 @@ impl Inquiry<'_> {
     fn first_failure(&self, view: &View<'_>) -> Reason {
         let (chunks, pins) = (view.scene.chunks, &self.session.client.interest.pins);
         let mut passed = self.held.clone();
-        let any = view.own_tests(
-            &self.window(view.viewer),
-            chunks.get(self.derived.chunk),
-            &self.held,
-            &mut passed,
-        );
+        let any = view
+            .own_tests(&self.window(view.viewer), chunks.get(self.derived.chunk), &self.held, &mut passed)
+            .is_some();
         let nested = chunks.lineage(self.index).take_while(|(_, above)| above.is(is::LOCATED));
         match nested.filter(|(_, above)| pins.conceals(above) || !any || !has(&passed, above)).last() {
             Some((failing, derived)) if pins.conceals(derived) => {

@@ -154,10 +154,7 @@ impl Interest {
         let mut has_moved = is_fresh;
         for viewer in &mut self.viewers {
             has_moved |= viewer.advance(scene, hooks.filters(), &mut subscriptions.pages, arena);
-        }
-        let filter: Filter<'_> = hooks.filters().then_some(&|_| false);
-        for (view, number) in self.views(scene, filter).zip(0..=u8::MAX) {
-            radar::retest(&view, number, subscriptions, arena);
+            radar::spend_clearances(scene, viewer, subscriptions);
         }
         for view in self.identity.groups.iter().map(|&group| groups.get(group)) {
             subscriptions.make_stale(&view.changed);

@@ -103,12 +103,7 @@ impl SharedViewer {
         let (Scene { world, chunks, .. }, is_watcher) = (scene, self.viewer.observer == Observer::Watcher);
         let departed = self.seen.take_departures(chunks, arena);
         self.has_moved = self.viewer.advance(scene, filter.is_some(), &mut self.seen.pages, arena);
-        radar::retest(
-            &View { scene, viewer: &self.viewer, container: NONE, filter },
-            0,
-            &mut self.seen,
-            arena,
-        );
+        radar::spend_clearances(scene, &self.viewer, &mut self.seen);
         if self.has_moved || chunks.changes.lattice || self.seen.outgrown {
             let mut wanted = List::with_capacity_in(8, arena);
             self.viewer.list_chunks(scene, &mut wanted);
@@ -134,13 +129,15 @@ impl SharedViewer {
     fn test_stale_chunks(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
         let Self { seen, viewer, sensed, changed, .. } = self;
         let (view, mut now) = (View { scene, viewer, container: NONE, filter }, List::new_in(arena));
-        for subscription in seen.take_stale(scene.chunks, arena).into_iter().map(|at| seen.list[at]) {
+        for at in seen.take_stale(scene.chunks, arena) {
+            let subscription = seen.list[at];
             let (chunk, before) =
                 (scene.chunks.get(subscription.chunk), &mut seen.held[subscription.words()]);
             now.resize(before.len(), 0);
-            if !view.test(chunk, before, &mut now) {
+            seen.clearances[at] = view.test(chunk, before, &mut now).unwrap_or_else(|| {
                 now.fill(0);
-            }
+                f32::INFINITY
+            });
             let is_watcher = viewer.observer == Observer::Watcher;
             if is_watcher {
                 keep_watched(scene, viewer.entity, subscription.chunk, &mut now);

@@ -175,8 +175,8 @@ pub(crate) struct Subscriptions<W> {
     /// For a session, the entities that it wants and does not have. These bits do not follow an entity.
     pub waiting: Vec<u64>,
     pub extra: Vec<W>,
-    /// By subscription, what a viewer last sensed there. See [`radar`](super::radar).
-    pub(super) sensed: Vec<u64>,
+    /// By subscription, how far viewers and signals may move before it is stale. See [`radar`](super::radar).
+    pub clearances: Vec<f32>,
     /// How many words belong to no subscription. They are left in place, so that a change does not move the others.
     released: usize,
     /// Whether some chunk has more words than its subscription.
@@ -299,10 +299,10 @@ impl<W: Pod> Subscriptions<W> {
         {
             return false;
         }
-        let (pages, list, sensed) = (
+        let (pages, list, clearances) = (
             take_all(&mut self.pages, arena),
             take_all(&mut self.list, arena),
-            take_all(&mut self.sensed, arena),
+            take_all(&mut self.clearances, arena),
         );
         let mut end = |this: &mut Self, page: &SubscribedPage, chunks: u64| {
             for old in page.subscriptions(chunks).map(|at| list[at]) {
@@ -340,7 +340,7 @@ impl<W: Pod> Subscriptions<W> {
                     let (chunk, place) = (page.chunk(run.ilog2() as usize), place + run.ilog2());
                     let words = self.allocate(chunks.get(chunk).words.len());
                     self.list.push(Subscription { chunk, place, words });
-                    self.sensed.push(u64::MAX);
+                    self.clearances.push(0.0);
                 } else {
                     let kept =
                         old.subscription(1 << run.trailing_zeros())..old.subscription(1 << run.ilog2()) + 1;
@@ -349,7 +349,7 @@ impl<W: Pod> Subscriptions<W> {
                             .iter()
                             .map(|&old| Subscription { place: place + old.place % 64, ..old }),
                     );
-                    self.sensed.extend_from_slice(&sensed[kept]);
+                    self.clearances.extend_from_slice(&clearances[kept]);
                 }
             }
             let new = SubscribedPage { set, first, stale: old.stale | !old.set.chunks, ..old };

@@ -3,7 +3,7 @@
 //! Sessions, group viewers, watchers, events and `explain` all ask here. A set of a chunk's slots is a slice with a word for
 //! each of the chunk's.
 
-use purview_soa::kernels::{LANES, SignalBlock, masks_passed, sensed};
+use purview_soa::kernels::{LANES, SignalBlock, masks_passed, nearest_edge, sensed};
 use purview_soa::ones;
 
 use super::scene::Scene;
@@ -11,12 +11,15 @@ use super::viewer::ActiveViewer;
 use super::walls::wall_between;
 use super::window::Window;
 use crate::chunks::{Chunk, Signals, Word, is, word_and_bit};
-use crate::geometry::{Cell, contains, distance_squared, overlap};
+use crate::geometry::{contains, distance_squared, overlap};
 use crate::ids::NONE;
 use crate::log::DespawnedSource;
 use crate::senses::TIERS;
 use crate::world::Emitter;
 use crate::{Mask, Sense, Sensing};
+
+/// The square of a distance that is farther than anything moves.
+const FAR_EDGE: f32 = 1e24;
 
 /// Whether the game lets a sensing stand, if it has a say.
 pub(crate) type Filter<'a> = Option<&'a dyn Fn(Sensing) -> bool>;
@@ -32,14 +35,12 @@ pub(crate) struct View<'a> {
 }
 
 impl View<'_> {
-    /// Sets `out` to the members of a chunk that are in view, audiences apart. The `held` ones get the margin. If it gives
-    /// `false` none is in view, and `out` means nothing.
+    /// Sets `out` to the members of a chunk that are in view, audiences apart. The `held` ones get the margin. Gives the
+    /// [clearance](super::radar) of that answer. With `None` nothing is in view, and `out` means nothing.
     #[inline]
-    pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> bool {
+    pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
         let parent = |slot: usize| self.scene.chunks.derived(chunk.members[slot].index()).parent;
-        self.viewer
-            .window(chunk.site.anchor)
-            .is_some_and(|window| self.test_in(window, chunk, held, parent, out))
+        self.test_in(self.viewer.window(chunk.site.anchor)?, chunk, held, parent, out)
     }
 
     /// Whether the despawned source of an event would be in view, audiences apart. The filter hook cannot be asked about an
@@ -57,7 +58,7 @@ impl View<'_> {
         let (words, (at, bit)) = (source.chunk.words.len(), word_and_bit(last));
         let held = out;
         map == here
-            && view.test_in(&window, &source.chunk, &held[..words], parent, &mut out[..words])
+            && view.test_in(&window, &source.chunk, &held[..words], parent, &mut out[..words]).is_some()
             && out[at] & bit != 0
     }
 
@@ -69,10 +70,8 @@ impl View<'_> {
         held: &[u64],
         parent: impl Fn(usize) -> u32,
         out: &mut [u64],
-    ) -> bool {
-        if !self.own_tests(window, chunk, held, out) {
-            return false;
-        }
+    ) -> Option<f32> {
+        let clearance = self.own_tests(window, chunk, held, out)?;
         if chunk.may_have(is::CONCEALED) {
             for (at, (word, out)) in chunk.words.iter().zip(&mut *out).enumerate() {
                 let concealed = if self.container == NONE { 0 } else { word.concealed };
@@ -91,17 +90,17 @@ impl View<'_> {
         if !self.viewer.mask.passes(chunk.layers) {
             self.apply_mask(chunk, out);
         }
-        true
+        Some(clearance)
     }
 
-    /// Sets `out` to the members that meet their own test, whatever their ancestors do. It gives `false` as [`test`](Self::test) does.
+    /// Sets `out` to the members that meet their own test, whatever their ancestors do. It gives what [`test`](Self::test) does.
     #[inline(always)]
-    pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> bool {
+    pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
         let (cell, has_squares) = (chunk.site.cell, self.viewer.ranges.halves.is_some());
         let [enter, stay] = if has_squares { window.squares.tiers(cell) } else { [TIERS; 2] };
         let may_sense = chunk.may_have(is::SIGNAL) && contains(&window.sensed, cell);
         if stay == 0 && !may_sense && !chunk.may_have(is::EXTENDED) {
-            return false;
+            return None;
         }
         let up_to = |word: &Word, tiers: usize| word.tiers.get(tiers.wrapping_sub(1)).copied().unwrap_or(0);
         for ((word, held), out) in chunk.words.iter().zip(held).zip(&mut *out) {
@@ -114,54 +113,51 @@ impl View<'_> {
                 out[at] |= if overlap(&squares[extent.tier], &extent.cells) { bit } else { 0 };
             }
         }
-        if may_sense {
-            self.sense(window, cell, chunk, |block, [near, far]| {
-                for lane in ones(far) {
-                    let (at, bit) = word_and_bit(block.ids[lane % LANES]);
-                    out[at] |= if near >> lane & 1 == 0 { held[at] & bit } else { bit };
-                }
-            });
-        }
-        true
+        Some(if may_sense { self.sense(window, chunk, held, out) } else { f32::INFINITY })
     }
 
-    /// Visits the blocks of a chunk's signals that are strong enough to matter, each with the lanes that some sense picks up
-    /// without the margin, and with it.
+    /// Adds to `out` the signals that some sense picks up, and gives the clearance. Blocks too weak to matter are not read.
     #[inline(always)]
-    pub fn sense(
-        &self,
-        window: &Window,
-        cell: Cell,
-        chunk: &Chunk,
-        mut visit: impl FnMut(&SignalBlock, [u8; 2]),
-    ) {
+    fn sense(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> f32 {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
-            (window.squared_gap_to(cell, config.chunk_size), &chunk.signals);
+            (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
         let blocked = if world.walls.is_empty() { 0 } else { ranges.blocked };
-        for (block, strongest) in blocks.iter().zip(&strongest[..]) {
-            let reach = strongest * ranges.strength;
-            let reach = if reach < ranges.radius { reach } else { ranges.radius } + window.slack;
-            if gap > reach * reach {
+        let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
+        let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);
+        for (block, &strongest) in blocks.iter().zip(&strongest[..]) {
+            if gap > reach(strongest) {
+                clearance = least(clearance, gap - reach(strongest));
                 break;
             }
             let (passed, mut near, mut far) = (masks_passed(&block.masks, self.viewer.mask.0), 0, 0);
             for &sensor in &ranges.sensors {
                 let mut lanes = sensed(block, window.centre, sensor, config.margin) & passed & !near;
+                nearest_edge(block, window.centre, sensor, config.margin, &mut edges);
                 let is_blocked = blocked >> sensor.sense & 1 != 0;
-                if is_blocked || self.filter.is_some() {
+                if lanes != 0 && (is_blocked || self.filter.is_some()) {
+                    // The least move may put a wall in the way, or take one out of it.
+                    clearance = 0.0;
                     lanes =
                         self.unobstructed(window, chunk, block, Sense::at(sensor.sense), is_blocked, lanes);
                 }
                 far |= lanes;
-                near |= if config.margin > 0.0 {
-                    lanes & sensed(block, window.centre, sensor, 0.0)
-                } else {
-                    lanes
-                };
+                if config.margin > 0.0 {
+                    lanes &= sensed(block, window.centre, sensor, 0.0);
+                    nearest_edge(block, window.centre, sensor, 0.0, &mut edges);
+                }
+                near |= lanes;
             }
-            visit(block, [near, far]);
+            for lane in ones(far) {
+                let (at, bit) = word_and_bit(block.ids[lane % LANES]);
+                out[at] |= if near >> lane & 1 == 0 { held[at] & bit } else { bit };
+            }
         }
+        // The edges are differences of squares, and one stands for the least distance at the longest reach.
+        let (edge, longest) =
+            (edges.into_iter().fold(FAR_EDGE, least), reach(strongest.first().copied().unwrap_or(0.0)));
+        let to_edge = edge / ((longest * longest + edge).sqrt() + longest) - window.slack + config.margin;
+        least(clearance, if to_edge > 0.0 { to_edge } else { 0.0 })
     }
 
     /// The lanes that neither a wall nor the filter hook hides from a sense.
@@ -225,6 +221,12 @@ impl View<'_> {
             self.viewer.ranges.reach.max(self.viewer.settings.radius(Sense::SIGHT, self.scene.config));
         self.viewer.place.map(|(_, point)| crate::geometry::surroundings(point, reach))
     }
+}
+
+/// It is one instruction, where `f32::min` takes several to pass over a NaN.
+#[inline(always)]
+fn least(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
 }
 
 /// Takes out of a set whatever has an ancestor in the chunk that is not in it.

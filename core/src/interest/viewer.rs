@@ -7,8 +7,7 @@ use smallvec::SmallVec;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, SubscribedPage};
 use super::window::{Ranges, Window};
-use crate::chunks::Page;
-use crate::geometry::{NO_CELLS, Point, Pose};
+use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, Pose, travel};
 use crate::workers::List;
 use crate::{Config, Mask, Observer, Viewer};
 
@@ -28,8 +27,6 @@ pub(crate) struct ActiveViewer {
     is_new: bool,
     /// Whether the last tick had a filter hook.
     was_filtered: bool,
-    /// Whether in this tick it may sense otherwise even the signals that have not changed.
-    retests_all: bool,
 }
 
 impl ActiveViewer {
@@ -44,7 +41,6 @@ impl ActiveViewer {
             settings,
             is_new: true,
             was_filtered: false,
-            retests_all: false,
         }
     }
 
@@ -69,8 +65,8 @@ impl ActiveViewer {
         }
     }
 
-    /// Moves to where its entity is, and makes stale the chunks that its squares have moved over. Tells whether it may need other
-    /// [chunks](Self::list_chunks).
+    /// Moves to where its entity is, and makes stale the chunks that its squares have moved over, and those whose signals a
+    /// wall or the filter hook may hide otherwise. Tells whether it may need other [chunks](Self::list_chunks).
     #[inline]
     pub fn advance(
         &mut self,
@@ -88,8 +84,15 @@ impl ActiveViewer {
             (std::mem::take(&mut self.is_new), std::mem::replace(&mut self.was_filtered, is_filtered));
         let walls_changed = world.dirty.walls || (chunks.changes.grids && !world.walls.is_empty());
         let has_moved = std::mem::replace(&mut self.place, place) != place || is_new;
-        self.retests_all = has_moved | walls_changed | is_filtered | was_filtered;
+        let obstacles_changed = (walls_changed && self.ranges.blocked != 0) || is_filtered || was_filtered;
+        if obstacles_changed {
+            for SubscribedPage { set, stale, .. } in &mut *pages {
+                let sensed = self.window(set.key.anchor).map_or(0, |window| set.key.within(window.sensed));
+                *stale |= chunks.lattice.pages[set.number as usize].with_signals & sensed;
+            }
+        }
         if !has_moved && !chunks.changes.grids {
+            self.windows.iter_mut().for_each(|window| window.travel = 0.0);
             return false;
         }
 
@@ -115,23 +118,15 @@ impl ActiveViewer {
                     mark_difference(scene, old, &Window { anchor: old.anchor, ..Window::NONE }, true, pages);
             }
         }
-        let mut has_turned = false;
-        for new in &windows {
+        for new in &mut windows {
             let old = self.window(new.anchor).unwrap_or(&Window::NONE);
-            has_turned |= (old.anchor, old.centre) != (new.anchor, new.centre);
+            // A line of sight crosses other anchors too, so any move counts, even one that rounding hides on this anchor.
+            new.travel = travel(old.centre, new.centre) + if has_moved { LEAST_TRAVEL } else { 0.0 };
             differs |= mark_difference(scene, old, new, is_new, pages);
         }
-        self.retests_all |= has_turned;
         self.windows.clear();
         self.windows.extend_from_slice(&windows);
         differs
-    }
-
-    /// The chunks of a page whose signals must be tested again in this tick, from one of its windows.
-    #[inline]
-    pub fn signals_due(&self, window: &Window, page: &Page) -> u64 {
-        let changed = if self.retests_all { page.with_signals } else { page.signals_changed };
-        if changed == 0 { 0 } else { changed & page.key.within(window.sensed) }
     }
 
     /// Adds the chunks in which it could have anything in view.

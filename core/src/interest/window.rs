@@ -107,6 +107,8 @@ pub(crate) struct Window {
     pub anchor: u32,
     /// Where the viewer stands.
     pub centre: Point,
+    /// How far that has moved in this tick.
+    pub travel: f32,
     /// The chunks that its senses may reach.
     pub sensed: Rect,
     /// What must be added to the reach of a sense, for the margin and for rounding, before a chunk is ruled out by distance.
@@ -125,6 +127,7 @@ impl Window {
     pub const NONE: Self = Self {
         anchor: crate::ids::NONE,
         centre: [0.0; 3],
+        travel: 0.0,
         sensed: NO_CELLS,
         slack: 0.0,
         squares: Squares::NONE,
@@ -137,7 +140,7 @@ impl Window {
         let sensed = square(centre, ranges.radius + slack, config.chunk_size);
         let squares =
             ranges.halves.as_ref().map_or(Squares::NONE, |halves| Squares::around(centre, halves, config));
-        Self { anchor, centre, sensed, slack, squares, pose }
+        Self { anchor, centre, travel: 0.0, sensed, slack, squares, pose }
     }
 
     /// Along the ground, to the centre of a chunk.
@@ -149,11 +152,11 @@ impl Window {
 
     /// Along the ground, to the nearest point of a chunk.
     #[inline]
-    pub fn squared_gap_to(&self, cell: Cell, chunk_size: f32) -> f32 {
+    pub fn gap_to(&self, cell: Cell, chunk_size: f32) -> f32 {
         let along = |axis: usize| {
             let gap = ((cell[axis] as f32 + 0.5) * chunk_size - self.centre[axis]).abs() - chunk_size * 0.5;
             if gap > 0.0 { gap } else { 0.0 }
         };
-        along(0) * along(0) + along(1) * along(1)
+        (along(0) * along(0) + along(1) * along(1)).sqrt()
     }
 }

@@ -70,7 +70,7 @@ impl Encoder<'_> {
     }
 
     /// What has changed after the pick's baseline, if anything has.
-    #[inline]
+    #[inline(never)]
     pub fn update(&self, out: &mut Vec<u8>, pick: Pick) {
         if self.has_update(pick) {
             self.write(out, self.op(Action::Update, pick), self.components(pick));

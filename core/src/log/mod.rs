@@ -19,6 +19,7 @@ pub(crate) use moves::{Moves, Op, Stretch};
 pub(crate) use record::{Access, Record};
 pub(crate) use writes::{Listing, Writes};
 
+use self::moves::Source;
 use crate::chunks::{Chunks, is};
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
@@ -36,8 +37,7 @@ pub(crate) struct Log {
     /// the others.
     pub secrets: Lists<u32>,
     pub events: EventIndex,
-    /// The entities that have moved in this tick, and those that did in the last.
-    pub moving: BitSet,
+    /// The entities that moved in the last tick.
     were_moving: BitSet,
     /// The entities that have changed in this tick by more than a step, and those that have stopped moving.
     pub disturbed: BitSet,
@@ -52,18 +52,19 @@ impl Log {
     pub fn update(&mut self, world: &World, chunks: &Chunks, config: &Config, schema: &Schema) {
         let step = Step(config.position_step);
         world.extend(&mut self.records, Record::default());
-        self.moves.clear(chunks);
         self.changes.extend(chunks);
         self.secrets.extend(chunks);
         self.writes.begin_tick(world.now);
         self.disturbed.clear();
-        std::mem::swap(&mut self.moving, &mut self.were_moving);
+        std::mem::swap(&mut self.moves.moving, &mut self.were_moving);
 
         self.follow_chunks(world, chunks, step);
-        let moved = self.add_moves(world, step);
-        self.moves.encode(chunks, step, config.chunk_size, moved, &mut self.disturbed);
-        self.count =
-            chunks.changes.spawned.len() + moved + self.add_other_changes(world, chunks, schema, step);
+        self.indices.clear();
+        world.dirty.moved.list(&mut self.indices);
+        let source = Source { world, chunks, step, origins: step.origins(config.chunk_size) };
+        self.moves.rebuild(source, &self.indices, &mut self.records, &mut self.disturbed);
+        let others = self.add_other_changes(world, chunks, schema, step);
+        self.count = chunks.changes.spawned.len() + self.moves.len() + others;
         self.events.rebuild(world, chunks, config);
     }
 
@@ -88,39 +89,19 @@ impl Log {
             .for_each(|index| self.records[index as usize].address = chunks.derived(index).address);
     }
 
-    /// Gives how many entities have moved.
-    fn add_moves(&mut self, world: &World, step: Step) -> usize {
-        let Self { records, moves, moving, indices, .. } = self;
-        let (encode, placements, now) = (step.encoder(), &world.placements[..], world.now);
-        indices.clear();
-        world.dirty.moved.list(indices);
-        moving.clear();
-        moving.add(&world.dirty.moved, |_| u64::MAX);
-        let mut count = indices.len();
-        let load = |records: &&mut [Record], index: u32| {
-            prefetch(&records[index as usize]);
-            prefetch(&placements[index as usize]);
-        };
-        pipelined(&mut &mut records[..], indices, load, |records, index| {
-            let (Placement { position, rotation }, record) =
-                (placements[index as usize], &mut records[index as usize]);
-            let transform = Transform { position: encode(position), rotation: rotation.to_bits() };
-            // A move too small to show after rounding is no change.
-            if record.transform == transform {
-                moving.remove(index);
-                count -= 1;
-            } else {
-                (record.transform, record.moved) = (transform, now);
-                moves.push(record.address, index, transform);
-            }
-        });
-        count
-    }
-
     /// Gives how many entities have changed that have not moved.
     fn add_other_changes(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) -> usize {
         let Self {
-            records, changes, writes, secrets, disturbed, moving, were_moving, pending, indices, ..
+            records,
+            changes,
+            writes,
+            secrets,
+            disturbed,
+            moves: Moves { moving, .. },
+            were_moving,
+            pending,
+            indices,
+            ..
         } = self;
         let (dirty, now, mut count) = (&world.dirty, world.now, 0);
         disturbed.add(were_moving, |word| !moving.word(word));
@@ -168,16 +149,10 @@ impl Log {
         count
     }
 
-    /// An entity's move of this tick, if it has one.
-    #[inline]
-    pub fn move_of(&self, index: u32) -> Option<Op> {
-        self.moving.contains(index).then(|| self.moves.op(index))
-    }
-
     /// Makes every entity's state older than any tick.
     pub fn reset_stamps(&mut self) {
         (self.changes, self.secrets) = Default::default();
-        self.moving.clear();
+        self.moves.moving.clear();
         for record in &mut self.records {
             (record.moved, record.reparented, record.written, record.secret, record.listed) = (0, 0, 0, 0, 0);
         }

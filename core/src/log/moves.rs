@@ -1,21 +1,19 @@
 //! This tick's moves. Most changes are moves, so those of each chunk are encoded end to end, as a *stretch* that a session
 //! copies. The stretches of a page follow each other too, so one copy can serve a row of chunks.
 
-use purview_soa::{BitSet, Grouped, ones};
+use purview_soa::{BitSet, Grouped, ones, pipelined, prefetch};
 
+use super::record::Record;
 use crate::chunks::{Address, Chunks, Place, word_and_bit};
 use crate::wire::write::{self, LONGEST_MOVE};
-use crate::wire::{Step, StepOrigin, Transform, append};
+use crate::wire::{Origins, Step, StepOrigin, Transform, append};
+use crate::world::{Placement, World};
 
 /// A stretch of up to this length is copied with stores of a fixed size.
 const SHORT_STRETCH: usize = 96;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Move {
-    transform: Transform,
-    slot: u32,
-    index: u32,
-}
+/// Up to so many moves of a stretch are filtered without a branch. Of more, the wanted ones are usually few or most.
+const FEW_MOVES: usize = 16;
 
 /// Of 64 slots, those that have moved, and those of them whose move is a step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,12 +22,12 @@ struct MoveBits {
     stepped: u64,
 }
 
-/// One op of a stretch: its entity, and where its bytes end.
+/// One move of a stretch.
 #[derive(Clone, Copy, Debug, Default)]
 struct Item {
     index: u32,
     slot: u32,
-    end: u32,
+    op: Op,
 }
 
 /// Where one entity's move is.
@@ -61,43 +59,38 @@ struct PageMoves {
 
 #[derive(Debug, Default)]
 pub(crate) struct Moves {
-    by_place: Grouped<Move>,
+    /// The entities that have moved.
+    pub moving: BitSet,
+    /// Their ops by index, and for each word of `moving` the first of its own.
+    ops: Vec<Op>,
+    first_ops: Vec<u32>,
+    by_place: Grouped<Item>,
     /// By page, and the pages that have any.
     pages: Vec<PageMoves>,
     moved_pages: Vec<u32>,
-    /// These three only grow, and have stale items after this tick's.
+    /// These three only grow, and have stale items after this tick's. The bytes are there twice: by index, and as stretches.
     bounds: Vec<Bounds>,
+    by_index: Vec<u8>,
     bytes: Vec<u8>,
-    items: Vec<Item>,
     words: Vec<MoveBits>,
-    /// By entity, right for those that have moved.
-    ops: Vec<Op>,
 }
 
 impl Moves {
-    pub(super) fn clear(&mut self, chunks: &Chunks) {
-        self.moved_pages.drain(..).for_each(|page| self.pages[page as usize].chunks = 0);
-        self.pages.resize(chunks.lattice.pages.len(), PageMoves::default());
-        self.by_place.clear();
-        self.words.clear();
-    }
-
-    /// Adds a move. They must come in the order of their indices, which they keep.
-    #[inline]
-    pub(super) fn push(&mut self, Address { place, slot }: Address, index: u32, transform: Transform) {
-        grow(&mut self.ops, index as usize + 1);
-        self.by_place.push(place.0, Move { transform, slot, index });
-    }
-
-    /// Encodes the `count` moves, and adds to `not_stepped` the entities whose move is not a step.
-    pub(super) fn encode(
+    /// Encodes the moves of the `written` entities and updates their records. Adds to `not_stepped` those whose move is not a
+    /// step.
+    pub(super) fn rebuild(
         &mut self,
-        chunks: &Chunks,
-        step: Step,
-        chunk_size: f32,
-        count: usize,
+        source: Source<'_>,
+        written: &[u32],
+        records: &mut [Record],
         not_stepped: &mut BitSet,
     ) {
+        self.moved_pages.drain(..).for_each(|page| self.pages[page as usize].chunks = 0);
+        self.pages.resize(source.chunks.lattice.pages.len(), PageMoves::default());
+        self.by_place.clear();
+        self.words.clear();
+        self.ops.clear();
+        let length = self.encode(source, written, records, not_stepped);
         self.by_place.sort();
         for place in self.by_place.groups().iter().map(|&place| Place(place)) {
             let page = &mut self.pages[place.page() as usize];
@@ -108,81 +101,147 @@ impl Moves {
             page.chunks |= place.bit();
         }
         grow(&mut self.bounds, self.moved_pages.len() * 64);
-        grow(&mut self.items, count);
         // A write or a copy of fixed size may reach past the last op.
-        grow(&mut self.bytes, (count + self.by_place.groups().len()) * LONGEST_MOVE + SHORT_STRETCH);
+        grow(&mut self.bytes, length + self.by_place.groups().len() * LONGEST_MOVE + SHORT_STRETCH);
 
-        let (origins, mut ends) = (step.origins(chunk_size), Bounds::default());
+        let mut end = 0;
         for at in 0..self.moved_pages.len() {
             let number = self.moved_pages[at];
-            let (page, key) = (self.pages[number as usize], chunks.lattice.pages[number as usize].key);
+            let page = self.pages[number as usize];
             for position in ones(page.chunks) {
-                let origin = origins.map(|origins| origins.of(key.cell(position)));
-                ends = self.encode_chunk(number * 64 + position as u32, step, origin, ends, not_stepped);
-                self.bounds[page.bounds + position] = ends;
+                let bounds = self.add_stretch(source, Place(number * 64 + position as u32), end);
+                (self.bounds[page.bounds + position], end) = (bounds, bounds.bytes[1] as usize);
             }
         }
     }
 
-    /// Encodes one chunk's moves after those of the chunk with the bounds `before`.
-    #[inline]
-    fn encode_chunk(
+    /// Gives the length of all the ops.
+    #[inline(never)]
+    fn encode(
         &mut self,
-        place: u32,
-        step: Step,
-        origin: Option<StepOrigin>,
-        before: Bounds,
+        source: Source<'_>,
+        written: &[u32],
+        records: &mut [Record],
         not_stepped: &mut BitSet,
-    ) -> Bounds {
-        let (moves, bytes) = (self.by_place.get(place), &mut self.bytes[..]);
-        let (mut end, first_item, first_word) =
-            (before.bytes[1] as usize, before.items[1] as usize, self.words.len());
-        if let Some(origin) =
-            origin.filter(|_| moves.iter().any(|m| write::is_step(m.transform, step, origin)))
-        {
+    ) -> usize {
+        let Source { world, step, .. } = source;
+        let (round, placements, now) = (step.encoder(), &world.placements[..], world.now);
+        self.moving.clear();
+        self.moving.add(&world.dirty.moved, |_| u64::MAX);
+        grow(&mut self.first_ops, world.rows().div_ceil(64));
+        grow(&mut self.by_index, written.len() * LONGEST_MOVE + SHORT_STRETCH);
+        let Self { moving, ops, first_ops, by_place, by_index, .. } = self;
+        let (bytes, first_ops, mut end) = (&mut by_index[..], &mut first_ops[..], 0);
+        let load = |records: &&mut [Record], index: u32| {
+            prefetch(&records[index as usize]);
+            prefetch(&placements[index as usize]);
+        };
+        let mut word = usize::MAX;
+        pipelined(
+            &mut &mut *records,
+            written,
+            load,
+            #[inline(always)]
+            |records, index| {
+                let (Placement { position, rotation }, record) =
+                    (placements[index as usize], &mut records[index as usize]);
+                let transform = Transform { position: round(position), rotation: rotation.to_bits() };
+                // A move too small to show after rounding is no change.
+                if record.transform == transform {
+                    moving.remove(index);
+                    return;
+                }
+                (record.transform, record.moved) = (transform, now);
+                let Address { place, slot } = record.address;
+                let as_step = write::step(&mut bytes[end..], index, transform, step, || source.origin(place));
+                let length = as_step.unwrap_or_else(
+                    #[inline(always)]
+                    || {
+                        not_stepped.insert(index);
+                        write::movement(&mut bytes[end..], index, transform, step)
+                    },
+                );
+                let op = Op { start: end as u32, length: length as u8, is_step: as_step.is_some() };
+                end += length;
+                if std::mem::replace(&mut word, index as usize / 64) != word {
+                    first_ops[word] = ops.len() as u32;
+                }
+                ops.push(op);
+                by_place.push(place.0, Item { index, slot, op });
+            },
+        );
+        end
+    }
+
+    /// Lays one chunk's moves end to end, from `start` on.
+    #[inline]
+    fn add_stretch(&mut self, source: Source<'_>, place: Place, start: usize) -> Bounds {
+        let (range, first_word) = (self.by_place.range(place.0), self.words.len());
+        let (items, bytes, mut end) = (self.by_place.get_mut(place.0), &mut self.bytes[..], start);
+        if let Some(origin) = items.iter().find(|item| item.op.is_step).and_then(|_| source.origin(place)) {
             end += write::origin(&mut bytes[end..], origin);
         }
-        let (ops, last_slot) = (end as u32, moves.iter().fold(0, |last, m| last.max(m.slot)));
-        self.words.resize(first_word + last_slot as usize / 64 + 1, MoveBits::default());
-        let words = &mut self.words[first_word..];
-        for (&Move { transform, slot, index }, item) in moves.iter().zip(&mut self.items[first_item..]) {
-            let (at, bit) = word_and_bit(slot);
-            words[at].moved |= bit;
-            let (start, is_step) = (end, write::is_step(transform, step, origin));
-            if is_step {
-                end += write::step(&mut bytes[end..], index, transform, origin);
-                words[at].stepped |= bit;
-            } else {
-                end += write::movement(&mut bytes[end..], index, transform, step);
-                not_stepped.insert(index);
+        let ops = end as u32;
+        for Item { slot, op, .. } in items {
+            let (at, bit) = word_and_bit(*slot);
+            while self.words.len() <= first_word + at {
+                self.words.push(MoveBits::default());
             }
-            self.ops[index as usize] = Op { start: start as u32, length: (end - start) as u8, is_step };
-            *item = Item { index, slot, end: end as u32 };
+            let word = &mut self.words[first_word + at];
+            word.moved |= bit;
+            word.stepped |= if op.is_step { bit } else { 0 };
+            let read = std::mem::replace(&mut op.start, end as u32) as usize;
+            bytes[end..end + LONGEST_MOVE].copy_from_slice(&self.by_index[read..read + LONGEST_MOVE]);
+            end += usize::from(op.length);
         }
         Bounds {
-            bytes: [before.bytes[1], end as u32],
-            items: [first_item as u32, (first_item + moves.len()) as u32],
+            bytes: [start as u32, end as u32],
+            items: [range.start as u32, range.end as u32],
             words: [first_word as u32, self.words.len() as u32],
             ops,
         }
     }
 
-    /// The op of an entity that has moved.
-    #[inline]
-    pub(super) fn op(&self, index: u32) -> Op {
-        self.ops[index as usize]
+    /// How many entities have moved.
+    pub fn len(&self) -> usize {
+        self.ops.len()
     }
 
-    /// The bytes from an op on, and its length.
+    /// An entity's move, if it has one.
+    #[inline(always)]
+    pub fn of(&self, index: u32) -> Option<Op> {
+        let (word, bit) = (self.moving.word(index / 64), 1 << (index % 64));
+        let rank = || self.first_ops[index as usize / 64] + (word & (bit - 1)).count_ones();
+        (word & bit != 0).then(|| self.ops[rank() as usize])
+    }
+
+    /// The bytes from an entity's op on, and its length.
     #[inline]
     pub fn bytes(&self, op: Op) -> (&[u8], usize) {
-        (&self.bytes[op.start as usize..], op.length.into())
+        (&self.by_index[op.start as usize..], op.length.into())
     }
 
     #[inline]
     pub fn in_page(&self, page: u32) -> PageStretches<'_> {
         let PageMoves { chunks, bounds } = self.pages[page as usize];
         PageStretches { moves: self, chunks, bounds }
+    }
+}
+
+/// What the moves are made from.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub world: &'a World,
+    pub chunks: &'a Chunks,
+    pub step: Step,
+    pub origins: Option<Origins>,
+}
+
+impl Source<'_> {
+    /// What a chunk's rounded steps count from.
+    #[inline(always)]
+    fn origin(self, place: Place) -> Option<StepOrigin> {
+        self.origins.map(|origins| origins.of(self.chunks.lattice.page(place).key.cell(place.position())))
     }
 }
 
@@ -242,7 +301,7 @@ impl<'a> Stretch<'a> {
 
     #[inline]
     fn items(self) -> &'a [Item] {
-        &self.moves.items[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
+        &self.moves.by_place.all()[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
     }
 
     /// The length of the op that any of its steps needs before it.
@@ -272,12 +331,13 @@ impl<'a> Stretch<'a> {
     /// How many bytes [`copy`](Self::copy) would add.
     #[inline]
     pub fn len(self, rows: &[u64]) -> usize {
-        let (mut start, origin) =
-            (self.bounds.ops, if self.overlap(rows)[2] { self.origin_len() } else { 0 });
-        let length = |item: &Item| {
-            (item.end - std::mem::replace(&mut start, item.end)) as usize * bit_of(rows, item.slot)
-        };
-        origin + self.items().iter().map(length).sum::<usize>()
+        let origin = if self.overlap(rows)[2] { self.origin_len() } else { 0 };
+        origin
+            + self
+                .items()
+                .iter()
+                .map(|item| usize::from(item.op.length) * bit_of(rows, item.slot))
+                .sum::<usize>()
     }
 
     /// Adds the moves of `rows` to a frame. The bytes are the same as if the others had not moved.
@@ -287,24 +347,20 @@ impl<'a> Stretch<'a> {
         if !any {
             return;
         }
-        let (bytes, first) = (&self.moves.bytes[..], out.len());
-        append::<SHORT_STRETCH>(out, &bytes[start..], end - start + if all { 0 } else { LONGEST_MOVE });
+        let (bytes, items) = (&self.moves.bytes[..], self.items());
         if all {
-            return;
+            return append::<SHORT_STRETCH>(out, &bytes[start..], end - start);
         }
-        let (room, items) = (&mut out[first..], self.items());
-        let mut written = if steps { self.origin_len() } else { 0 };
-        for (nth, batch) in items.chunks(64).enumerate() {
-            // Which moves are wanted cannot be predicted, so that is found without a branch.
-            let wanted =
-                batch.iter().rev().fold(0, |wanted, item| wanted << 1 | bit_of(rows, item.slot) as u64);
-            for at in ones(wanted).map(|bit| nth * 64 + bit) {
-                let read =
-                    items.get(at.wrapping_sub(1)).map_or(self.bounds.ops, |before| before.end) as usize;
-                room[written..written + LONGEST_MOVE].copy_from_slice(&bytes[read..read + LONGEST_MOVE]);
-                written += items[at].end as usize - read;
-            }
+        if steps {
+            append::<LONGEST_MOVE>(out, &bytes[start..], self.origin_len());
         }
-        out.truncate(first + written);
+        let mut add = |op: Op, times: usize| {
+            append::<LONGEST_MOVE>(out, &bytes[op.start as usize..], usize::from(op.length) * times);
+        };
+        if items.len() <= FEW_MOVES {
+            items.iter().for_each(|item| add(item.op, bit_of(rows, item.slot)));
+        } else {
+            items.iter().filter(|item| bit_of(rows, item.slot) != 0).for_each(|item| add(item.op, 1));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The component changes of recent ticks, each encoded once.
+//! The changes of recent ticks that are on the lists, each encoded once.
 
 use super::encoder::{Encoder, Pick};
 use super::record::Access;
@@ -10,15 +10,27 @@ const TICKS: usize = 64;
 /// A longer update is not kept. Copying it from the world costs no more.
 const LONGEST: usize = 512;
 
+/// An entity's last two changes are encoded together too, if they are no farther apart than this.
+const CLOSE: Stamp = 16;
+
+/// An entity's changes after some stamp, as one update.
+#[derive(Clone, Copy, Debug, Default)]
+struct Encoded {
+    length: u16,
+    /// It serves a baseline up to so many ticks before the entity's last change. An earlier one has missed more than it says.
+    ticks: u8,
+    /// Whether it has only components, so that a later move can go with it.
+    is_components: bool,
+}
+
 /// What a chunk's list has of an entity.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Listing {
     pub slot: u32,
-    /// The bytes serve a session whose baseline is this or later. An earlier one has missed more than they say.
-    since: Stamp,
-    start: u32,
-    length: u16,
-    buffer: u16,
+    /// Where its bytes start, above the number of their buffer.
+    location: u32,
+    /// Its last change, and after that its last two.
+    updates: [Encoded; 2],
 }
 
 #[derive(Debug)]
@@ -44,46 +56,69 @@ impl Writes {
         }
     }
 
-    /// Encodes an entity's last change, if that is a recent write of components and nothing else.
+    /// Encodes an entity's last changes, but for this tick's move, if they are recent and short.
     #[inline]
     pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32, slot: u32) -> Listing {
         let (record, now) = (encoder.record(index), encoder.world.now);
-        let (mut since, mut length) =
-            (record.reparented.max(if record.moved == now { 0 } else { record.moved }), 0);
-        let none = Listing { slot, since: Stamp::MAX, ..Listing::default() };
-        if since >= record.written
-            || record.listed > record.written
-            || (now - record.written) as usize >= TICKS
+        let (mut listing, is_moving) = (Listing { slot, ..Listing::default() }, record.moved == now);
+        let (moved, close) = (if is_moving { 0 } else { record.moved }, record.listed.saturating_sub(CLOSE));
+        let pick = |baseline| Pick { index, baseline, access: Access::PUBLIC, stepped: is_moving };
+        if record.reparented.max(record.written).max(moved) < record.listed
+            || (now - record.listed) as usize >= TICKS
         {
-            return none;
+            return listing;
         }
-        for stored in
-            encoder.components(Pick { index, baseline: since, access: Access::PUBLIC, stepped: true })
-        {
-            if stored.written == record.written {
-                length += stored.value.map_or(0, <[u8]>::len) + 4;
-            } else {
-                since = since.max(stored.written);
+        // The stamps of the two changes before the last.
+        let (mut earlier, mut length) = ([0; 2], 0);
+        let mut note = |stamp: Stamp| {
+            if stamp < record.listed && stamp != earlier[0] {
+                earlier = [earlier[0].max(stamp), earlier[1].max(earlier[0].min(stamp))];
+            }
+        };
+        [record.reparented, moved, record.written].into_iter().for_each(&mut note);
+        if record.written > close {
+            for stored in encoder.components(pick(0)) {
+                note(stored.written);
+                length += if stored.written > close { stored.value.map_or(0, <[u8]>::len) + 4 } else { 0 };
             }
         }
-        let out = &mut self.buffers[now as usize % TICKS];
-        let Some(start) = u32::try_from(out.len()).ok().filter(|_| length <= LONGEST) else { return none };
-        encoder.update(out, Pick { index, baseline: since, access: Access::PUBLIC, stepped: true });
-        Listing {
-            slot,
-            since,
-            start,
-            length: (out.len() - start as usize) as u16,
-            buffer: (now as usize % TICKS) as u16,
+        let buffer = now as usize % TICKS;
+        let out = &mut self.buffers[buffer];
+        let Some(location) = u32::try_from(out.len() * TICKS + buffer).ok().filter(|_| length <= LONGEST)
+        else {
+            return listing;
+        };
+        listing.location = location;
+        for (update, baseline) in
+            listing.updates.iter_mut().zip(earlier).take(1 + usize::from(earlier[0] > close))
+        {
+            let start = out.len();
+            encoder.update(out, pick(baseline));
+            *update = Encoded {
+                length: (out.len() - start) as u16,
+                ticks: (record.listed - baseline).min(u8::MAX.into()) as u8,
+                is_components: record.reparented.max(moved) <= baseline,
+            };
         }
+        listing
     }
 
     /// If an entity's update for a baseline, but for this tick's move, is encoded: the bytes from there on, and its length.
     /// `stamp` is the one under which it is listed.
-    #[inline]
-    pub fn get(&self, change: &Listing, stamp: Stamp, baseline: Stamp, now: Stamp) -> Option<(&[u8], usize)> {
-        (change.since <= baseline && ((now - stamp) as usize) < TICKS).then(|| {
-            (&self.buffers[usize::from(change.buffer) % TICKS][change.start as usize..], change.length.into())
-        })
+    #[inline(always)]
+    pub fn get(
+        &self,
+        listing: &Listing,
+        [baseline, stamp, now]: [Stamp; 3],
+        is_moving: bool,
+    ) -> Option<(&[u8], usize)> {
+        let [last, both] = listing.updates;
+        let (update, skipped) =
+            if stamp - baseline <= last.ticks.into() { (last, 0) } else { (both, last.length) };
+        let serves = stamp - baseline <= update.ticks.into()
+            && ((now - stamp) as usize) < TICKS
+            && (update.is_components | !is_moving);
+        let (start, buffer) = (listing.location as usize / TICKS, listing.location as usize % TICKS);
+        serves.then(|| (&self.buffers[buffer][start + usize::from(skipped)..], update.length.into()))
     }
 }

@@ -214,7 +214,7 @@ impl Choice<'_, '_> {
         let (Debt { index, baseline, .. }, updates, at) =
             (*debt, &mut *self.updates, row.subscription as usize);
         let (Context { scene, encoder, .. }, ledger) = (updates.context, updates.ledger);
-        let step = scene.log.move_of(index).filter(|op| op.is_step);
+        let step = scene.log.moves.of(index).filter(|op| op.is_step);
         let pick = Pick { index, baseline, access: updates.access(row), stepped: step.is_some() };
         let origin = || if self.has_origin[at] { 0 } else { updates.stretch(row.subscription).origin_len() };
         let (picked, step) =

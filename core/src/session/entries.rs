@@ -125,7 +125,7 @@ impl Entries {
             let index = item.entry.index;
             item.state == State::Stored
                 && !scene.log.disturbed.contains(index)
-                && (steps_follow || !scene.log.moving.contains(index))
+                && (steps_follow || !scene.log.moves.moving.contains(index))
         };
         for item in self.items.iter_mut() {
             end += item.stored as usize;
@@ -135,7 +135,7 @@ impl Entries {
             let Entry { index, stamp, baseline, access, .. } = item.entry;
             if item.state != State::Cancelled {
                 // This must rest only on what the session may read, though any write disturbs.
-                let stepped = steps_follow && scene.log.move_of(index).is_some_and(|op| op.is_step);
+                let stepped = steps_follow && scene.log.moves.of(index).is_some_and(|op| op.is_step);
                 if !encoder.has_update(Pick { index, baseline: stamp, access, stepped }) {
                     (item.state, item.length) = (State::Stored, item.stored);
                     continue;
@@ -149,7 +149,7 @@ impl Entries {
                 let before = frame.len();
                 encoder.entry(frame, index, baseline, access);
                 (item.state, item.length) = (State::Changing, (frame.len() - before) as u32);
-                if scene.log.moving.contains(index) {
+                if scene.log.moves.moving.contains(index) {
                     moved(encoder.record(index).address);
                 }
             }

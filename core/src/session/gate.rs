@@ -139,7 +139,7 @@ impl Gate<'_, '_> {
     #[inline]
     fn write(&mut self, (row, member): (Row, Member), basis: (Option<Stamp>, Access), limit: usize) -> bool {
         let has_entered = self.ledger.enter(self.context, (row, member), basis, self.frame, limit);
-        if has_entered && self.context.scene.log.moving.contains(member.index()) {
+        if has_entered && self.context.scene.log.moves.moving.contains(member.index()) {
             self.moved.push(row);
         }
         has_entered

@@ -178,18 +178,21 @@ impl Pass<'_, '_> {
     /// Rule 3: sets `wanted` to what the session's viewers and groups have in view of a chunk, and the audiences allow.
     #[inline(always)]
     fn in_view(&mut self, subscription: usize, filter: Filter<'_>, wanted: &mut [u64], seen: &mut [u64]) {
-        let (Context { scene, groups, .. }, Rows { pages, list, held, extra, .. }) =
+        let (Context { scene, groups, .. }, Rows { pages, list, held, extra, clearances, .. }) =
             (*self.context, &mut self.ledger.rows);
         let (chunk, words, identity) =
             (scene.chunks.get(list[subscription].chunk), list[subscription].words(), &self.interest.identity);
-        let mut any = false;
+        let (mut any, mut clearance) = (false, f32::INFINITY);
         for view in self.interest.views(scene, filter) {
-            if !any {
-                any = view.test(chunk, &held[words.clone()], wanted);
-            } else if view.test(chunk, &held[words.clone()], seen) {
+            let Some(own) = view.test(chunk, &held[words.clone()], if any { seen } else { wanted }) else {
+                continue;
+            };
+            if any {
                 add(wanted, seen);
             }
+            (any, clearance) = (true, clearance.min(own));
         }
+        clearances[subscription] = clearance;
         if !any {
             wanted.fill(0);
         }

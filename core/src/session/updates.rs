@@ -1,7 +1,7 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
 use bumpalo::Bump;
-use purview_soa::{BitSet, prefetch, runs};
+use purview_soa::{BitSet, runs};
 
 use super::context::Context;
 use super::ledger::Ledger;
@@ -14,8 +14,30 @@ use crate::workers::List;
 pub(super) struct Picked<'a> {
     pub pick: Pick,
     pub row: Row,
-    /// Its components, if the log has them encoded for this baseline: the bytes from there on, and their length.
-    pub encoded: Option<(&'a [u8], usize)>,
+    /// If the log has it encoded for this baseline: the bytes from there on and their length, and the move to join to them.
+    pub encoded: Option<((&'a [u8], usize), Option<Op>)>,
+}
+
+impl Picked<'_> {
+    #[inline]
+    fn len(&self, context: &Context<'_>) -> usize {
+        match self.encoded {
+            Some(((_, length), None)) => length,
+            Some(((_, length), Some(op))) => write::joined_len(self.pick.index, op.length.into(), length),
+            None => context.encoder.update_len(self.pick),
+        }
+    }
+
+    #[inline(always)]
+    pub fn write(self, context: &Context<'_>, frame: &mut Vec<u8>) {
+        match self.encoded {
+            Some(((bytes, length), None)) => append::<80>(frame, bytes, length),
+            Some((components, Some(op))) => {
+                write::joined(frame, self.pick.index, context.scene.log.moves.bytes(op), components);
+            }
+            None => context.encoder.update(frame, self.pick),
+        }
+    }
 }
 
 pub(super) struct Updates<'a> {
@@ -25,6 +47,7 @@ pub(super) struct Updates<'a> {
     pub copied: &'a mut [u64],
     /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
     partial: &'a mut [u64],
+    /// Those that a byte budget has yet to choose from, and then those that it has chosen.
     pub picks: List<'a, Picked<'a>>,
 }
 
@@ -84,80 +107,82 @@ impl<'a> Updates<'a> {
     }
 
     /// Picks each of its rows that has changed since the last ack in more than this tick's move, unless it has an entry.
-    #[inline]
-    pub fn pick_changes(&mut self, marks: &mut BitSet) {
-        let (log, Ledger { rows, acked, entries, .. }, arena) =
+    #[inline(always)]
+    pub fn pick_changes(&mut self, marks: &mut BitSet, mut visit: impl FnMut(Picked<'a>)) {
+        let (log, &Ledger { ref rows, ref entries, acked, now, .. }, arena) =
             (self.context.scene.log, self.ledger, self.picks.bump());
-        let (mut changes, mut secrets) = (List::new_in(arena), List::new_in(arena));
-        for page in &rows.pages {
-            if log.changes.page_changed(page.set.number, *acked) {
-                changes.reserve(page.all().len());
-                changes.extend(
-                    page.all().filter_map(|at| Some((at, log.changes.get(rows.list[at].chunk, *acked)?))),
-                );
-            }
-            if log.secrets.page_changed(page.set.number, *acked) {
-                let flagged = page.subscriptions(page.flagged);
-                secrets.extend(
-                    flagged.filter_map(|at| Some((at, log.secrets.get(rows.list[at].chunk, *acked)?))),
-                );
+        let mut changes = List::new_in(arena);
+        for page in rows.pages.iter().filter(|page| log.changes.page_changed(page.set.number, acked)) {
+            changes.reserve(rows.list.len() - page.all().start);
+            for (at, subscription) in page.all().zip(&rows.list[page.all()]) {
+                log.changes.get(subscription.chunk, acked).inspect(|&list| changes.push((at, list)));
             }
         }
+        let secrets = self.secret_changes();
         if changes.is_empty() && secrets.is_empty() {
             return;
         }
-        self.picks.reserve(2 * changes.len());
-        marks.with(entries.latest_first().map(|(entry, _)| entry.index), |entering| {
-            for &(at, list) in &changes {
-                let is_flagged = rows.is_flagged(at);
-                for (key, change) in since(list, *acked) {
-                    let row = rows.row(at, change.slot);
-                    if row.is_in(self.copied) && !entering.contains(key.index) {
-                        let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
-                        let encoded = log.writes.get(change, key.stamp, *acked, self.ledger.now);
-                        self.pick(key.index, row, access, encoded.filter(|_| access == Access::PUBLIC));
+        marks.with(
+            entries.latest_first().map(|(entry, _)| entry.index),
+            #[inline(always)]
+            |entering| {
+                for &(at, list) in &changes {
+                    let (is_flagged, first_row) = (rows.is_flagged(at), rows.row(at, 0));
+                    for (key, listing) in since(list, acked) {
+                        let row =
+                            Row { slot: listing.slot, word: first_row.word + listing.slot / 64, ..first_row };
+                        if row.is_in(self.copied) && !entering.contains(key.index) {
+                            let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
+                            let (pick, op) = self.pick(key.index, row, access);
+                            let encoded = log.writes.get(listing, [acked, key.stamp, now], op.is_some());
+                            let encoded = encoded.filter(|_| access == Access::PUBLIC);
+                            visit(Picked {
+                                pick,
+                                row,
+                                encoded: encoded.map(|bytes| (bytes, op.filter(|op| !op.is_step))),
+                            });
+                        }
                     }
                 }
-            }
-            let (first_secret, encoder) = (self.picks.len(), &self.context.encoder);
-            for &(at, list) in &secrets {
-                for &(key, slot) in since(list, *acked) {
-                    let (index, row) = (key.index, rows.row(at, slot));
-                    let access = rows.access(row);
-                    let is_new = || {
-                        encoder.record(index).listed <= *acked && encoder.reads_change(index, *acked, access)
-                    };
-                    if access != Access::PUBLIC
-                        && row.is_in(self.copied)
-                        && !entering.contains(index)
-                        && is_new()
-                    {
-                        self.pick(index, row, access, None);
+                for &(index, row) in &secrets {
+                    if row.is_in(self.copied) && !entering.contains(index) {
+                        visit(Picked { pick: self.pick(index, row, rows.access(row)).0, row, encoded: None });
                     }
                 }
-            }
-            // Their list is in the order of writes that the session may not all read.
-            self.picks[first_secret..].sort_unstable_by_key(|picked| picked.pick.index);
-        });
+            },
+        );
     }
 
-    /// A step stays in its stretch. Any other move is shorter as part of the pick.
+    /// The entities of which it reads a secret that has changed, and that are not listed for any other change. They are sorted
+    /// by index, because their lists are in the order of writes that the session may not all read.
+    #[inline]
+    fn secret_changes(&self) -> List<'a, (u32, Row)> {
+        let (Context { scene, encoder, .. }, &Ledger { ref rows, acked, .. }) = (self.context, self.ledger);
+        let (lists, mut secrets) = (&scene.log.secrets, List::new_in(self.picks.bump()));
+        let pages = rows.pages.iter().filter(|page| lists.page_changed(page.set.number, acked));
+        for at in pages.flat_map(|page| page.subscriptions(page.flagged)) {
+            for &(key, slot) in since(lists.get(rows.list[at].chunk, acked).unwrap_or_default(), acked) {
+                let (index, row) = (key.index, rows.row(at, slot));
+                if rows.access(row) != Access::PUBLIC
+                    && encoder.record(index).listed <= acked
+                    && encoder.reads_change(index, acked, rows.access(row))
+                {
+                    secrets.push((index, row));
+                }
+            }
+        }
+        secrets.sort_unstable_by_key(|&(index, _)| index);
+        secrets
+    }
+
+    /// Gives an entity's pick, and its move of this tick. A step stays in its stretch. Any other move is shorter as part of the pick.
     #[inline(always)]
-    fn pick(&mut self, index: u32, row: Row, access: Access, encoded: Option<(&'a [u8], usize)>) {
-        let op = self.context.scene.log.move_of(index);
+    fn pick(&mut self, index: u32, row: Row, access: Access) -> (Pick, Option<Op>) {
+        let op = self.context.scene.log.moves.of(index);
         if op.is_some_and(|op| !op.is_step) {
             self.leave_out(row);
         }
-        match encoded {
-            Some((bytes, _)) => prefetch(&bytes[0]),
-            None => self.context.encoder.prefetch(index),
-        }
-        let stepped = op.is_some_and(|op| op.is_step);
-        self.picks.push(Picked {
-            pick: Pick { index, baseline: self.ledger.acked, access, stepped },
-            row,
-            encoded,
-        });
+        (Pick { index, baseline: self.ledger.acked, access, stepped: op.is_some_and(|op| op.is_step) }, op)
     }
 
     /// Visits each subscription in whose chunk anything has moved, with its stretch and its rows.
@@ -177,39 +202,14 @@ impl<'a> Updates<'a> {
     pub fn len_within(&self, room: usize) -> Option<usize> {
         let mut moves = 0;
         self.each_stretch(|_, stretch, rows| moves += if moves > room { 0 } else { stretch.len(rows) });
-        let add = |sum: usize, picked: &Picked<'_>| (sum <= room).then(|| sum + self.len_of(picked));
+        let add = |sum: usize, picked: &Picked<'_>| (sum <= room).then(|| sum + picked.len(self.context));
         self.picks.iter().try_fold(moves, add).filter(|&sum| sum <= room)
     }
 
     #[inline]
-    fn len_of(&self, &Picked { pick, encoded, .. }: &Picked<'_>) -> usize {
-        match (encoded, self.joined_move(pick)) {
-            (Some((_, length)), None) => length,
-            (Some((_, length)), Some(op)) => write::joined_len(pick.index, op.length.into(), length),
-            (None, _) => self.context.encoder.update_len(pick),
-        }
-    }
-
-    /// The move of this tick that a pick must carry.
-    #[inline]
-    fn joined_move(&self, pick: Pick) -> Option<Op> {
-        self.context.scene.log.move_of(pick.index).filter(|op| !op.is_step)
-    }
-
-    #[inline]
     pub fn write(&self, frame: &mut Vec<u8>) {
-        let (encoder, moves) = (&self.context.encoder, &self.context.scene.log.moves);
-        for picked in self.picks.iter().filter(|picked| picked.encoded.is_none()) {
-            encoder.prefetch_components(picked.pick.index);
-        }
         self.copy_stretches(frame);
-        for &Picked { pick, encoded, .. } in &self.picks {
-            match (encoded, self.joined_move(pick)) {
-                (Some((bytes, length)), None) => append::<80>(frame, bytes, length),
-                (Some(components), Some(op)) => write::joined(frame, pick.index, moves.bytes(op), components),
-                (None, _) => encoder.update(frame, pick),
-            }
-        }
+        self.picks.iter().for_each(|picked| picked.write(self.context, frame));
     }
 
     /// Neighbouring chunks that are wholly in the frame take one copy.

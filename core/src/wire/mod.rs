@@ -16,6 +16,7 @@ pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_par
 pub(crate) use read::{Fields, Op, Ops};
 pub use weigh::FrameWeight;
 
+use bytemuck::{Pod, Zeroable};
 use purview_soa::kernels;
 
 use crate::Entity;
@@ -69,10 +70,19 @@ const ORIGIN_BITS: u32 = 11;
 const OFFSET_BITS: u32 = 12;
 
 /// A position and rotation as they travel: each coordinate is a count of steps, or else the bits of an `f32`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Transform {
     pub position: [u32; 3],
     pub rotation: u32,
+}
+
+impl PartialEq for Transform {
+    /// One comparison of all its bytes, where the derived one makes a branch for each part.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        bytemuck::cast::<_, u128>(*self) == bytemuck::cast::<_, u128>(*other)
+    }
 }
 
 /// The step to which positions are rounded, or 0 if they are exact.

@@ -137,28 +137,30 @@ pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin) -> usize {
     })
 }
 
-/// Whether a transform can travel as a step, the shortest form of a move. `origin` is that of its chunk, if it has one.
+/// Writes at the start of `room` a move as a step, its shortest form, and gives its length. Gives `None` if it cannot be one.
+/// `origin` gives that of its chunk, if that has one.
 #[inline(always)]
-pub(crate) fn is_step(transform: Transform, step: Step, origin: Option<StepOrigin>) -> bool {
-    let Transform { position: [x, y, height], rotation } = transform;
-    let is_near = |StepOrigin([left, low])| (x.wrapping_sub(left) | y.wrapping_sub(low)) >> OFFSET_BITS == 0;
-    height | rotation == 0 && (!step.rounds() || origin.is_some_and(is_near))
-}
-
-/// Writes at the start of `room` a move that [is a step](is_step), and gives its length.
-#[inline(always)]
-pub(crate) fn step(room: &mut [u8], index: u32, transform: Transform, origin: Option<StepOrigin>) -> usize {
-    let ([x, y, _], (head, length)) = (transform.position, steady_varint(index << 2 | op::STEP));
-    let (ground, size) = match origin {
-        Some(StepOrigin([left, low])) => {
-            ((y.wrapping_sub(low) << OFFSET_BITS | x.wrapping_sub(left)).into(), 3)
-        }
-        None => (u64::from(y) << 32 | u64::from(x), 8),
+pub(crate) fn step(
+    room: &mut [u8],
+    index: u32,
+    Transform { position: [x, y, height], rotation }: Transform,
+    step: Step,
+    origin: impl FnOnce() -> Option<StepOrigin>,
+) -> Option<usize> {
+    if height | rotation != 0 {
+        return None;
+    }
+    let (ground, size) = if step.rounds() {
+        let StepOrigin([left, low]) = origin()?;
+        let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
+        ((x | y) >> OFFSET_BITS == 0).then_some(((y << OFFSET_BITS | x).into(), 3))?
+    } else {
+        (u64::from(y) << 32 | u64::from(x), 8)
     };
-    let room = &mut room[..16];
+    let ((head, length), room) = (steady_varint(index << 2 | op::STEP), &mut room[..16]);
     room[..8].copy_from_slice(&head.to_le_bytes());
     room[length % 8..][..8].copy_from_slice(&ground.to_le_bytes());
-    length + size
+    Some(length + size)
 }
 
 /// Likewise any other move.
