@@ -28,8 +28,6 @@ pub(crate) struct Scratch {
     /// A set of entities, which a job must leave empty. It is as large as the world, so no session has its own.
     pub marks: BitSet,
     pub compressor: Compressor,
-    /// For a part of a frame that is made before what precedes it.
-    pub bytes: Vec<u8>,
     /// The most that one job has taken from the arena since it was last trimmed.
     peak: usize,
 }
@@ -85,8 +83,6 @@ impl Workers {
                 scratch.arena = Bump::new();
             }
             scratch.compressor.trim();
-            scratch.bytes.clear();
-            scratch.bytes.shrink_to(SMALL_ARENA);
             self.0.force_push(scratch);
         }
     }

@@ -35,6 +35,18 @@ impl<T: Copy + Default> Grouped<T> {
 
     /// Lays the items out, so that they can be read.
     pub fn sort(&mut self) {
+        self.count();
+        self.lay_out();
+    }
+
+    /// Likewise, with the groups in ascending order.
+    pub fn sort_ascending(&mut self) {
+        self.count();
+        self.groups.sort_unstable();
+        self.lay_out();
+    }
+
+    fn count(&mut self) {
         let last = self.pushed.iter().map(|&(group, _)| group as usize + 1).max().unwrap_or(0);
         self.bounds.resize(last.max(self.bounds.len()), [0; 2]);
         let bounds = &mut self.bounds[..];
@@ -45,7 +57,10 @@ impl<T: Copy + Default> Grouped<T> {
                 self.groups.push(group);
             }
         }
-        let mut start = 0;
+    }
+
+    fn lay_out(&mut self) {
+        let (bounds, mut start) = (&mut self.bounds[..], 0);
         for &group in &self.groups {
             start += std::mem::replace(&mut bounds[group as usize], [start; 2])[1];
         }
@@ -58,7 +73,7 @@ impl<T: Copy + Default> Grouped<T> {
         }
     }
 
-    /// The groups that have items, in the order of their first push.
+    /// The groups that have items, as they are laid out. After [`sort`](Self::sort) that is the order of their first push.
     pub fn groups(&self) -> &[u32] {
         &self.groups
     }
@@ -80,6 +95,12 @@ impl<T: Copy + Default> Grouped<T> {
     #[inline]
     pub fn all(&self) -> &[T] {
         &self.sorted
+    }
+
+    /// All the items, to change in place.
+    #[inline]
+    pub fn all_mut(&mut self) -> &mut [T] {
+        &mut self.sorted
     }
 
     /// Where one group is among [`all`](Self::all).

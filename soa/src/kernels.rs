@@ -155,9 +155,15 @@ impl SignalBlock {
     /// Starts loading what a test of the first sense reads.
     #[inline]
     pub fn prefetch(&self) {
+        self.prefetch_positions();
+        crate::prefetch(&self.signals[0]);
+    }
+
+    /// Starts loading the positions.
+    #[inline]
+    pub fn prefetch_positions(&self) {
         crate::prefetch(&self.position[0]);
         crate::prefetch(&self.position[2]);
-        crate::prefetch(&self.signals[0]);
     }
 }
 

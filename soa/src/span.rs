@@ -27,6 +27,14 @@ impl<K: Copy + Default + Ord, V: Copy + Default> Span<K, V> {
         self.0.clear();
     }
 
+    /// Drops the keys that are `spent`, which are the lowest, once they are half of it.
+    pub fn trim(&mut self, spent: impl Fn(K) -> bool) -> &mut Self {
+        if self.0.get(self.0.len() / 2).is_some_and(|&(key, _)| spent(key)) {
+            self.0.drain(..self.0.partition_point(|&(key, _)| spent(key)));
+        }
+        self
+    }
+
     /// Takes out the keys in `removed`, which must be there, then puts in `added`, which must not.
     ///
     /// Each key that stays is moved at most twice, however large the batch.

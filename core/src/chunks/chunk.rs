@@ -145,7 +145,17 @@ impl Chunk {
     #[inline]
     pub fn prefetch_header(&self) {
         prefetch(self);
+        prefetch(&self.signals);
         prefetch(&self.members);
+    }
+
+    /// Starts loading what the rules read first, which is best done a while after the header.
+    #[inline]
+    pub fn prefetch_tested(&self) {
+        self.words.iter().take(4).for_each(prefetch);
+        if self.may_have(is::SIGNAL) {
+            self.signals.blocks.first().inspect(|block| block.prefetch());
+        }
     }
 
     #[inline]

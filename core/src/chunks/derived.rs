@@ -49,6 +49,29 @@ pub(crate) struct Address {
     pub slot: u32,
 }
 
+impl Address {
+    #[inline]
+    pub fn in_page(self) -> PageSlot {
+        PageSlot(self.slot << 6 | self.place.position() as u32)
+    }
+}
+
+/// An address without its page.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PageSlot(u32);
+
+impl PageSlot {
+    #[inline]
+    pub fn position(self) -> usize {
+        self.0 as usize % 64
+    }
+
+    #[inline]
+    pub fn slot(self) -> u32 {
+        self.0 >> 6
+    }
+}
+
 /// An entity as of the last tick.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(16))]

@@ -27,7 +27,16 @@ impl Place {
     pub fn bit(self) -> u64 {
         1 << (self.0 % 64)
     }
+
+    /// Four times the number of its page, plus which of the [`QUARTERS`] it is in.
+    #[inline]
+    pub fn quarter(self) -> u32 {
+        self.0 / 32 * 2 + self.0 / 4 % 2
+    }
 }
+
+/// A page's chunks, in squares of four by four.
+pub(crate) const QUARTERS: [u64; 4] = [0x0f0f_0f0f, 0xf0f0_f0f0, 0x0f0f_0f0f << 32, 0xf0f0_f0f0 << 32];
 
 /// Where a page is. Frames list pages in this order, which hidden entities cannot affect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

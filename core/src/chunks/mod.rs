@@ -13,8 +13,8 @@ mod update;
 use purview_soa::{BitSet, Grouped};
 
 pub(crate) use chunk::{Chunk, Extent, Member, Site, Word, word_and_bit};
-pub(crate) use derived::{Address, Derived, Given, NESTED, is};
-pub(crate) use lattice::{Page, PageKey, Place};
+pub(crate) use derived::{Address, Derived, Given, NESTED, PageSlot, is};
+pub(crate) use lattice::{Page, PageKey, Place, QUARTERS};
 pub(crate) use ordinals::Ordinals;
 pub(crate) use signals::{Lane, Signals};
 pub(crate) use update::Updater;

@@ -46,6 +46,12 @@ impl Signals {
         })
     }
 
+    /// Starts loading a lane's position.
+    #[inline]
+    pub fn prefetch(&self, lane: u32) {
+        self.blocks.get(lane as usize / LANES).inspect(|block| block.prefetch_positions());
+    }
+
     /// Moves a lane, and gives where it was.
     #[inline]
     pub fn set_position(&mut self, lane: u32, position: Point) -> Point {

@@ -1,6 +1,6 @@
 //! Brings the chunks up to date with a tick's writes. It visits only what was written and what is under that, each once.
 
-use purview_soa::{BitSet, Grouped, SpanEdits, ones, pipelined, prefetch};
+use purview_soa::{BitSet, Grouped, SpanEdits, ones, prefetch};
 
 use super::chunk::{Extent, Member};
 use super::derived::{Address, Derived, Given, is};
@@ -115,7 +115,14 @@ impl Updater {
             prefetch(chunks.derived(index));
             prefetch(&world.placements[index as usize]);
         };
-        pipelined(chunks, &movers, load, |chunks, index| self.follow_move(chunks, world, config, index));
+        for batch in movers.chunks(4 * BATCH) {
+            batch.iter().for_each(|&index| load(chunks, index));
+            let with_lanes =
+                batch.iter().map(|&index| chunks.derived(index)).filter(|derived| derived.has_lane());
+            with_lanes.clone().for_each(|derived| prefetch(&chunks.get(derived.chunk).signals));
+            with_lanes.for_each(|derived| chunks.get(derived.chunk).signals.prefetch(derived.lane));
+            batch.iter().for_each(|&index| self.follow_move(chunks, world, config, index));
+        }
         movers.clear();
         self.indices = movers;
     }

@@ -33,7 +33,7 @@ impl SessionRef<'_> {
     /// The entities in the same chunk that had the margin in the last tick, and have not left.
     fn with_margin(&self, derived: &Derived) -> Vec<u64> {
         let (chunks, ledger) = (&self.server.chunks, &self.client.ledger);
-        let Some(row) = ledger.rows.find(chunks, derived.address) else {
+        let Some(row) = ledger.rows.find(derived.address) else {
             return vec![0; chunks.get(derived.chunk).words.len()];
         };
         let mut held = ledger.rows.held[ledger.rows.list[row.subscription as usize].words()].to_vec();
@@ -115,12 +115,7 @@ impl Inquiry<'_> {
             return Some(self.own_test(view.viewer, self.index, true));
         }
         let sees = |&group: &_| {
-            server
-                .shared
-                .groups
-                .get(group)
-                .in_chunk(&server.chunks, chunk)
-                .is_some_and(|seen| has(seen, self.derived))
+            server.shared.groups.get(group).in_chunk(chunk).is_some_and(|seen| has(seen, self.derived))
         };
         identity.groups.iter().copied().find(sees).map(|group| Reason::SharedSight { group })
     }

@@ -7,7 +7,7 @@ use super::scene::Scene;
 use super::shared::SharedViewer;
 use super::subscriptions::{PageSet, SubscribedPage, Subscriptions};
 use crate::Group;
-use crate::chunks::{Chunk, Chunks};
+use crate::chunks::{Address, Chunk};
 use crate::workers::List;
 
 #[derive(Debug, Default)]
@@ -27,8 +27,8 @@ pub(crate) struct GroupView {
 impl GroupView {
     /// What it has in view of a chunk, if it follows that.
     #[inline]
-    pub fn in_chunk(&self, chunks: &Chunks, chunk: &Chunk) -> Option<&[u64]> {
-        let row = self.seen.find(chunks, crate::chunks::Address { place: chunk.site.place, slot: 0 })?;
+    pub fn in_chunk(&self, chunk: &Chunk) -> Option<&[u64]> {
+        let row = self.seen.find(Address { place: chunk.site.place, slot: 0 })?;
         Some(&self.seen.held[self.seen.list[row.subscription as usize].words()])
     }
 
@@ -53,32 +53,37 @@ impl GroupView {
 
         self.seen.make_stale(&self.changed);
         if self.has_moved {
-            let pages = viewers.clone().flat_map(|viewer| &viewer.seen.pages).map(|page| page.set);
+            let known = self.seen.pages.iter().map(|page| PageSet { chunks: 0, ..page.set });
+            let mut wanted = List::from_iter_in(known, arena);
+            for page in viewers.clone().flat_map(|viewer| &viewer.seen.pages) {
+                match self.seen.page(page.set.number) {
+                    Some(at) => wanted[at].chunks |= page.set.chunks,
+                    None => wanted.push(page.set),
+                }
+            }
             let has_grown =
                 |page: &SubscribedPage| scene.chunks.lattice.pages[page.set.number as usize].grown != 0;
             self.seen.outgrown = self.seen.pages.iter().any(has_grown);
-            self.seen.change(scene.chunks, &mut List::from_iter_in(pages, arena), |_, _, _| {});
+            self.seen.change(scene.chunks, &mut wanted, |_, _, _| {});
         }
         let Subscriptions { pages, list, held, .. } = &mut self.seen;
         for page in &mut *pages {
             page.stale |= scene.chunks.lattice.pages[page.set.number as usize].edited;
             page.subscriptions(page.stale).for_each(|at| held[list[at].words()].fill(0));
         }
-        for Subscriptions { pages: own_pages, list: own_list, held: own_held, .. } in
-            viewers.map(|viewer| &viewer.seen)
-        {
-            for own in own_pages {
-                let Ok(at) = pages.binary_search_by_key(&own.set.key, |page| page.set.key) else { continue };
-                for subscription in own.subscriptions(pages[at].stale).map(|at| own_list[at]) {
-                    let joined = &mut held[list[pages[at].subscription(subscription.bit())].words()];
-                    joined
-                        .iter_mut()
-                        .zip(&own_held[subscription.words()])
-                        .for_each(|(joined, bits)| *joined |= bits);
+        for own in viewers.map(|viewer| &viewer.seen) {
+            for page in &own.pages {
+                let Some(joined) = self.seen.page(page.set.number).map(|at| self.seen.pages[at]) else {
+                    continue;
+                };
+                for subscription in page.subscriptions(joined.stale).map(|at| own.list[at]) {
+                    let words = self.seen.list[joined.subscription(subscription.bit())].words();
+                    let pairs = self.seen.held[words].iter_mut().zip(&own.held[subscription.words()]);
+                    pairs.for_each(|(joined, bits)| *joined |= bits);
                 }
             }
         }
-        pages.iter_mut().for_each(|page| page.stale = 0);
+        self.seen.pages.iter_mut().for_each(|page| page.stale = 0);
     }
 }
 

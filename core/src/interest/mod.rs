@@ -30,7 +30,7 @@ pub(crate) use roots::Pinned;
 pub(crate) use scene::Scene;
 pub(crate) use session::{Advance, Interest};
 pub use shared::Watch;
-pub(crate) use subscriptions::{Departed, PageSet, Row, Subscription, Subscriptions};
+pub(crate) use subscriptions::{Departed, PageSet, Row, SubscribedPage, Subscription, Subscriptions};
 pub(crate) use table::SharedViewers;
 pub(crate) use view::{Filter, View};
 pub(crate) use viewer::ActiveViewer;

@@ -180,10 +180,10 @@ impl Interest {
     /// Adds the chunks in which rule 3 could show anything.
     #[inline]
     pub fn list_chunks(&self, scene: Scene<'_>, groups: &Groups, sets: &mut List<'_, PageSet>) {
-        self.viewers.iter().for_each(|viewer| viewer.list_chunks(scene, sets));
         for &group in &self.identity.groups {
             sets.extend(groups.get(group).seen.pages.iter().map(|page| page.set));
         }
+        self.viewers.iter().for_each(|viewer| viewer.list_chunks(scene, sets));
     }
 
     #[inline]

@@ -120,7 +120,7 @@ impl SharedViewer {
             });
         }
         for departed in &departed {
-            if self.seen.put_back(chunks, departed).is_none() && is_watcher {
+            if self.seen.put_back(departed).is_none() && is_watcher {
                 self.sensed.left.push(world.entity(departed.departure.index));
             }
         }

@@ -5,12 +5,16 @@
 
 use std::ops::Range;
 
+use ahash::AHashMap;
 use bumpalo::Bump;
 use bytemuck::Pod;
 use purview_soa::{ones, prefetch, prefetch_slice, runs};
 
 use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
 use crate::workers::List;
+
+/// Up to so many pages are searched one by one.
+const FEW_PAGES: usize = 8;
 
 /// Some of a page's chunks.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,15 +30,24 @@ impl PageSet {
         Self { key: page.key, number: page.number, chunks }
     }
 
-    /// Sorts some sets by page, and joins those of one page. Gives how many are left at the front.
+    /// Sorts some sets by page, joins those of one page and drops the empty. Gives how many are left at the front. It is
+    /// quickest if they start with most of the pages, in order.
     #[inline]
     pub fn merge(sets: &mut [Self]) -> usize {
-        sets.sort_unstable_by_key(|set| set.key);
+        let ordered = sets.chunk_by(|a, b| a.key < b.key).next().map_or(0, <[_]>::len);
+        let mut end = ordered;
+        for at in ordered..sets.len() {
+            match sets[..ordered].binary_search_by_key(&sets[at].key, |set| set.key) {
+                Ok(same) => sets[same].chunks |= sets[at].chunks,
+                Err(_) => (sets[end], end) = (sets[at], end + 1),
+            }
+        }
+        sets[..end].sort_unstable_by_key(|set| set.key);
         let mut count = 0;
-        for at in 0..sets.len() {
+        for at in 0..end {
             if count > 0 && sets[count - 1].key == sets[at].key {
                 sets[count - 1].chunks |= sets[at].chunks;
-            } else {
+            } else if sets[at].chunks != 0 {
                 (sets[count], count) = (sets[at], count + 1);
             }
         }
@@ -170,6 +183,8 @@ pub(crate) struct Subscriptions<W> {
     /// By key. The subscriptions are in the same order, and by position within a page.
     pub pages: Vec<SubscribedPage>,
     pub list: Vec<Subscription>,
+    /// Where each page is, if there are more than a few.
+    by_number: AHashMap<u32, u32>,
     /// The entities that it has: those present for a session, and those in view for any other observer.
     pub held: Vec<u64>,
     /// For a session, the entities that it wants and does not have. These bits do not follow an entity.
@@ -197,18 +212,19 @@ impl<W: Pod> Subscriptions<W> {
         Row { subscription: subscription as u32, slot, word: self.list[subscription].words[0] + slot / 64 }
     }
 
+    /// Where the page with this number is among its own.
     #[inline]
-    pub fn page(&self, key: PageKey) -> Option<usize> {
-        self.pages.binary_search_by_key(&key, |page| page.set.key).ok()
+    pub fn page(&self, number: u32) -> Option<usize> {
+        if self.pages.len() <= FEW_PAGES {
+            return self.pages.iter().position(|page| page.set.number == number);
+        }
+        self.by_number.get(&number).map(|&at| at as usize)
     }
 
     /// The row at an address, if its chunk is subscribed to.
     #[inline]
-    pub fn find(&self, chunks: &Chunks, Address { place, slot }: Address) -> Option<Row> {
-        let page = match &self.pages[..] {
-            few if few.len() <= 8 => few.iter().find(|page| page.set.number == place.page())?,
-            many => &many[self.page(chunks.lattice.page(place).key)?],
-        };
+    pub fn find(&self, Address { place, slot }: Address) -> Option<Row> {
+        let page = &self.pages[self.page(place.page())?];
         (page.set.chunks & place.bit() != 0).then(|| self.row(page.subscription(place.bit()), slot))
     }
 
@@ -219,7 +235,7 @@ impl<W: Pod> Subscriptions<W> {
     #[inline]
     pub fn make_stale(&mut self, sets: &[PageSet]) {
         for set in sets {
-            self.page(set.key).inspect(|&at| self.pages[at].stale |= set.chunks);
+            self.page(set.number).inspect(|&at| self.pages[at].stale |= set.chunks);
         }
     }
 
@@ -276,8 +292,8 @@ impl<W: Pod> Subscriptions<W> {
 
     /// Puts an entity's bits into its new row. Gives `None` if that is not subscribed to, or it has despawned.
     #[inline]
-    pub fn put_back(&mut self, chunks: &Chunks, departed: &Departed) -> Option<Row> {
-        let row = self.find(chunks, departed.departure.to?)?;
+    pub fn put_back(&mut self, departed: &Departed) -> Option<Row> {
+        let row = self.find(departed.departure.to?)?;
         self.held[row.word as usize] |= if departed.held { row.bit() } else { 0 };
         if departed.has_extra() {
             let all = sets(self.extra_mut(row));
@@ -315,6 +331,12 @@ impl<W: Pod> Subscriptions<W> {
                 this.release(old.words(), is_flagged);
             }
         };
+        let has_same_pages =
+            pages.iter().map(|page| page.set.number).eq(wanted[..count].iter().map(|set| set.number));
+        if !has_same_pages && count > FEW_PAGES {
+            self.by_number.clear();
+            self.by_number.extend(wanted[..count].iter().map(|set| set.number).zip(0..));
+        }
         let mut pages = pages.iter().peekable();
         for &set in &wanted[..count] {
             while let Some(page) = pages.next_if(|page| page.set.key < set.key) {
@@ -424,7 +446,7 @@ impl<W: Pod> Subscriptions<W> {
                 stale.push(at);
             });
         }
-        stale.iter().for_each(|&at| chunks.get(self.list[at].chunk).words.iter().take(4).for_each(prefetch));
+        stale.iter().for_each(|&at| chunks.get(self.list[at].chunk).prefetch_tested());
         stale
     }
 }

@@ -47,26 +47,40 @@ impl Encoder<'_> {
         self.world.components[index as usize].prefetch();
     }
 
-    /// An entry for a client that has the entity as of `baseline` or later. With 0, it may have nothing of it.
+    /// An entry for a client that has the entity as of `baseline` or later. With 0, it may have nothing of it. Gives how many
+    /// of its bytes come before the components.
     #[inline]
-    pub fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) {
+    pub fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) -> usize {
+        let op = self.entry_op(index, baseline);
         if baseline != 0 {
-            let pick = Pick { index, baseline, access, stepped: false };
-            return self.write(out, self.op(Action::Return, pick), self.components(pick));
+            return self.write(out, op, self.components(Pick { index, baseline, access, stepped: false }));
         }
-        let Record { parent, transform, generation, kind, .. } = *self.record(index);
-        let op = EntityOp {
-            action: Action::Whole { generation, kind },
-            index,
-            parent: (parent != NONE).then_some(parent),
-            transform: (transform != Transform::default()).then_some(transform),
-        };
         let all = self.world.components[index as usize].iter();
         self.write(
             out,
             op,
             all.filter(|stored| stored.value.is_some() && access.reads(self.schema, stored.kind)),
-        );
+        )
+    }
+
+    /// The same, given its components as an earlier entry had them.
+    #[inline]
+    pub fn entry_with(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, components: &[u8]) {
+        self.entry_op(index, baseline).write(out, self.step).push_encoded(components);
+    }
+
+    #[inline(always)]
+    fn entry_op(&self, index: u32, baseline: Stamp) -> EntityOp {
+        if baseline != 0 {
+            return self.op(Action::Return, Pick { index, baseline, access: Access::PUBLIC, stepped: false });
+        }
+        let Record { parent, transform, generation, kind, .. } = *self.record(index);
+        EntityOp {
+            action: Action::Whole { generation, kind },
+            index,
+            parent: (parent != NONE).then_some(parent),
+            transform: (transform != Transform::default()).then_some(transform),
+        }
     }
 
     /// What has changed after the pick's baseline, if anything has.
@@ -137,11 +151,20 @@ impl Encoder<'_> {
         all.filter(move |stored| stored.written > baseline && access.reads(self.schema, stored.kind))
     }
 
+    /// Gives how many bytes come before the components.
     #[inline(always)]
-    fn write<'s>(&self, out: &mut Vec<u8>, op: EntityOp, components: impl Iterator<Item = Stored<'s>>) {
+    fn write<'s>(
+        &self,
+        out: &mut Vec<u8>,
+        op: EntityOp,
+        components: impl Iterator<Item = Stored<'s>>,
+    ) -> usize {
+        let start = out.len();
         let mut writer = op.write(out, self.step);
+        let head = writer.end() - start;
         for stored in components {
             writer.push(self.schema, stored.kind, stored.value);
         }
+        head
     }
 }

@@ -1,9 +1,11 @@
-//! For each chunk, the entities that have changed, ordered by when they last did. So the changes after any stamp are the end
-//! of a list, however old the stamp is. An entity is listed once, so a list is never longer than its chunk.
+//! The entities that have changed in each quarter of a page, ordered by when they last did. So the changes after any stamp are
+//! the end of a list. An entity is listed once, and only for as long as some session may have missed its change.
+//!
+//! A list for each chunk would mostly have one or two recent changes, and a session would spend its time going between lists.
 
 use purview_soa::{Span, SpanEdits, prefetch};
 
-use crate::chunks::{Chunks, Derived};
+use crate::chunks::{Address, Chunks, PageSlot, QUARTERS};
 use crate::ids::Stamp;
 
 /// Lists sort by this.
@@ -13,66 +15,71 @@ pub(crate) struct Key {
     pub index: u32,
 }
 
-/// `V` is what is listed with each entity.
+/// An entity on a list, with what that list keeps of it.
+pub(crate) type Listed<V> = (Key, (PageSlot, V));
+
 #[derive(Debug, Default)]
 pub(crate) struct Lists<V> {
-    /// By chunk, each with a stamp that nothing in it is later than.
-    chunks: Vec<(Stamp, Span<Key, V>)>,
-    /// The same stamp by page.
-    pages: Vec<Stamp>,
-    edits: SpanEdits<Key, V>,
+    /// By [quarter](crate::chunks::Place::quarter).
+    spans: Vec<Span<Key, (PageSlot, V)>>,
+    /// By page, a stamp for each quarter that nothing on its list is later than.
+    latest: Vec<[Stamp; 4]>,
+    /// No session has an earlier baseline, or ever will.
+    horizon: Stamp,
+    edits: SpanEdits<Key, (PageSlot, V)>,
 }
 
 impl<V: Copy + Default> Lists<V> {
-    pub(super) fn extend(&mut self, chunks: &Chunks) {
-        self.chunks.resize_with(chunks.table.len(), Default::default);
-        self.pages.resize(chunks.lattice.pages.len(), 0);
+    pub(super) fn begin_tick(&mut self, chunks: &Chunks, horizon: Stamp) {
+        self.spans.resize_with(4 * chunks.lattice.pages.len(), Span::default);
+        self.latest.resize(chunks.lattice.pages.len(), [0; 4]);
+        self.horizon = horizon;
     }
 
-    /// Takes an entity off a chunk's list, unless its stamp is 0. That takes effect at [`apply`](Self::apply), as does the next.
+    /// Takes an entity off a quarter's list. That takes effect at [`apply`](Self::apply), as does the next.
     #[inline]
-    pub(super) fn remove(&mut self, chunk: u32, key: Key) {
-        if key.stamp != 0 {
-            self.edits.remove(chunk, key);
+    pub(super) fn remove(&mut self, quarter: u32, key: Key) {
+        if key.stamp > self.horizon {
+            self.edits.remove(quarter, key);
         }
     }
 
-    /// Lists an entity in its chunk, unless its stamp is 0.
+    /// Lists an entity, unless every session has its change.
     #[inline]
-    pub(super) fn insert(&mut self, derived: &Derived, key: Key, value: impl FnOnce() -> V) {
-        if key.stamp != 0 {
-            self.edits.insert(derived.chunk, key, value());
-            let (chunk, page) = (
-                &mut self.chunks[derived.chunk as usize].0,
-                &mut self.pages[derived.address.place.page() as usize],
-            );
-            (*chunk, *page) = (key.stamp.max(*chunk), key.stamp.max(*page));
+    pub(super) fn insert(&mut self, address: Address, key: Key, value: impl FnOnce() -> V) {
+        if key.stamp > self.horizon {
+            let quarter = address.place.quarter();
+            self.edits.insert(quarter, key, (address.in_page(), value()));
+            let latest = &mut self.latest.as_flattened_mut()[quarter as usize];
+            *latest = key.stamp.max(*latest);
         }
     }
 
     pub(super) fn apply(&mut self) {
-        self.edits.apply(&mut self.chunks, |(_, span)| span, |(_, span)| span);
+        self.edits.apply(&mut self.spans, |span| span, |span| span.trim(|key| key.stamp <= self.horizon));
     }
 
-    /// Whether a page may list a change after `baseline`.
+    /// Visits the lists that may have a change after `baseline` in some of a page's chunks, and starts loading their ends.
     #[inline]
-    pub fn page_changed(&self, page: u32, baseline: Stamp) -> bool {
-        self.pages[page as usize] > baseline
-    }
-
-    /// A chunk's list if it may have a change after `baseline`, the latest last. It starts loading the end.
-    #[inline]
-    pub fn get(&self, chunk: u32, baseline: Stamp) -> Option<&[(Key, V)]> {
-        let (latest, span) = &self.chunks[chunk as usize];
-        (*latest > baseline).then(|| {
-            span.iter().rev().step_by(2).take(2).for_each(prefetch);
-            &span[..]
-        })
+    pub fn each<'a>(
+        &'a self,
+        page: u32,
+        chunks: u64,
+        baseline: Stamp,
+        mut visit: impl FnMut(&'a [Listed<V>]),
+    ) {
+        for (at, (latest, quarter)) in self.latest[page as usize].into_iter().zip(QUARTERS).enumerate() {
+            if (latest > baseline) & (chunks & quarter != 0) {
+                let list = &self.spans[page as usize * 4 + at];
+                list.iter().rev().step_by(2).take(4).for_each(prefetch);
+                visit(list);
+            }
+        }
     }
 }
 
 /// Those of a list's entities that have changed after `baseline`, the latest first.
 #[inline]
-pub(crate) fn since<V>(list: &[(Key, V)], baseline: Stamp) -> impl Iterator<Item = &(Key, V)> {
+pub(crate) fn since<V>(list: &[Listed<V>], baseline: Stamp) -> impl Iterator<Item = &Listed<V>> {
     list.iter().rev().take_while(move |(key, _)| key.stamp > baseline)
 }

@@ -7,20 +7,25 @@ mod encoder;
 mod events;
 mod lists;
 mod moves;
+mod page_rows;
 mod record;
+mod stretch;
 mod writes;
 
 use purview_soa::{BitSet, pipelined, prefetch};
 
 pub(crate) use encoder::{Encoder, Pick};
 pub(crate) use events::{DespawnedSource, EventIndex};
-pub(crate) use lists::{Key, Lists, since};
-pub(crate) use moves::{Moves, Op, Stretch};
+pub(crate) use lists::{Key, Listed, Lists, since};
+pub(crate) use moves::{Moves, Op};
+pub(crate) use page_rows::PageRows;
 pub(crate) use record::{Access, Record};
-pub(crate) use writes::{Listing, Writes};
+pub(crate) use stretch::Stretch;
+pub(crate) use writes::{Encoded, Listing, Writes};
 
 use self::moves::Source;
 use crate::chunks::{Chunks, is};
+use crate::ids::Stamp;
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
 use crate::{Config, Schema};
@@ -33,9 +38,9 @@ pub(crate) struct Log {
     /// The changes that everyone may read, but for this tick's moves. An entity that stops is listed for its last move.
     pub changes: Lists<Listing>,
     pub writes: Writes,
-    /// The slots with changes to components for an owner or a team. They are apart, so that they cannot affect the order of
+    /// The changes to components for an owner or a team. They are apart, so that they cannot affect the order of
     /// the others.
-    pub secrets: Lists<u32>,
+    pub secrets: Lists<()>,
     pub events: EventIndex,
     /// The entities that moved in the last tick.
     were_moving: BitSet,
@@ -49,11 +54,19 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub fn update(&mut self, world: &World, chunks: &Chunks, config: &Config, schema: &Schema) {
+    /// No session has a baseline before `horizon`.
+    pub fn update(
+        &mut self,
+        world: &World,
+        chunks: &Chunks,
+        config: &Config,
+        schema: &Schema,
+        horizon: Stamp,
+    ) {
         let step = Step(config.position_step);
         world.extend(&mut self.records, Record::default());
-        self.changes.extend(chunks);
-        self.secrets.extend(chunks);
+        self.changes.begin_tick(chunks, horizon);
+        self.secrets.begin_tick(chunks, horizon);
         self.writes.begin_tick(world.now);
         self.disturbed.clear();
         std::mem::swap(&mut self.moves.moving, &mut self.were_moving);
@@ -78,7 +91,7 @@ impl Log {
                 parent: world.tree.parent(index),
                 generation: world.entity(index).generation(),
                 kind: world.kinds[index as usize],
-                chunk: chunks.derived(index).chunk,
+
                 ..Record::default()
             };
         }
@@ -123,8 +136,8 @@ impl Log {
         };
         pipelined(&mut &mut records[..], indices, load, |records, index| {
             let (record, derived) = (&mut records[index as usize], chunks.derived(index));
-            changes.remove(record.chunk, Key { stamp: record.listed, index });
-            secrets.remove(record.chunk, Key { stamp: record.secret, index });
+            changes.remove(record.quarter, Key { stamp: record.listed, index });
+            secrets.remove(record.quarter, Key { stamp: record.secret, index });
             if !derived.is(is::LIVE) {
                 return *record = Record::default();
             }
@@ -134,19 +147,26 @@ impl Log {
             record.secret = stamp(dirty.secrets.contains(index), record.secret);
             let last_move = if record.moved == now { record.listed } else { record.moved };
             record.listed = record.reparented.max(record.written).max(last_move);
-            (record.parent, record.chunk) = (derived.parent, derived.chunk);
+            (record.parent, record.quarter) = (derived.parent, derived.address.place.quarter());
             let Record { listed, secret, moved, .. } = *record;
             if listed.max(secret) == now {
                 disturbed.insert(index);
                 count += usize::from(moved != now);
             }
-            let (encoder, slot) = (Encoder { world, records, schema, step }, derived.address.slot);
-            changes.insert(derived, Key { stamp: listed, index }, || writes.encode(&encoder, index, slot));
-            secrets.insert(derived, Key { stamp: secret, index }, || slot);
+            let encoder = Encoder { world, records, schema, step };
+            changes.insert(derived.address, Key { stamp: listed, index }, || writes.encode(&encoder, index));
+            secrets.insert(derived.address, Key { stamp: secret, index }, || ());
         });
         changes.apply();
         secrets.apply();
         count
+    }
+
+    /// Starts loading an update, and the move that goes with it.
+    #[inline(always)]
+    pub fn prefetch(&self, encoded: Encoded, movement: Op) {
+        let (bytes, length) = self.writes.bytes(encoded);
+        [&bytes[0], &bytes[length - 1], &self.moves.bytes(movement).0[0]].into_iter().for_each(prefetch);
     }
 
     /// Makes every entity's state older than any tick.

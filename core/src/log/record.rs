@@ -19,10 +19,10 @@ pub(crate) struct Record {
     /// When a component for everyone last changed, and when any other did.
     pub written: Stamp,
     pub secret: Stamp,
-    /// Its stamp in its chunk's list of changes, or 0 if it is not listed.
+    /// Its stamp on the list of changes.
     pub listed: Stamp,
-    /// The chunk in whose lists it is.
-    pub chunk: u32,
+    /// The quarter of a page on whose lists it is.
+    pub quarter: u32,
     /// A copy, so that encoding a move reads nothing else.
     pub address: Address,
 }

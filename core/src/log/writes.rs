@@ -1,5 +1,8 @@
 //! The changes of recent ticks that are on the lists, each encoded once.
 
+use std::hint::select_unpredictable;
+use std::num::NonZero;
+
 use super::encoder::{Encoder, Pick};
 use super::record::Access;
 use crate::ids::Stamp;
@@ -10,12 +13,15 @@ const TICKS: usize = 64;
 /// A longer update is not kept. Copying it from the world costs no more.
 const LONGEST: usize = 512;
 
+/// So that a location fits in 32 bits.
+const LONGEST_BUFFER: usize = (1 << 31) / TICKS;
+
 /// An entity's last two changes are encoded together too, if they are no farther apart than this.
 const CLOSE: Stamp = 16;
 
 /// An entity's changes after some stamp, as one update.
 #[derive(Clone, Copy, Debug, Default)]
-struct Encoded {
+struct Update {
     length: u16,
     /// It serves a baseline up to so many ticks before the entity's last change. An earlier one has missed more than it says.
     ticks: u8,
@@ -23,14 +29,43 @@ struct Encoded {
     is_components: bool,
 }
 
-/// What a chunk's list has of an entity.
+/// What the list of changes has of an entity.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Listing {
-    pub slot: u32,
     /// Where its bytes start, above the number of their buffer.
     location: u32,
     /// Its last change, and after that its last two.
-    updates: [Encoded; 2],
+    updates: [Update; 2],
+}
+
+impl Listing {
+    /// Its entity's update for a baseline, but for this tick's move, if that is encoded. `stamp` is the one under which it is
+    /// listed.
+    #[inline(always)]
+    pub fn get(&self, [baseline, stamp, now]: [Stamp; 3], is_moving: bool) -> Option<Encoded> {
+        let [last, both] = self.updates;
+        let is_last = stamp - baseline <= last.ticks.into();
+        let (update, skipped) = select_unpredictable(is_last, (last, 0), (both, last.length));
+        let serves = (stamp - baseline <= update.ticks.into())
+            & (((now - stamp) as usize) < TICKS)
+            & (update.is_components | !is_moving);
+        let location = self.location + u32::from(skipped) * TICKS as u32;
+        NonZero::new(update.length).filter(|_| serves).map(|length| Encoded { location, length })
+    }
+}
+
+/// Where an update is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Encoded {
+    location: u32,
+    length: NonZero<u16>,
+}
+
+impl Encoded {
+    #[inline]
+    pub fn len(self) -> usize {
+        self.length.get().into()
+    }
 }
 
 #[derive(Debug)]
@@ -58,9 +93,9 @@ impl Writes {
 
     /// Encodes an entity's last changes, but for this tick's move, if they are recent and short.
     #[inline]
-    pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32, slot: u32) -> Listing {
+    pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32) -> Listing {
         let (record, now) = (encoder.record(index), encoder.world.now);
-        let (mut listing, is_moving) = (Listing { slot, ..Listing::default() }, record.moved == now);
+        let (mut listing, is_moving) = (Listing::default(), record.moved == now);
         let (moved, close) = (if is_moving { 0 } else { record.moved }, record.listed.saturating_sub(CLOSE));
         let pick = |baseline| Pick { index, baseline, access: Access::PUBLIC, stepped: is_moving };
         if record.reparented.max(record.written).max(moved) < record.listed
@@ -84,17 +119,16 @@ impl Writes {
         }
         let buffer = now as usize % TICKS;
         let out = &mut self.buffers[buffer];
-        let Some(location) = u32::try_from(out.len() * TICKS + buffer).ok().filter(|_| length <= LONGEST)
-        else {
+        if length > LONGEST || out.len() > LONGEST_BUFFER {
             return listing;
-        };
-        listing.location = location;
+        }
+        listing.location = (out.len() * TICKS + buffer) as u32;
         for (update, baseline) in
             listing.updates.iter_mut().zip(earlier).take(1 + usize::from(earlier[0] > close))
         {
             let start = out.len();
             encoder.update(out, pick(baseline));
-            *update = Encoded {
+            *update = Update {
                 length: (out.len() - start) as u16,
                 ticks: (record.listed - baseline).min(u8::MAX.into()) as u8,
                 is_components: record.reparented.max(moved) <= baseline,
@@ -103,22 +137,10 @@ impl Writes {
         listing
     }
 
-    /// If an entity's update for a baseline, but for this tick's move, is encoded: the bytes from there on, and its length.
-    /// `stamp` is the one under which it is listed.
+    /// The bytes from an update on, and its length.
     #[inline(always)]
-    pub fn get(
-        &self,
-        listing: &Listing,
-        [baseline, stamp, now]: [Stamp; 3],
-        is_moving: bool,
-    ) -> Option<(&[u8], usize)> {
-        let [last, both] = listing.updates;
-        let (update, skipped) =
-            if stamp - baseline <= last.ticks.into() { (last, 0) } else { (both, last.length) };
-        let serves = stamp - baseline <= update.ticks.into()
-            && ((now - stamp) as usize) < TICKS
-            && (update.is_components | !is_moving);
-        let (start, buffer) = (listing.location as usize / TICKS, listing.location as usize % TICKS);
-        serves.then(|| (&self.buffers[buffer][start + usize::from(skipped)..], update.length.into()))
+    pub fn bytes(&self, encoded: Encoded) -> (&[u8], usize) {
+        let (start, buffer) = (encoded.location as usize / TICKS, encoded.location as usize % TICKS);
+        (&self.buffers[buffer][start..], encoded.len())
     }
 }

@@ -179,8 +179,8 @@ impl Choice<'_, '_> {
     /// The row of a debt's entity, unless the client has all of it. Then the debt is over.
     #[inline]
     fn row_if_owed(&mut self, debt: &Debt) -> Option<Row> {
-        let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
-        let row = ledger.rows.find(scene.chunks, encoder.record(debt.index).address)?;
+        let (encoder, ledger) = (&self.updates.context.encoder, self.updates.ledger);
+        let row = ledger.rows.find(encoder.record(debt.index).address)?;
         let changed = encoder.changed(debt.index, self.updates.access(row));
         if changed <= debt.baseline {
             self.toggled.push(row);
@@ -214,7 +214,7 @@ impl Choice<'_, '_> {
         let (Debt { index, baseline, .. }, updates, at) =
             (*debt, &mut *self.updates, row.subscription as usize);
         let (Context { scene, encoder, .. }, ledger) = (updates.context, updates.ledger);
-        let step = scene.log.moves.of(index).filter(|op| op.is_step);
+        let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step);
         let pick = Pick { index, baseline, access: updates.access(row), stepped: step.is_some() };
         let origin = || if self.has_origin[at] { 0 } else { updates.stretch(row.subscription).origin_len() };
         let (picked, step) =
@@ -227,7 +227,7 @@ impl Choice<'_, '_> {
             self.has_origin[at] = true;
         }
         if picked > 0 {
-            updates.picks.push(Picked { pick, row, encoded: None });
+            updates.picks.push(Picked::new(pick));
         }
         self.bytes += picked + step;
         debt.pay(ledger.now);

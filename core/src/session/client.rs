@@ -95,8 +95,7 @@ impl Client {
 
     /// Makes this tick's frame, at the end of a buffer.
     pub(super) fn tick(&mut self, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
-        let (Scratch { arena, marks, compressor, bytes, .. }, scene, start) =
-            (scratch, context.scene, frame.len());
+        let (Scratch { arena, marks, compressor, .. }, scene, start) = (scratch, context.scene, frame.len());
         let budget = self.budget(scene.config);
         let end =
             if budget.frame_bytes == 0 { usize::MAX } else { start + budget.frame_bytes as usize - CHECKSUM };
@@ -123,7 +122,7 @@ impl Client {
         let moved = self.write_entries(context, &mut decisions, budget, room, frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
-        self.write_updates(context, &moved, start..end, frame, (marks, bytes));
+        self.write_updates(context, &moved, start..end, frame, marks);
 
         (self.stats.present, self.stats.detached) = (self.ledger.present, self.ledger.detached.len());
         if self.stats.held_back > 0 {
@@ -167,9 +166,7 @@ impl Client {
         let (arena, start, present) = (free.bump(), frame.len(), ledger.present);
         let (chunks, mut moved) = (context.scene.chunks, List::new_in(arena));
         let steps_follow = ledger.acked != 0 && !scheduler.may_hold_back(budget);
-        ledger
-            .entries
-            .write(context, steps_follow, frame, |address| moved.extend(ledger.rows.find(chunks, address)));
+        ledger.entries.write(context, steps_follow, frame, |address| moved.extend(ledger.rows.find(address)));
         let first_new = frame.len();
 
         let present_before =
@@ -211,7 +208,7 @@ impl Client {
         moved: &List<'_, Row>,
         bounds: std::ops::Range<usize>,
         frame: &mut Vec<u8>,
-        (marks, picked_bytes): (&mut BitSet, &mut Vec<u8>),
+        marks: &mut BitSet,
     ) {
         // Until a frame is acknowledged, every present entity has its entry in flight.
         if self.ledger.acked == 0 {
@@ -222,19 +219,10 @@ impl Client {
         if !self.scheduler.debts.is_empty() {
             updates.leave_out_debts();
         }
+        updates.pick_changes(marks);
         let mut toggled = List::new_in(moved.bump());
         self.scheduler.blocked = 0;
-        picked_bytes.clear();
-        if !self.scheduler.may_hold_back(self.budget(context.scene.config)) {
-            updates.pick_changes(
-                marks,
-                #[inline(always)]
-                |picked| picked.write(context, picked_bytes),
-            );
-        } else {
-            let mut picks = List::new_in(moved.bump());
-            updates.pick_changes(marks, |picked| picks.push(picked));
-            updates.picks = picks;
+        if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
             toggled.extend(self.scheduler.choose(
                 &mut updates,
                 &self.interest,
@@ -244,7 +232,6 @@ impl Client {
             ));
         }
         updates.write(frame);
-        frame.extend_from_slice(picked_bytes);
         drop(updates);
         toggled.iter().for_each(|&row| self.ledger.rows.extra_mut(row).owed ^= row.bit());
     }

@@ -2,9 +2,9 @@
 //!
 //! Until its entry is acknowledged, nothing is picked for an entity, since that could tell what it did while it was hidden. An
 //! entry is encoded once. If its entity only moves by steps, this tick's step follows it. After any other change it is encoded again
-//! for each frame.
+//! for each frame, and its components too if any has changed.
 
-use purview_soa::{BitSet, Buffer, prefetch_slice};
+use purview_soa::{BitSet, Buffer, prefetch, prefetch_slice};
 
 use super::context::Context;
 use crate::chunks::Address;
@@ -36,6 +36,8 @@ pub(super) struct Entry {
 struct Item {
     entry: Entry,
     state: State,
+    /// How many of its stored bytes come before the components.
+    head: u8,
     /// The length of its stored bytes, and the length that it had in the last frame.
     stored: u32,
     length: u32,
@@ -55,10 +57,16 @@ impl Entries {
         prefetch_slice(&self.bytes);
     }
 
-    /// Adds an entry of `length` bytes, which [`store`](Self::store) brings.
+    /// Adds an entry of `length` bytes, which [`store`](Self::store) brings. Its components start after `head` of them.
     #[inline]
-    pub fn push(&mut self, entry: Entry, length: usize) {
-        self.items.push(Item { entry, state: State::Stored, stored: length as u32, length: length as u32 });
+    pub fn push(&mut self, entry: Entry, head: usize, length: usize) {
+        self.items.push(Item {
+            entry,
+            state: State::Stored,
+            head: head as u8,
+            stored: length as u32,
+            length: length as u32,
+        });
     }
 
     /// Keeps the bytes of this tick's entries.
@@ -127,19 +135,21 @@ impl Entries {
                 && !scene.log.disturbed.contains(index)
                 && (steps_follow || !scene.log.moves.moving.contains(index))
         };
+        let changing = self.items.iter().filter(|item| item.state == State::Changing);
+        changing.for_each(|item| prefetch(encoder.record(item.entry.index)));
         for item in self.items.iter_mut() {
             end += item.stored as usize;
             if is_undisturbed(item) {
                 continue;
             }
             let Entry { index, stamp, baseline, access, .. } = item.entry;
-            if item.state != State::Cancelled {
-                // This must rest only on what the session may read, though any write disturbs.
-                let stepped = steps_follow && scene.log.moves.of(index).is_some_and(|op| op.is_step);
-                if !encoder.has_update(Pick { index, baseline: stamp, access, stepped }) {
-                    (item.state, item.length) = (State::Stored, item.stored);
-                    continue;
-                }
+            let pick = |stepped| Pick { index, baseline: stamp, access, stepped };
+            // This must rest only on what the session may read, though any write disturbs.
+            if item.state != State::Cancelled
+                && !encoder.has_update(pick(steps_follow && scene.log.moves.of(index).is_step))
+            {
+                (item.state, item.length) = (State::Stored, item.stored);
+                continue;
             }
             if start + (item.stored as usize) < end {
                 frame.extend_from_slice(&self.bytes[start..end - item.stored as usize]);
@@ -147,7 +157,12 @@ impl Entries {
             start = end;
             if item.state != State::Cancelled {
                 let before = frame.len();
-                encoder.entry(frame, index, baseline, access);
+                if encoder.has_update(pick(true)) {
+                    encoder.entry(frame, index, baseline, access);
+                } else {
+                    let components = &self.bytes[end - item.stored as usize + usize::from(item.head)..end];
+                    encoder.entry_with(frame, index, baseline, components);
+                }
                 (item.state, item.length) = (State::Changing, (frame.len() - before) as u32);
                 if scene.log.moves.moving.contains(index) {
                     moved(encoder.record(index).address);

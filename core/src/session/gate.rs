@@ -52,15 +52,11 @@ impl Gate<'_, '_> {
     pub fn admit_lineage(&mut self, index: u32) {
         let chunks = self.context.scene.chunks;
         let absent = |(_, derived): &(u32, &crate::chunks::Derived)| {
-            !self
-                .ledger
-                .rows
-                .find(chunks, derived.address)
-                .is_some_and(|row| row.is_in(&self.ledger.rows.held))
+            !self.ledger.rows.find(derived.address).is_some_and(|row| row.is_in(&self.ledger.rows.held))
         };
         let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.moved.bump());
         for (_, derived) in lineage.iter().rev() {
-            let row = self.ledger.rows.find(chunks, derived.address);
+            let row = self.ledger.rows.find(derived.address);
             if !row.is_some_and(|row| self.admit_one(row, chunks.get(derived.chunk))) {
                 break;
             }

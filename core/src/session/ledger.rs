@@ -75,7 +75,7 @@ impl Ledger {
         limit: usize,
     ) -> bool {
         let (index, start, word) = (member.index(), frame.len(), row.word as usize);
-        context.encoder.entry(frame, index, baseline.unwrap_or(0), access);
+        let head = context.encoder.entry(frame, index, baseline.unwrap_or(0), access);
         if frame.len() > limit {
             frame.truncate(start);
             return false;
@@ -96,6 +96,7 @@ impl Ledger {
         self.present += usize::from(is_arrival);
         self.entries.push(
             Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival },
+            head,
             frame.len() - start,
         );
         true

@@ -111,9 +111,15 @@ impl Link {
         *self = Self { epoch: self.epoch + 1, opened: tick, progress: tick, inbox, ..Self::default() };
     }
 
+    /// The stamp of the last tick acknowledged, or else of the first that could be.
+    #[inline]
+    pub fn least_baseline(&self, tick: Tick, now: Stamp) -> Stamp {
+        u64::from(now).saturating_sub(tick.0 - self.acked.unwrap_or(self.opened).0) as Stamp
+    }
+
     /// The stamp of the last tick acknowledged, or 0, given that `tick` has the stamp `now`.
     #[inline]
     pub fn acked_stamp(&self, tick: Tick, now: Stamp) -> Stamp {
-        self.acked.map_or(0, |acked| u64::from(now).saturating_sub(tick.0 - acked.0) as Stamp)
+        self.acked.map_or(0, |_| self.least_baseline(tick, now))
     }
 }

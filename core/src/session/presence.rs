@@ -94,7 +94,7 @@ impl Pass<'_, '_> {
         let pinned =
             pins.iter().filter(|(_, rule)| rule.is_some()).map(|&(index, _)| chunks.derived(index).address);
         let pinned = carried.chain(pinned);
-        let is_missing = |address: Address| rows.find(chunks, address).is_none();
+        let is_missing = |address: Address| rows.find(address).is_none();
         if !(advance.has_moved || chunks.changes.lattice || rows.outgrown || pinned.clone().any(is_missing)) {
             return;
         }
@@ -127,8 +127,8 @@ impl Pass<'_, '_> {
     /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
     #[inline]
     fn put_back(&mut self, departed: &Departed) {
-        let (chunks, index) = (self.context.scene.chunks, departed.departure.index);
-        let (row, removals) = (self.ledger.rows.put_back(chunks, departed), &mut self.decisions.removals);
+        let index = departed.departure.index;
+        let (row, removals) = (self.ledger.rows.put_back(departed), &mut self.decisions.removals);
         match row {
             _ if !departed.held => {}
             Some(row) => self.edited.extend(departed.departure.edited.then_some((index, row))),
@@ -196,9 +196,7 @@ impl Pass<'_, '_> {
         if !any {
             wanted.fill(0);
         }
-        for seen in
-            identity.groups.iter().filter_map(|&group| groups.get(group).in_chunk(scene.chunks, chunk))
-        {
+        for seen in identity.groups.iter().filter_map(|&group| groups.get(group).in_chunk(chunk)) {
             add(wanted, seen);
         }
         if chunk.may_have(is::LIMITED) {
@@ -230,7 +228,7 @@ impl Pass<'_, '_> {
                 }
             }
         }
-        if let Some(row) = rows.find(chunks, Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
+        if let Some(row) = rows.find(Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
             self.judge(row.subscription as usize, wanted);
         }
     }

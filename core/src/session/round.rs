@@ -29,21 +29,25 @@ pub(super) struct Round<'a, 'b, 'c> {
 impl Round<'_, '_, '_> {
     pub fn run(&mut self) {
         let (Context { scene, .. }, interest) = (*self.gate.context, self.gate.interest);
-        if self.gate.ledger.rows.pages.iter().any(|page| page.pinned & page.waiting != 0) {
-            self.by_depth(|_, flags| flags.pinned, |_| 0);
-        }
+        let (rows, arena) = (&self.gate.ledger.rows, self.gate.moved.bump());
+        let pinned = rows.pages.iter().flat_map(|page| page.subscriptions(page.pinned & page.waiting));
+        let (pinned, mut important) = (List::from_iter_in(pinned, arena), List::new_in(arena));
         if scene.chunks.flags & is::IMPORTANT != 0 {
-            self.by_depth(
-                |word, _| word.important,
-                |index| !scene.world.importance[index as usize].to_bits(),
-            );
+            let may_have = |&&at: &&usize| scene.chunks.get(rows.list[at].chunk).may_have(is::IMPORTANT);
+            important.extend(self.subscriptions.iter().filter(may_have));
         }
+        self.by_depth(&pinned, |_, flags| flags.pinned, |_| 0);
+        self.by_depth(
+            &important,
+            |word, _| word.important,
+            |index| !scene.world.importance[index as usize].to_bits(),
+        );
         let past_filter = interest.past_filter();
         let filter: Filter<'_> = past_filter.as_ref().map(|filter| filter as _);
         let has_one_view = interest.viewers.len() == 1 && interest.identity.groups.is_empty();
         interest.views(scene, filter).for_each(|view| self.by_distance(&view, has_one_view));
         if !interest.identity.groups.is_empty() {
-            self.by_depth(|_, _| u64::MAX, |_| 0);
+            self.by_depth(self.subscriptions, |_, _| u64::MAX, |_| 0);
         }
     }
 
@@ -67,15 +71,20 @@ impl Round<'_, '_, '_> {
         any != 0
     }
 
-    /// Offers the entities that `among` picks, by `rank`, then depth, then index.
+    /// Offers the entities that `among` picks in some subscriptions, by `rank`, then depth, then index.
     #[inline]
-    fn by_depth(&mut self, among: impl Fn(&Word, &Flags) -> u64, rank: impl Fn(u32) -> u32) {
+    fn by_depth(
+        &mut self,
+        subscriptions: &[usize],
+        among: impl Fn(&Word, &Flags) -> u64,
+        rank: impl Fn(u32) -> u32,
+    ) {
         let (chunks, arena) = (self.gate.context.scene.chunks, self.gate.moved.bump());
         let (mut batch, mut set, mut first) = (List::new_in(arena), List::new_in(arena), 0);
         // Each pass finds the next few that could enter, so that a long queue is never sorted.
-        while !self.gate.is_closed() {
+        while !subscriptions.is_empty() && !self.gate.is_closed() {
             let (count, mut bound) = (self.affordable(), u64::MAX);
-            for &at in self.subscriptions {
+            for &at in subscriptions {
                 let rows = &self.gate.ledger.rows;
                 let chunk = chunks.get(rows.list[at].chunk);
                 set.clear();

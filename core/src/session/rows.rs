@@ -56,7 +56,7 @@ impl Rows {
     /// The row of a live entity, if its chunk is subscribed to.
     #[inline]
     pub fn of(&self, chunks: &Chunks, index: u32) -> Option<Row> {
-        self.find(chunks, Some(chunks.derived(index)).filter(|derived| derived.is(is::LIVE))?.address)
+        self.find(Some(chunks.derived(index)).filter(|derived| derived.is(is::LIVE))?.address)
     }
 
     #[inline]

@@ -72,9 +72,12 @@ impl Sessions {
         self.slots.iter().map(|slot| &self.clients[self.positions[slot as usize]])
     }
 
-    /// Reads the inboxes, and opens the epochs that are due.
-    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) {
-        self.clients.iter_mut().for_each(|client| client.begin_tick(tick, now, config));
+    /// Reads the inboxes, and opens the epochs that are due. Gives the earliest baseline that any session has or will have.
+    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) -> Stamp {
+        self.clients.iter_mut().fold(now, |horizon, client| {
+            client.begin_tick(tick, now, config);
+            horizon.min(client.link.least_baseline(tick, now))
+        })
     }
 
     pub fn make_frames(&mut self, context: &Context<'_>, workers: &Workers) {

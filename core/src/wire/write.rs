@@ -8,6 +8,9 @@ use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 /// The most bytes that a move takes.
 pub(crate) const LONGEST_MOVE: usize = 24;
 
+/// The most that an origin takes.
+pub(crate) const LONGEST_ORIGIN: usize = 8;
+
 /// What an op does to its entity.
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
@@ -117,6 +120,19 @@ impl ComponentWriter<'_> {
         }
     }
 
+    /// Adds all its components, as they followed an earlier op.
+    #[inline(always)]
+    pub fn push_encoded(self, components: &[u8]) {
+        self.out[self.flag.0] |= if components.is_empty() { 0 } else { self.flag.1 };
+        self.out.extend_from_slice(components);
+    }
+
+    /// The length of the buffer.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.out.len()
+    }
+
     /// How many bytes [`push`](Self::push) would add.
     #[inline]
     pub fn len(schema: &Schema, kind: ComponentKind, value: Option<&[u8]>) -> usize {
@@ -174,20 +190,22 @@ pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, step: 
     )
 }
 
-/// Writes one update from two of the same entity: a [`movement`], and one that has only components. Each is the start of a
-/// slice, with its length.
+/// Writes one update from two of the same entity: a [`movement`], which may be empty, and another. After a movement that has
+/// only components. Each is the start of a slice, with its length.
 #[inline(always)]
-pub(crate) fn joined(out: &mut Vec<u8>, index: u32, movement: (&[u8], usize), components: (&[u8], usize)) {
+pub(crate) fn joined(out: &mut Vec<u8>, index: u32, movement: (&[u8], usize), rest: (&[u8], usize)) {
     let (start, head) = (out.len(), steady_varint(index << 2).1);
+    let (skipped, flag) =
+        std::hint::select_unpredictable(movement.1 == 0, (0, 0), (head + 1, field::COMPONENTS));
     append::<LONGEST_MOVE>(out, movement.0, movement.1);
-    out[start + head] |= field::COMPONENTS;
-    append::<80>(out, &components.0[head + 1..], components.1 - head - 1);
+    append::<80>(out, &rest.0[skipped..], rest.1 - skipped);
+    out[start + head] |= flag;
 }
 
 /// How many bytes [`joined`] would add, given the lengths of its two parts.
 #[inline]
-pub(crate) fn joined_len(index: u32, movement: usize, components: usize) -> usize {
-    movement + components - steady_varint(index << 2).1 - 1
+pub(crate) fn joined_len(index: u32, movement: usize, rest: usize) -> usize {
+    movement + rest - if movement == 0 { 0 } else { steady_varint(index << 2).1 + 1 }
 }
 
 /// Writes one op of leaves, unless there are none.

@@ -1,0 +1,169 @@
+//! Copies this tick's moves into a frame. The bytes are the same as if the entities that are left out had not moved.
+
+use std::hint::select_unpredictable;
+
+use purview_soa::runs;
+
+use super::moves::{Bounds, Item, Moves, PageMoves};
+use super::page_rows::PageRows;
+use crate::wire::write::{LONGEST_MOVE, LONGEST_ORIGIN};
+
+/// Up to so many moves in a page are filtered together, which is quicker than finding the runs of chunks that are wanted.
+const FEW_MOVES: usize = 32;
+
+/// The stretches of one page.
+#[derive(Clone, Copy)]
+pub(crate) struct PageStretches<'a> {
+    pub(super) moves: &'a Moves,
+    pub(super) page: PageMoves,
+}
+
+impl<'a> PageStretches<'a> {
+    /// The chunks that have one.
+    #[inline]
+    pub fn chunks(self) -> u64 {
+        self.page.chunks
+    }
+
+    /// That of a chunk which has one.
+    #[inline]
+    pub fn get(self, position: usize) -> Stretch<'a> {
+        Stretch { moves: self.moves, bounds: self.bounds(position as u32) }
+    }
+
+    #[inline]
+    fn bounds(self, position: u32) -> &'a Bounds {
+        &self.moves.bounds[self.page.bounds + position as usize]
+    }
+
+    /// The stretches from the first of some chunks to the last, as one.
+    #[inline]
+    fn between(self, chunks: u64) -> (&'a [u8], &'a [Item]) {
+        let (first, last) = (self.bounds(chunks.trailing_zeros()), self.bounds(chunks.ilog2()));
+        (
+            &self.moves.bytes[first.bytes[0] as usize..last.bytes[1] as usize],
+            &self.moves.by_place.all()[first.items[0] as usize..last.items[1] as usize],
+        )
+    }
+
+    /// Adds the moves of the `wanted` chunks. Of the `partial` ones it adds only those in `rows`.
+    #[inline]
+    pub fn copy<'r>(self, wanted: u64, partial: u64, rows: impl FnOnce() -> PageRows<'r>, out: &mut Vec<u8>) {
+        let PageMoves { chunks, long, .. } = self.page;
+        let (wanted, partial) = (wanted & chunks, wanted & chunks & partial);
+        if partial == 0 {
+            return runs(wanted, chunks & !wanted).for_each(|run| out.extend_from_slice(self.between(run).0));
+        }
+        let rows = rows();
+        if self.between(wanted).1.len() <= FEW_MOVES {
+            return self.filter(wanted, &rows, out);
+        }
+        for run in runs(wanted, chunks & !wanted | long) {
+            if run & partial == 0 {
+                out.extend_from_slice(self.between(run).0);
+            } else if run & long == 0 {
+                self.filter(run, &rows, out);
+            } else {
+                let position = run.trailing_zeros() as usize;
+                self.get(position).copy_long(rows.in_chunk(position), out);
+            }
+        }
+    }
+
+    /// Copies every move, and keeps those in `rows`. Which they are cannot be predicted, so nothing branches on it.
+    #[inline(never)]
+    fn filter(self, chunks: u64, rows: &PageRows<'_>, out: &mut Vec<u8>) {
+        let ((all, items), mut end, bytes) = (self.between(chunks), out.len(), &self.moves.bytes[..]);
+        out.resize(end + all.len() + LONGEST_MOVE, 0);
+        let (room, mut origin_of) = (&mut out[..], usize::MAX);
+        for &Item { slot, op, .. } in items {
+            let is_kept = rows.find(slot).1;
+            if self.page.has_origins {
+                let (origin, position) = (self.bounds(slot.position() as u32).origin, slot.position());
+                let is_due = is_kept & op.is_step & (origin_of != position);
+                room[end..][..LONGEST_ORIGIN]
+                    .copy_from_slice(&bytes[origin.start as usize..][..LONGEST_ORIGIN]);
+                end += select_unpredictable(is_due, origin.length.into(), 0);
+                origin_of = select_unpredictable(is_due, position, origin_of);
+            }
+            room[end..][..LONGEST_MOVE].copy_from_slice(&bytes[op.start as usize..][..LONGEST_MOVE]);
+            end += select_unpredictable(is_kept, op.length.into(), 0);
+        }
+        out.truncate(end);
+    }
+}
+
+/// One chunk's moves. Each `rows` is a set of the chunk's slots.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch<'a> {
+    moves: &'a Moves,
+    bounds: &'a Bounds,
+}
+
+impl<'a> Stretch<'a> {
+    #[inline]
+    fn items(self) -> &'a [Item] {
+        &self.moves.by_place.all()[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
+    }
+
+    /// The length of the op that its steps need before them.
+    #[inline]
+    pub fn origin_len(self) -> usize {
+        self.bounds.origin.length.into()
+    }
+
+    /// The index and the slot of those of `rows` that have moved, by index.
+    #[inline]
+    pub fn entities(self, rows: &[u64]) -> impl Iterator<Item = (u32, u32)> {
+        let items = if self.long_slots().is_empty() || self.has_any(rows) { self.items() } else { &[] };
+        items.iter().filter(move |item| item.is_in(rows)).map(|item| (item.index, item.slot.slot()))
+    }
+
+    /// How many bytes the moves of `rows` take in a frame.
+    #[inline]
+    pub fn len(self, rows: &[u64]) -> usize {
+        let (length, has_step) = self.items().iter().fold((0, false), |(length, has_step), item| {
+            let is_kept = item.is_in(rows);
+            (
+                length + usize::from(item.op.length) * usize::from(is_kept),
+                has_step | is_kept & item.op.is_step,
+            )
+        });
+        length + if has_step { self.origin_len() } else { 0 }
+    }
+
+    /// The slots that have moved, if it is long.
+    #[inline]
+    fn long_slots(self) -> &'a [u64] {
+        &self.moves.words[self.bounds.words[0] as usize..self.bounds.words[1] as usize]
+    }
+
+    #[inline]
+    fn has_any(self, rows: &[u64]) -> bool {
+        self.long_slots().iter().zip(rows).any(|(moved, rows)| moved & rows != 0)
+    }
+
+    /// Of a long stretch, a frame usually has nearly all or nearly none. So this copies the runs between those left out.
+    #[inline(never)]
+    fn copy_long(self, rows: &[u64], out: &mut Vec<u8>) {
+        let (Bounds { bytes: [start, end], origin, .. }, bytes) = (*self.bounds, &self.moves.bytes[..]);
+        if self.long_slots().iter().zip(rows).all(|(moved, rows)| moved & !rows == 0) {
+            return out.extend_from_slice(&bytes[start as usize..end as usize]);
+        }
+        let (mut items, mut has_origin) = (if self.has_any(rows) { self.items() } else { &[] }, false);
+        while let Some(first) = items.iter().position(|item| item.is_in(rows)) {
+            let run = &items[first..];
+            let (run, rest) =
+                run.split_at(run.iter().position(|item| !item.is_in(rows)).unwrap_or(run.len()));
+            let mut from = run[0].op.start as usize;
+            // The first step may have the origin before it already.
+            if let Some(at) = run.iter().take_while(|_| !has_origin).position(|item| item.op.is_step) {
+                out.extend_from_slice(&bytes[from..run[..at].last().map_or(from, |item| item.op.end())]);
+                out.extend_from_slice(&bytes[origin.start as usize..origin.end()]);
+                (from, has_origin) = (run[at].op.start as usize, true);
+            }
+            out.extend_from_slice(&bytes[from..run[run.len() - 1].op.end()]);
+            items = rest;
+        }
+    }
+}
