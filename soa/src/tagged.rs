@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use crate::word_map::{Word, WordMap};
-use crate::{BitSet, ones};
+use crate::{BitSet, ones, prefetch};
 
 #[derive(Clone, Copy, Debug)]
 struct Group<T> {
@@ -54,6 +54,13 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
     #[inline]
     pub fn prefetch(&self, member: u32) {
         self.words.prefetch(member / Self::WORD);
+    }
+
+    /// Starts loading what [`get`](Self::get) reads next, which is best done a while after [`prefetch`](Self::prefetch).
+    #[inline]
+    pub fn prefetch_tag(&self, member: u32) {
+        let newest = self.words.get(member / Self::WORD).newest;
+        self.groups.get(newest.wrapping_sub(self.first) as usize).inspect(|&group| prefetch(group));
     }
 
     /// Whether `member` is in the set.

@@ -77,7 +77,7 @@ impl Server {
 
     fn finish(&mut self, tick: Tick) {
         if self.world.now % TIDY_PERIOD == 1 {
-            self.sessions.sort(self.config.chunk_size);
+            self.sessions.sort(&self.shared.groups, self.config.chunk_size);
             self.shared.sort(self.config.chunk_size);
             self.workers.trim();
         }

@@ -55,6 +55,11 @@ impl Detached {
     }
 
     #[inline]
+    pub(super) fn prefetch_tag(&self, ordinal: u32) {
+        self.set.prefetch_tag(ordinal);
+    }
+
+    #[inline]
     pub(super) fn extend(&mut self, leavers: &[Leaver], now: Stamp) {
         self.set.extend(leavers.iter().map(|&Leaver { ordinal, baseline, access, .. }| {
             let age = u16::try_from(now - baseline).ok().filter(|_| baseline != 0).unwrap_or(u16::MAX);

@@ -126,7 +126,10 @@ impl Gate<'_, '_> {
     #[inline]
     fn access(&self, row: Row, chunk: &Chunk) -> Access {
         let (Context { scene, audiences, .. }, slot) = (*self.context, row.slot as usize);
-        if chunk.may_have(is::CLAIMED) && chunk.words[slot / 64].claimed & row.bit() != 0 {
+        if audiences != Access::PUBLIC
+            && chunk.may_have(is::CLAIMED)
+            && chunk.words[slot / 64].claimed & row.bit() != 0
+        {
             return self.interest.identity.access(scene, chunk.members[slot].index(), audiences);
         }
         Access::PUBLIC

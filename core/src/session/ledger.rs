@@ -113,7 +113,7 @@ impl Ledger {
         cancel_others: impl FnOnce(&BitSet, &mut dyn FnMut(u32, Stamp)),
     ) {
         let arena = leavers.bump();
-        leavers.iter().for_each(|leaver| self.detached.prefetch(leaver.ordinal));
+
         let mut indices = List::from_iter_in(leavers.iter().map(|leaver| leaver.index), arena);
         if !(leavers.is_empty() && despawned.is_empty() && resent.is_empty()) {
             let mut baselines = List::new_in(arena);
@@ -134,6 +134,7 @@ impl Ledger {
         let mut dropped = List::with_capacity_in(2 * despawned.len(), arena);
         if !ordinals.despawned_words.is_empty() {
             self.detached.each_despawned(ordinals, |ordinal| dropped.push(ordinal));
+            dropped.iter().for_each(|&ordinal| self.detached.prefetch_tag(ordinal));
             for ordinal in &mut dropped {
                 self.detached.remove(*ordinal);
                 *ordinal = ordinals.entity(*ordinal);

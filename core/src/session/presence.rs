@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 
 use bumpalo::Bump;
-use purview_soa::ones;
+use purview_soa::{ones, prefetch};
 
 use super::context::Context;
 use super::detached::Leaver;
 use super::ledger::{Ledger, Removals};
 use super::rows::{Flags, Rows};
-use crate::chunks::{ANCHORS, Address, Chunk, is, word_and_bit};
-use crate::ids::{NONE, Stamp};
+use crate::chunks::{ANCHORS, Address, Chunk, Member, is, word_and_bit};
+use crate::ids::NONE;
 use crate::interest::{Advance, Departed, Filter, Interest, PageSet, Pinned, Row};
 use crate::log::Access;
 use crate::workers::List;
@@ -40,8 +40,15 @@ pub(super) fn decide<'a>(
         resent: List::new_in(arena),
     };
     let decisions = Decisions { removals, free: List::new_in(arena) };
-    let mut pass =
-        Pass { context, interest, ledger, decisions, edited: List::new_in(arena), has_resubscribed: false };
+    let mut pass = Pass {
+        context,
+        interest,
+        ledger,
+        decisions,
+        edited: List::new_in(arena),
+        changes: List::with_capacity_in(64, arena),
+        has_resubscribed: false,
+    };
     let pins =
         List::from_iter_in(advance.pins.iter().map(|&index| (index, interest.pinned(scene, index))), arena);
     if advance.is_fresh {
@@ -65,10 +72,31 @@ pub(super) fn decide<'a>(
         }
     };
     pass.judge_stale_chunks(hooks.filters().then_some(&allows));
+    pass.list_leavers();
     pass.check_stayers(advance.is_fresh);
-    let decisions = pass.decisions;
+    let decisions = { pass }.decisions;
     interest.set_vetoes(&vetoes.borrow());
     decisions
+}
+
+/// Of 64 slots, those that have lost their present bit, with the access that they had, and those that have begun to wait.
+#[derive(Clone, Copy)]
+struct Change<'a> {
+    members: &'a [Member],
+    leaving: u64,
+    arriving: u64,
+    owner: u64,
+    team: u64,
+}
+
+impl<'a> Change<'a> {
+    /// It starts loading the first and the last of them, which are usually all.
+    #[inline]
+    fn new(chunk: &'a Chunk, word: usize, [leaving, arriving]: [u64; 2], flags: &Flags) -> Self {
+        let (members, all) = (&chunk.members[word * 64..], leaving | arriving);
+        [all.trailing_zeros(), all.ilog2()].into_iter().for_each(|bit| prefetch(&members[bit as usize]));
+        Self { members, leaving, arriving, owner: flags.owner, team: flags.team }
+    }
 }
 
 struct Pass<'a, 'b> {
@@ -78,6 +106,7 @@ struct Pass<'a, 'b> {
     decisions: Decisions<'a>,
     /// The present entities that have been edited.
     edited: List<'a, (u32, Row)>,
+    changes: List<'b, Change<'b>>,
     has_resubscribed: bool,
 }
 
@@ -85,7 +114,7 @@ impl Pass<'_, '_> {
     /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors.
     #[inline]
     fn subscribe(&mut self, advance: &Advance<'_>, departed: &[Departed], pins: &[(u32, Option<Pinned>)]) {
-        let (Context { scene, groups, .. }, Ledger { rows, acked, .. }) = (*self.context, &mut *self.ledger);
+        let (Context { scene, groups, .. }, rows) = (*self.context, &mut self.ledger.rows);
         let chunks = scene.chunks;
         let carried = departed
             .iter()
@@ -109,17 +138,10 @@ impl Pass<'_, '_> {
         );
         let places = pinned.map(|address| address.place).chain([chunks.get(ANCHORS).site.place]);
         wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
-        let leavers = &mut self.decisions.removals.leavers;
         self.has_resubscribed = rows.change(chunks, &mut wanted, |chunk, present, flags| {
-            for (at, &bits) in present.iter().enumerate() {
-                list_leavers(
-                    chunks.get(chunk),
-                    at,
-                    bits,
-                    flags.get(at).unwrap_or(&Flags::NONE),
-                    *acked,
-                    leavers,
-                );
+            for (at, &bits) in present.iter().enumerate().filter(|&(_, &bits)| bits != 0) {
+                let flags = flags.get(at).unwrap_or(&Flags::NONE);
+                self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags));
             }
         });
     }
@@ -236,19 +258,16 @@ impl Pass<'_, '_> {
     /// Compares what is in view of a chunk or pinned in it with what is present.
     #[inline(always)]
     fn judge(&mut self, subscription: usize, in_view: &[u64]) {
-        let Ledger { rows, detached, acked, .. } = &mut *self.ledger;
+        let rows = &mut self.ledger.rows;
         let (is_flagged, subscription) = (rows.is_flagged(subscription), rows.list[subscription]);
         let chunk = self.context.scene.chunks.get(subscription.chunk);
         for (at, (word, in_view)) in subscription.words().zip(in_view).enumerate() {
             let flags = if is_flagged { &rows.extra[word] } else { &Flags::NONE };
             let (present, wanted) = (rows.held[word], in_view | flags.pinned);
             let (leaving, waiting) = (present & !wanted, wanted & !present);
-            list_leavers(chunk, at, leaving, flags, *acked, &mut self.decisions.removals.leavers);
-            // A few that have just come into view will enter in this tick.
-            for bit in ones(waiting & !rows.waiting[word]).take(4) {
-                let member = chunk.members[at * 64 + bit];
-                self.context.encoder.prefetch(member.index());
-                detached.prefetch(member.ordinal);
+            let arriving = waiting & !rows.waiting[word];
+            if leaving | arriving != 0 {
+                self.changes.push(Change::new(chunk, at, [leaving, arriving], flags));
             }
             (rows.held[word], rows.waiting[word]) = (present & wanted, waiting);
             if is_flagged {
@@ -259,6 +278,29 @@ impl Pass<'_, '_> {
             }
         }
         rows.summarise(subscription, chunk);
+    }
+
+    /// Also starts loading a few of the entities that have come into view, which will enter in this tick.
+    #[inline]
+    fn list_leavers(&mut self) {
+        let (Ledger { detached, acked, .. }, leavers) = (&*self.ledger, &mut self.decisions.removals.leavers);
+        for &Change { members, leaving, arriving, owner, team } in &self.changes {
+            for bit in ones(leaving) {
+                let (member, access) =
+                    (members[bit], Access::new(owner >> bit & 1 != 0, team >> bit & 1 != 0));
+                detached.prefetch(member.ordinal);
+                leavers.push(Leaver {
+                    index: member.index(),
+                    ordinal: member.ordinal,
+                    access,
+                    baseline: *acked,
+                });
+            }
+            for member in ones(arriving).take(4).map(|bit| members[bit]) {
+                self.context.encoder.prefetch(member.index());
+                detached.prefetch(member.ordinal);
+            }
+        }
     }
 
     /// An entity that stays after an edit never waits for its new ancestors, and is sent whole if its access has changed.
@@ -294,25 +336,4 @@ impl Pass<'_, '_> {
 #[inline]
 fn add(set: &mut [u64], other: &[u64]) {
     set.iter_mut().zip(other).for_each(|(bits, more)| *bits |= more);
-}
-
-/// Lists the entities in some slots of a chunk's word.
-#[inline]
-fn list_leavers(
-    chunk: &Chunk,
-    word: usize,
-    bits: u64,
-    flags: &Flags,
-    acked: Stamp,
-    leavers: &mut List<'_, Leaver>,
-) {
-    for bit in ones(bits) {
-        let member = chunk.members[word * 64 + bit];
-        leavers.push(Leaver {
-            index: member.index(),
-            ordinal: member.ordinal,
-            access: flags.access(1 << bit),
-            baseline: acked,
-        });
-    }
 }

@@ -14,6 +14,7 @@ use crate::workers::List;
 #[derive(Clone, Copy)]
 struct Candidate {
     key: u64,
+    member: Member,
     subscription: u32,
     slot: u32,
 }
@@ -99,7 +100,7 @@ impl Round<'_, '_, '_> {
                         let order = Member::key(chunk.depth(member), member.index());
                         let key = u64::from(rank(member.index())) << 32 | u64::from(order);
                         if (first..bound).contains(&key) {
-                            batch.push(Candidate { key, subscription: at as u32, slot: slot as u32 });
+                            batch.push(Candidate { key, member, subscription: at as u32, slot: slot as u32 });
                         }
                     }
                 }
@@ -159,8 +160,8 @@ impl Round<'_, '_, '_> {
             while self.keep_eligible(at, chunk, &mut set) {
                 chunk.sorted(&set, self.affordable() - batch.len(), &mut slots);
                 for &slot in &slots {
-                    let key = chunk.members[slot as usize].key.into();
-                    batch.push(Candidate { key, subscription: at as u32, slot });
+                    let member = chunk.members[slot as usize];
+                    batch.push(Candidate { key: member.key.into(), member, subscription: at as u32, slot });
                     set[slot as usize / 64] &= !(1 << (slot % 64));
                 }
                 if batch.len() < self.affordable() {
@@ -179,10 +180,14 @@ impl Round<'_, '_, '_> {
     #[inline]
     fn offer(&mut self, batch: &mut List<'_, Candidate>) {
         let Context { scene, encoder, .. } = *self.gate.context;
-        let index = |candidate: &Candidate| candidate.key as u32 & 0xff_ffff;
+
         let near = batch.len().min(self.affordable());
-        batch[..near].iter().for_each(|candidate| encoder.prefetch(index(candidate)));
-        batch[..near].iter().for_each(|candidate| encoder.prefetch_components(index(candidate)));
+        let detached = &self.gate.ledger.detached;
+        for Candidate { member, .. } in &batch[..near] {
+            encoder.prefetch(member.index());
+            detached.prefetch(member.ordinal);
+        }
+        batch[..near].iter().for_each(|candidate| encoder.prefetch_components(candidate.member.index()));
         for &Candidate { subscription, slot, .. } in &*batch {
             if self.gate.is_closed() {
                 break;

@@ -7,8 +7,9 @@ use super::context::Context;
 use super::frames::FrameStore;
 use crate::column::put;
 use crate::ids::Stamp;
+use crate::interest::Groups;
 use crate::workers::{Workers, locality};
-use crate::{Config, Error, Result, Session, Tick, limits};
+use crate::{Config, Error, Group, Result, Session, Tick, limits};
 
 #[derive(Debug)]
 pub(crate) struct Sessions {
@@ -98,9 +99,12 @@ impl Sessions {
         self.clients.iter_mut().for_each(|client| client.link.broken = true);
     }
 
-    pub fn sort(&mut self, chunk_size: f32) {
-        self.clients.sort_unstable_by_key(|client| {
-            locality(client.interest.viewers.first().and_then(|viewer| viewer.place), chunk_size)
+    /// Puts together those that share a group's sight, and then those that stand near each other.
+    pub fn sort(&mut self, groups: &Groups, chunk_size: f32) {
+        self.clients.sort_unstable_by_key(|Client { interest, .. }| {
+            let sees = |&&group: &&Group| !groups.get(group).seen.pages.is_empty();
+            let place = interest.viewers.first().and_then(|viewer| viewer.place);
+            (interest.identity.groups.iter().find(sees).copied(), locality(place, chunk_size))
         });
         for (at, client) in self.clients.iter().enumerate() {
             self.positions[client.session().index() as usize] = at;
