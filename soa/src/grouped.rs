@@ -10,11 +10,13 @@ pub struct Grouped<T> {
     /// For each group, where it starts and ends in `sorted`.
     bounds: Vec<[u32; 2]>,
     groups: Vec<u32>,
+    /// One more than the highest group that there has been.
+    end: usize,
 }
 
 impl<T> Default for Grouped<T> {
     fn default() -> Self {
-        Self { pushed: Vec::new(), sorted: Vec::new(), bounds: Vec::new(), groups: Vec::new() }
+        Self { pushed: Vec::new(), sorted: Vec::new(), bounds: Vec::new(), groups: Vec::new(), end: 0 }
     }
 }
 
@@ -30,6 +32,7 @@ impl<T: Copy + Default> Grouped<T> {
     /// Adds an item. Every push comes between a [`clear`](Self::clear) and a [`sort`](Self::sort).
     #[inline]
     pub fn push(&mut self, group: u32, item: T) {
+        self.end = self.end.max(group as usize + 1);
         self.pushed.push((group, item));
     }
 
@@ -47,8 +50,7 @@ impl<T: Copy + Default> Grouped<T> {
     }
 
     fn count(&mut self) {
-        let last = self.pushed.iter().map(|&(group, _)| group as usize + 1).max().unwrap_or(0);
-        self.bounds.resize(last.max(self.bounds.len()), [0; 2]);
+        self.bounds.resize(self.end, [0; 2]);
         let bounds = &mut self.bounds[..];
         for &(group, _) in &self.pushed {
             let count = &mut bounds[group as usize][1];
@@ -95,12 +97,6 @@ impl<T: Copy + Default> Grouped<T> {
     #[inline]
     pub fn all(&self) -> &[T] {
         &self.sorted
-    }
-
-    /// All the items, to change in place.
-    #[inline]
-    pub fn all_mut(&mut self) -> &mut [T] {
-        &mut self.sorted
     }
 
     /// Where one group is among [`all`](Self::all).

@@ -97,10 +97,10 @@ impl<K: Copy + Default + Ord, V: Copy + Default> SpanEdits<K, V> {
     ) {
         self.by_row.sort();
         self.by_row.groups().iter().for_each(|&row| prefetch(span(&rows[row as usize])));
-        // A span that only gains keys usually gains them at its end.
-        let load = |rows: &&mut [R], row: u32| match &span(&rows[row as usize])[..] {
-            [.., last] if self.by_row.get(row).iter().all(|(_, value)| value.is_some()) => prefetch(last),
-            all => prefetch_slice(all),
+        let load = |rows: &&mut [R], row: u32| {
+            // Of a long span, the end is what changes most.
+            let all = &span(&rows[row as usize])[..];
+            prefetch_slice(&all[all.len().saturating_sub(1024 / size_of::<(K, V)>())..]);
         };
         pipelined(&mut rows, self.by_row.groups(), load, |rows, row| {
             self.removed.clear();

@@ -85,12 +85,15 @@ pub(crate) struct Page {
     pub all: u64,
     pub with_signals: u64,
     pub with_extents: u64,
-    /// Those in which a member has come, gone or been edited in this tick.
+    /// Those that a member has left in this tick, and those in which one has come or been edited.
+    pub departed: u64,
     pub edited: u64,
     /// Those of them that have gained a word.
     pub grown: u64,
     /// Those in which a signal has moved in this tick.
     pub signals_moved: u64,
+    /// Those that may have an entity of the first tier.
+    pub with_priority: u64,
     pub key: PageKey,
     pub number: u32,
     /// Its position in its anchor's directory.
@@ -202,6 +205,8 @@ impl Lattice {
                 all: 0,
                 with_signals: 0,
                 with_extents: 0,
+                with_priority: 0,
+                departed: 0,
                 edited: 0,
                 grown: 0,
                 signals_moved: 0,
@@ -221,6 +226,7 @@ impl Lattice {
         let page = &mut self.pages[number as usize];
         page.chunks[position as usize] = chunk;
         page.all |= 1 << position;
+        page.with_priority &= !(1 << position);
         (Place(number * 64 + position), std::mem::replace(&mut directory.spread, spread) != spread)
     }
 

@@ -53,7 +53,7 @@ pub(crate) struct Changes {
     /// The entities at or under a pin whose pins, parent or traits have changed, and their targets before and after.
     pub pinned: Vec<u32>,
     pub targets: Vec<u32>,
-    /// Whether any page's `all`, `with_signals` or `with_extents` has changed, or any anchor's longest extent.
+    /// Whether any page's `all` or one of its `with_` sets has changed, or any anchor's longest extent.
     pub lattice: bool,
     /// Whether any anchor has come, gone, moved or grown, or the settings have changed.
     pub grids: bool,

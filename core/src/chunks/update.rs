@@ -82,7 +82,7 @@ impl Updater {
         world.extend(&mut self.causes, 0);
         for page in self.pages.iter() {
             let page = &mut chunks.lattice.pages[page as usize];
-            (page.edited, page.grown) = (0, 0);
+            (page.departed, page.edited, page.grown) = (0, 0, 0);
             if std::mem::take(&mut page.signals_moved) != 0 {
                 page.signal_travel.fill(0.0);
             }
@@ -275,7 +275,8 @@ impl Updater {
                 self.emptied[1].push(old.chunk);
             }
             self.spans.remove(old.chunk, Member::key(old.rank, index));
-            self.mark(chunks, old);
+            chunks.lattice.page_mut(old.address.place).departed |= old.address.place.bit();
+            self.mark(old);
         }
         if new.is(is::LIVE) {
             let is_nested = new.is(is::LOCATED) && !new.is_top_level();
@@ -290,15 +291,19 @@ impl Updater {
             chunk.fill(index, new, parent);
             chunks.flags |= new.flags;
             self.spans.insert(new.chunk, Member::key(new.rank, index), new.address.slot);
-            self.mark(chunks, new);
+            let (bit, page) = (new.address.place.bit(), chunks.lattice.page_mut(new.address.place));
+            page.edited |= bit;
+            if new.rank == 0 {
+                chunks.changes.lattice |= set_bit(&mut page.with_priority, bit, true);
+            }
+            self.mark(new);
         }
     }
 
     /// Notes that an entity has left this slot, or has taken it.
     #[inline]
-    fn mark(&mut self, chunks: &mut Chunks, derived: &Derived) {
+    fn mark(&mut self, derived: &Derived) {
         let Address { place, slot } = derived.address;
-        chunks.lattice.page_mut(place).edited |= place.bit();
         self.pages.insert(place.page());
         if derived.has_lane() {
             self.signals.push(derived.chunk, slot);
@@ -326,7 +331,9 @@ impl Updater {
                 })
             });
             self.lanes.clear();
-            kept.chain(fresh).for_each(|lane| self.lanes.push((lane.signal.strongest(), lane)));
+            self.lanes.extend(fresh.map(|lane| (lane.signal.strongest(), lane)));
+            let has_fresh = !self.lanes.is_empty();
+            kept.for_each(|lane| self.lanes.push((lane.signal.strongest(), lane)));
             chunk.signals.rebuild(&mut self.lanes);
             for (lane, (_, Lane { slot, .. })) in (0..).zip(&self.lanes) {
                 chunks.derived[chunk.members[*slot as usize].index() as usize].lane = lane;
@@ -334,7 +341,7 @@ impl Updater {
 
             let (place, page) = (chunk.site.place, chunks.lattice.page_mut(chunk.site.place));
             chunks.changes.lattice |= set_bit(&mut page.with_signals, place.bit(), !self.lanes.is_empty());
-            page.edited |= place.bit();
+            page.edited |= if has_fresh { place.bit() } else { 0 };
             self.pages.insert(place.page());
         }
         self.signals.clear();

@@ -68,7 +68,8 @@ impl GroupView {
         }
         let Subscriptions { pages, list, held, .. } = &mut self.seen;
         for page in &mut *pages {
-            page.stale |= scene.chunks.lattice.pages[page.set.number as usize].edited;
+            let shared = &scene.chunks.lattice.pages[page.set.number as usize];
+            page.stale |= shared.departed | shared.edited;
             page.subscriptions(page.stale).for_each(|at| held[list[at].words()].fill(0));
         }
         for own in viewers.map(|viewer| &viewer.seen) {

@@ -253,15 +253,16 @@ impl<W: Pod> Subscriptions<W> {
         &mut self.extra[row.word as usize]
     }
 
-    /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed from them.
+    /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed.
     #[inline]
     pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Departed> {
         let (mut lists, mut count) = (List::with_capacity_in(self.list.len(), arena), 0);
         for page in &mut self.pages {
-            let Page { edited, grown, .. } = chunks.lattice.pages[page.set.number as usize];
-            page.stale |= edited;
+            let Page { departed, edited, grown, .. } = chunks.lattice.pages[page.set.number as usize];
+            // A departure changes nothing for the others, but may take away the pin that holds a subscription.
+            page.stale |= edited | departed & page.flagged;
             self.outgrown |= grown & page.set.chunks != 0;
-            for subscription in page.subscriptions(edited).map(|at| self.list[at]) {
+            for subscription in page.subscriptions(departed).map(|at| self.list[at]) {
                 let departures = chunks.changes.departures.get(subscription.chunk);
                 departures.first().into_iter().for_each(prefetch);
                 lists.push((departures, subscription.words().start, page.flagged & subscription.bit() != 0));

@@ -144,7 +144,8 @@ impl ActiveViewer {
             let outer = if square == NO_CELLS { sensed } else { crate::geometry::union(sensed, widened) };
             lattice.pages_in(directory, outer, |page| {
                 let within = |among: u64, rect| if among == 0 { 0 } else { among & page.key.within(rect) };
-                let chunks = within(page.all, square)
+                let chunks = within(page.all, squares.stay[1])
+                    | within(page.with_priority, square)
                     | within(page.with_signals, sensed)
                     | within(page.with_extents, widened);
                 sets.extend((chunks != 0).then(|| PageSet::of(page, chunks)));

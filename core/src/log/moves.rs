@@ -18,8 +18,13 @@ const LONG_STRETCH: usize = 24;
 /// A write of fixed size may reach so far past the last op.
 const SPARE: usize = 72;
 
-/// How many moves ahead their bytes are loaded.
-const AHEAD: usize = 12;
+/// An entity that has moved, and where to.
+#[derive(Clone, Copy, Debug, Default)]
+struct Mover {
+    index: u32,
+    slot: PageSlot,
+    transform: Transform,
+}
 
 /// One move of a stretch.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,13 +84,13 @@ pub(crate) struct Moves {
     pub moving: BitSet,
     /// No op, and then one for each entity, which is stale unless it has moved.
     ops: Vec<Op>,
-    pub(super) by_place: Grouped<Item>,
+    by_place: Grouped<Mover>,
     /// By page, and the pages that have any.
     pages: Vec<PageMoves>,
     moved_pages: Vec<u32>,
-    /// These three only grow, and have stale items after this tick's. The bytes are there twice: by index, and as stretches.
+    /// These three only grow, and have stale items after this tick's.
     pub(super) bounds: Vec<Bounds>,
-    by_index: Vec<u8>,
+    pub(super) items: Vec<Item>,
     pub(super) bytes: Vec<u8>,
     pub(super) words: Vec<u64>,
 }
@@ -105,14 +110,17 @@ impl Moves {
         self.by_place.clear();
         self.words.clear();
 
-        let length = self.encode(source, written, records, not_stepped);
+        self.find_movers(source, written, records);
         self.by_place.sort_ascending();
-        grow(&mut self.bytes, length + self.by_place.groups().len() * LONGEST_ORIGIN + SPARE);
+        let (movers, chunks) = (self.by_place.all().len(), self.by_place.groups().len());
+        grow(&mut self.ops, source.world.rows() + 1);
+        grow(&mut self.items, movers);
+        grow(&mut self.bytes, movers * LONGEST_MOVE + chunks * LONGEST_ORIGIN + SPARE);
 
         let mut end = 0;
         for at in 0..self.by_place.groups().len() {
             let place = Place(self.by_place.groups()[at]);
-            let bounds = self.add_stretch(source, place, end);
+            let bounds = self.add_stretch(source, place, end, not_stepped);
             let page = &mut self.pages[place.page() as usize];
             if page.chunks == 0 {
                 page.bounds = self.moved_pages.len() * 64;
@@ -126,28 +134,21 @@ impl Moves {
         }
     }
 
-    /// Gives the length of all the ops.
+    /// Rounds the transforms, and lists those that then differ from their records.
     #[inline(never)]
-    fn encode(
+    fn find_movers(
         &mut self,
-        source: Source<'_>,
+        Source { world, step, .. }: Source<'_>,
         written: &[u32],
         records: &mut [Record],
-        not_stepped: &mut BitSet,
-    ) -> usize {
-        let Source { world, step, .. } = source;
-        let (round, placements, now) = (step.encoder(), &world.placements[..], world.now);
+    ) {
+        let (round, placements, now) = (step.encoder(), &world.placements[..records.len()], world.now);
         self.moving.clear();
         self.moving.add(&world.dirty.moved, |_| u64::MAX);
-        grow(&mut self.ops, world.rows() + 1);
-        grow(&mut self.by_index, written.len() * LONGEST_MOVE + SPARE);
-        let Self { moving, ops, by_place, by_index, .. } = self;
-        let (bytes, ops, mut end) = (&mut by_index[..], &mut ops[1..], 0);
         let load = |records: &&mut [Record], index: u32| {
             prefetch(&records[index as usize]);
             prefetch(&placements[index as usize]);
         };
-
         pipelined(
             &mut &mut *records,
             written,
@@ -159,49 +160,52 @@ impl Moves {
                 let transform = Transform { position: round(position), rotation: rotation.to_bits() };
                 // A move too small to show after rounding is no change.
                 if record.transform == transform {
-                    moving.remove(index);
+                    self.moving.remove(index);
                     return;
                 }
                 (record.transform, record.moved) = (transform, now);
-                let (place, slot) = (record.address.place, record.address.in_page());
-                let as_step = write::step(&mut bytes[end..], index, transform, step, || source.origin(place));
-                let length = as_step.unwrap_or_else(
-                    #[inline(always)]
-                    || {
-                        not_stepped.insert(index);
-                        write::movement(&mut bytes[end..], index, transform, step)
-                    },
-                );
-                let op = Op { start: end as u32, length: length as u8, is_step: as_step.is_some() };
-                end += length;
-                ops[index as usize] = op;
-                by_place.push(place.0, Item { index, slot, op });
+                self.by_place
+                    .push(record.address.place.0, Mover { index, slot: record.address.in_page(), transform });
             },
         );
-        end
     }
 
-    /// Lays one chunk's moves end to end, from `start` on.
-    #[inline]
-    fn add_stretch(&mut self, source: Source<'_>, place: Place, start: usize) -> Bounds {
+    /// Encodes one chunk's moves end to end, from `start` on.
+    #[inline(never)]
+    fn add_stretch(
+        &mut self,
+        source: Source<'_>,
+        place: Place,
+        start: usize,
+        not_stepped: &mut BitSet,
+    ) -> Bounds {
         let (range, first_word) = (self.by_place.range(place.0), self.words.len());
-        let (items, bytes, by_index) = (self.by_place.all_mut(), &mut self.bytes[..], &self.by_index[..]);
-        let (mut end, mut origin, mut unwritten) = (start, Op::default(), source.origins.is_some());
-        for at in range.clone() {
-            items.get(at + AHEAD).inspect(|next| prefetch(&by_index[next.op.start as usize]));
-            let op = &mut items[at].op;
-            if op.is_step && std::mem::take(&mut unwritten) {
-                let length =
-                    source.origin(place).map_or(0, |origin| write::origin(&mut bytes[end..], origin));
-                origin = Op { start: end as u32, length: length as u8, is_step: false };
-                end += length;
+        let (items, bytes, ops) = (&mut self.items[range.clone()], &mut self.bytes[..], &mut self.ops[1..]);
+        let (base, mut end, mut origin) = (source.origin(place), start, Op::default());
+        for (&Mover { index, slot, transform }, item) in self.by_place.get(place.0).iter().zip(&mut *items) {
+            let ground = write::as_step(transform, source.step, base);
+            if origin.length == 0
+                && let (Some(base), Some(_)) = (base, ground)
+            {
+                origin = Op {
+                    start: end as u32,
+                    length: write::origin(&mut bytes[end..], base) as u8,
+                    is_step: false,
+                };
+                end = origin.end();
             }
-            let read = std::mem::replace(&mut op.start, end as u32) as usize;
-            bytes[end..][..LONGEST_MOVE].copy_from_slice(&by_index[read..][..LONGEST_MOVE]);
-            end += usize::from(op.length);
+            let length = match ground {
+                Some(ground) => write::step(&mut bytes[end..], index, ground),
+                None => {
+                    not_stepped.insert(index);
+                    write::movement(&mut bytes[end..], index, transform, source.step)
+                }
+            };
+            let op = Op { start: end as u32, length: length as u8, is_step: ground.is_some() };
+            (*item, ops[index as usize], end) = (Item { index, slot, op }, op, end + length);
         }
         if range.len() > LONG_STRETCH {
-            for (at, bit) in items[range.clone()].iter().map(|item| word_and_bit(item.slot.slot())) {
+            for (at, bit) in items.iter().map(|item| word_and_bit(item.slot.slot())) {
                 grow(&mut self.words, first_word + at + 1);
                 self.words[first_word + at] |= bit;
             }
@@ -228,7 +232,7 @@ impl Moves {
     /// The bytes from an entity's op on, and its length.
     #[inline]
     pub fn bytes(&self, op: Op) -> (&[u8], usize) {
-        (&self.by_index[op.start as usize..], op.length.into())
+        (&self.bytes[op.start as usize..], op.length.into())
     }
 
     #[inline]

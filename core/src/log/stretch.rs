@@ -42,7 +42,7 @@ impl<'a> PageStretches<'a> {
         let (first, last) = (self.bounds(chunks.trailing_zeros()), self.bounds(chunks.ilog2()));
         (
             &self.moves.bytes[first.bytes[0] as usize..last.bytes[1] as usize],
-            &self.moves.by_place.all()[first.items[0] as usize..last.items[1] as usize],
+            &self.moves.items[first.items[0] as usize..last.items[1] as usize],
         )
     }
 
@@ -52,7 +52,7 @@ impl<'a> PageStretches<'a> {
         let PageMoves { chunks, long, .. } = self.page;
         let (wanted, partial) = (wanted & chunks, wanted & chunks & partial);
         if partial == 0 {
-            return runs(wanted, chunks & !wanted).for_each(|run| out.extend_from_slice(self.between(run).0));
+            return runs(wanted, chunks & !wanted).for_each(|run| self.copy_whole(run, out));
         }
         let rows = rows();
         if self.between(wanted).1.len() <= FEW_MOVES {
@@ -60,13 +60,24 @@ impl<'a> PageStretches<'a> {
         }
         for run in runs(wanted, chunks & !wanted | long) {
             if run & partial == 0 {
-                out.extend_from_slice(self.between(run).0);
+                self.copy_whole(run, out);
             } else if run & long == 0 {
-                self.filter(run, &rows, out);
+                let (first, last) = (1 << (run & partial).trailing_zeros(), 1 << (run & partial).ilog2());
+                let (before, after) = (run & (first - 1), run & !(last | (last - 1)));
+                self.copy_whole(before, out);
+                self.filter(run & !before & !after, &rows, out);
+                self.copy_whole(after, out);
             } else {
                 let position = run.trailing_zeros() as usize;
                 self.get(position).copy_long(rows.in_chunk(position), out);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn copy_whole(self, run: u64, out: &mut Vec<u8>) {
+        if run != 0 {
+            out.extend_from_slice(self.between(run).0);
         }
     }
 
@@ -103,7 +114,7 @@ pub(crate) struct Stretch<'a> {
 impl<'a> Stretch<'a> {
     #[inline]
     fn items(self) -> &'a [Item] {
-        &self.moves.by_place.all()[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
+        &self.moves.items[self.bounds.items[0] as usize..self.bounds.items[1] as usize]
     }
 
     /// The length of the op that its steps need before them.

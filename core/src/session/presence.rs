@@ -11,7 +11,7 @@ use super::ledger::{Ledger, Removals};
 use super::rows::{Flags, Rows};
 use crate::chunks::{ANCHORS, Address, Chunk, Member, is, word_and_bit};
 use crate::ids::NONE;
-use crate::interest::{Advance, Departed, Filter, Interest, PageSet, Pinned, Row};
+use crate::interest::{Advance, Departed, Filter, Interest, PageSet, Pinned, Row, SubscribedPage};
 use crate::log::Access;
 use crate::workers::List;
 
@@ -192,7 +192,11 @@ impl Pass<'_, '_> {
                 self.judge(at, &wanted[..count]);
             }
         }
-        if !scene.config.force_grids && (self.has_resubscribed || !stale.is_empty()) {
+        let has_lost =
+            |page: &SubscribedPage| scene.chunks.lattice.pages[page.set.number as usize].departed != 0;
+        if !scene.config.force_grids
+            && (self.has_resubscribed || !stale.is_empty() || self.ledger.rows.pages.iter().any(has_lost))
+        {
             self.judge_anchors(&mut wanted);
         }
     }

@@ -153,30 +153,29 @@ pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin) -> usize {
     })
 }
 
-/// Writes at the start of `room` a move as a step, its shortest form, and gives its length. Gives `None` if it cannot be one.
-/// `origin` gives that of its chunk, if that has one.
+/// The position that a step carries, and its length.
+#[derive(Clone, Copy)]
+pub(crate) struct Ground(u64, usize);
+
+/// A transform as a step, the shortest form of a move, if it can be one. `origin` is that of its chunk, if that has one.
 #[inline(always)]
-pub(crate) fn step(
-    room: &mut [u8],
-    index: u32,
-    Transform { position: [x, y, height], rotation }: Transform,
-    step: Step,
-    origin: impl FnOnce() -> Option<StepOrigin>,
-) -> Option<usize> {
-    if height | rotation != 0 {
-        return None;
+pub(crate) fn as_step(transform: Transform, step: Step, origin: Option<StepOrigin>) -> Option<Ground> {
+    let Transform { position: [x, y, height], rotation } = transform;
+    if !step.rounds() {
+        return (height | rotation == 0).then_some(Ground(u64::from(y) << 32 | u64::from(x), 8));
     }
-    let (ground, size) = if step.rounds() {
-        let StepOrigin([left, low]) = origin()?;
-        let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
-        ((x | y) >> OFFSET_BITS == 0).then_some(((y << OFFSET_BITS | x).into(), 3))?
-    } else {
-        (u64::from(y) << 32 | u64::from(x), 8)
-    };
+    let StepOrigin([left, low]) = origin?;
+    let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
+    ((x | y) >> OFFSET_BITS | height | rotation == 0).then_some(Ground((y << OFFSET_BITS | x).into(), 3))
+}
+
+/// Writes a step at the start of `room`, and gives its length.
+#[inline(always)]
+pub(crate) fn step(room: &mut [u8], index: u32, Ground(ground, size): Ground) -> usize {
     let ((head, length), room) = (steady_varint(index << 2 | op::STEP), &mut room[..16]);
     room[..8].copy_from_slice(&head.to_le_bytes());
     room[length % 8..][..8].copy_from_slice(&ground.to_le_bytes());
-    Some(length + size)
+    length + size
 }
 
 /// Likewise any other move.
