@@ -29,7 +29,7 @@ pub use bitset::{BitSet, ones, runs};
 pub use buffer::Buffer;
 pub use discs::Discs;
 pub use grouped::Grouped;
-pub use prefetch::{pipelined, prefetch, prefetch_slice};
+pub use prefetch::{pipelined, prefetch, prefetch_index, prefetch_slice};
 pub use slots::{Key, Slots};
 pub use span::{Span, SpanEdits};
 pub use tagged::TaggedSet;

@@ -12,6 +12,12 @@ pub fn prefetch<T>(value: &T) {
     prefetch_at(std::ptr::from_ref(value).cast());
 }
 
+/// Starts loading an item of a slice, without checking that there is one.
+#[inline(always)]
+pub fn prefetch_index<T>(values: &[T], index: usize) {
+    prefetch_at(values.as_ptr().wrapping_add(index).cast());
+}
+
 /// Starts loading the first lines of a slice.
 #[inline(always)]
 pub fn prefetch_slice<T>(values: &[T]) {

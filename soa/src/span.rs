@@ -27,6 +27,13 @@ impl<K: Copy + Default + Ord, V: Copy + Default> Span<K, V> {
         self.0.clear();
     }
 
+    /// The keys that are `wanted`, which are the highest, with their values.
+    #[inline]
+    pub fn last_mut(&mut self, wanted: impl Fn(K) -> bool) -> impl Iterator<Item = (K, &mut V)> {
+        let start = self.0.partition_point(|&(key, _)| !wanted(key));
+        self.0[start..].iter_mut().map(|(key, value)| (*key, value))
+    }
+
     /// Drops the keys that are `spent`, which are the lowest, once they are half of it.
     pub fn trim(&mut self, spent: impl Fn(K) -> bool) -> &mut Self {
         if self.0.get(self.0.len() / 2).is_some_and(|&(key, _)| spent(key)) {

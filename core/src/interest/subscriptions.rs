@@ -205,6 +205,7 @@ impl<W: Pod> Subscriptions<W> {
         prefetch_slice(&self.list);
         prefetch_slice(&self.held);
         prefetch_slice(&self.waiting);
+        prefetch_slice(&self.clearances);
     }
 
     #[inline]

@@ -83,12 +83,24 @@ impl Encoder<'_> {
         }
     }
 
-    /// What has changed after the pick's baseline, if anything has.
+    /// What has changed after the pick's baseline, if anything has. Gives how many of its bytes come before the components.
     #[inline(never)]
-    pub fn update(&self, out: &mut Vec<u8>, pick: Pick) {
+    pub fn update(&self, out: &mut Vec<u8>, pick: Pick) -> usize {
         if self.has_update(pick) {
-            self.write(out, self.op(Action::Update, pick), self.components(pick));
+            self.write(out, self.op(Action::Update, pick), self.components(pick))
+        } else {
+            0
         }
+    }
+
+    /// The same, given its components as an earlier update had them.
+    #[inline]
+    pub fn update_with(&self, out: &mut Vec<u8>, pick: Pick, components: &[u8]) -> usize {
+        let start = out.len();
+        if self.has_update(pick) {
+            self.op(Action::Update, pick).write(out, self.step).push_encoded(components);
+        }
+        out.len() - start - components.len()
     }
 
     /// How many bytes [`update`](Self::update) would add.

@@ -59,6 +59,16 @@ impl<V: Copy + Default> Lists<V> {
         self.edits.apply(&mut self.spans, |span| span, |span| span.trim(|key| key.stamp <= self.horizon));
     }
 
+    /// The entities that are listed after a stamp, list by list.
+    #[inline]
+    pub(super) fn after(&mut self, stamp: Stamp) -> impl Iterator<Item = (Key, &mut V)> {
+        let lists = self.spans.iter_mut().zip(self.latest.as_flattened());
+        let changed = lists.filter(move |&(_, &latest)| latest > stamp);
+        changed
+            .flat_map(move |(span, _)| span.last_mut(move |key| key.stamp > stamp))
+            .map(|(key, (_, value))| (key, value))
+    }
+
     /// Visits the lists that may have a change after `baseline` in some of a page's chunks, and starts loading their ends.
     #[inline]
     pub fn each<'a>(
@@ -76,10 +86,4 @@ impl<V: Copy + Default> Lists<V> {
             }
         }
     }
-}
-
-/// Those of a list's entities that have changed after `baseline`, the latest first.
-#[inline]
-pub(crate) fn since<V>(list: &[Listed<V>], baseline: Stamp) -> impl Iterator<Item = &Listed<V>> {
-    list.iter().rev().take_while(move |(key, _)| key.stamp > baseline)
 }

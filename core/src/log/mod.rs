@@ -16,8 +16,8 @@ use purview_soa::{BitSet, pipelined, prefetch};
 
 pub(crate) use encoder::{Encoder, Pick};
 pub(crate) use events::{DespawnedSource, EventIndex};
-pub(crate) use lists::{Key, Listed, Lists, since};
-pub(crate) use moves::{Moves, Op};
+pub(crate) use lists::{Key, Listed, Lists};
+pub(crate) use moves::Moves;
 pub(crate) use page_rows::PageRows;
 pub(crate) use record::{Access, Record};
 pub(crate) use stretch::Stretch;
@@ -29,6 +29,15 @@ use crate::ids::Stamp;
 use crate::wire::{Step, Transform};
 use crate::world::{Placement, World};
 use crate::{Config, Schema};
+
+/// How far back the sessions read in a tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Baselines {
+    /// None has an earlier baseline, or ever will.
+    pub least: Stamp,
+    /// Few have an earlier one.
+    pub common: Stamp,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Log {
@@ -54,20 +63,19 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// No session has a baseline before `horizon`.
     pub fn update(
         &mut self,
         world: &World,
         chunks: &Chunks,
         config: &Config,
         schema: &Schema,
-        horizon: Stamp,
+        baselines: Baselines,
     ) {
         let step = Step(config.position_step);
         world.extend(&mut self.records, Record::default());
-        self.changes.begin_tick(chunks, horizon);
-        self.secrets.begin_tick(chunks, horizon);
-        self.writes.begin_tick(world.now);
+        self.changes.begin_tick(chunks, baselines.least);
+        self.secrets.begin_tick(chunks, baselines.least);
+        let encoded_after = self.writes.begin_tick(baselines.common);
         self.disturbed.clear();
         std::mem::swap(&mut self.moves.moving, &mut self.were_moving);
 
@@ -77,6 +85,8 @@ impl Log {
         let source = Source { world, chunks, step, origins: step.origins(config.chunk_size) };
         self.moves.rebuild(source, &self.indices, &mut self.records, &mut self.disturbed);
         let others = self.add_other_changes(world, chunks, schema, step);
+        let encoder = Encoder { world, records: &self.records, schema, step };
+        self.writes.lay_out(&encoder, &self.moves, self.changes.after(encoded_after.max(baselines.least)));
         self.count = chunks.changes.spawned.len() + self.moves.len() + others;
         self.events.rebuild(world, chunks, config);
     }
@@ -162,16 +172,9 @@ impl Log {
         count
     }
 
-    /// Starts loading an update, and the move that goes with it.
-    #[inline(always)]
-    pub fn prefetch(&self, encoded: Encoded, movement: Op) {
-        let (bytes, length) = self.writes.bytes(encoded);
-        [&bytes[0], &bytes[length - 1], &self.moves.bytes(movement).0[0]].into_iter().for_each(prefetch);
-    }
-
     /// Makes every entity's state older than any tick.
     pub fn reset_stamps(&mut self) {
-        (self.changes, self.secrets) = Default::default();
+        (self.changes, self.writes, self.secrets) = Default::default();
         self.moves.moving.clear();
         for record in &mut self.records {
             (record.moved, record.reparented, record.written, record.secret, record.listed) = (0, 0, 0, 0, 0);

@@ -20,8 +20,8 @@ const SPARE: usize = 72;
 
 /// An entity that has moved, and where to.
 #[derive(Clone, Copy, Debug, Default)]
-struct Mover {
-    index: u32,
+pub(super) struct Mover {
+    pub index: u32,
     slot: PageSlot,
     transform: Transform,
 }
@@ -29,7 +29,6 @@ struct Mover {
 /// One move of a stretch.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Item {
-    pub index: u32,
     pub slot: PageSlot,
     pub op: Op,
 }
@@ -84,7 +83,7 @@ pub(crate) struct Moves {
     pub moving: BitSet,
     /// No op, and then one for each entity, which is stale unless it has moved.
     ops: Vec<Op>,
-    by_place: Grouped<Mover>,
+    pub(super) by_place: Grouped<Mover>,
     /// By page, and the pages that have any.
     pages: Vec<PageMoves>,
     moved_pages: Vec<u32>,
@@ -202,7 +201,7 @@ impl Moves {
                 }
             };
             let op = Op { start: end as u32, length: length as u8, is_step: ground.is_some() };
-            (*item, ops[index as usize], end) = (Item { index, slot, op }, op, end + length);
+            (*item, ops[index as usize], end) = (Item { slot, op }, op, end + length);
         }
         if range.len() > LONG_STRETCH {
             for (at, bit) in items.iter().map(|item| word_and_bit(item.slot.slot())) {
@@ -227,12 +226,6 @@ impl Moves {
     #[inline(always)]
     pub fn of(&self, index: u32) -> Op {
         self.ops[select_unpredictable(self.moving.contains(index), index as usize + 1, 0)]
-    }
-
-    /// The bytes from an entity's op on, and its length.
-    #[inline]
-    pub fn bytes(&self, op: Op) -> (&[u8], usize) {
-        (&self.bytes[op.start as usize..], op.length.into())
     }
 
     #[inline]

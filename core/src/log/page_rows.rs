@@ -2,38 +2,49 @@
 
 use std::hint::select_unpredictable;
 
+use super::lists::Listed;
 use crate::chunks::PageSlot;
+use crate::ids::Stamp;
 
 /// The first word of a chunk that is not subscribed to. Any slot's word is then past the last.
 const NOWHERE: u32 = 1 << 31;
 
-pub(crate) struct PageRows<'a> {
-    /// By position.
-    first_words: [u32; 64],
-    words: &'a [u64],
-}
+/// By position, where each chunk starts among the session's words.
+pub(crate) struct PageRows([u32; 64]);
 
-impl<'a> PageRows<'a> {
-    /// `chunks` has the position of each chunk, and where it starts in `words`. The last of those belongs to none, and is zero.
+impl PageRows {
+    /// `chunks` has the position of each chunk, and its first word.
     #[inline]
-    pub fn new(chunks: impl Iterator<Item = (usize, usize)>, words: &'a [u64]) -> Self {
+    pub fn new(chunks: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut first_words = [NOWHERE; 64];
         chunks.for_each(|(position, word)| first_words[position % 64] = word as u32);
-        Self { first_words, words }
+        Self(first_words)
     }
 
-    /// The word of a slot, and whether its bit is set.
     #[inline(always)]
-    pub fn find(&self, slot: PageSlot) -> (u32, bool) {
-        let word = self.first_words[slot.position()] + slot.slot() / 64;
-        let bits =
-            select_unpredictable((word as usize) < self.words.len(), word as usize, self.words.len() - 1);
-        (word, self.words[bits] >> (slot.slot() % 64) & 1 != 0)
+    pub fn word(&self, slot: PageSlot) -> usize {
+        (self.0[slot.position()] + slot.slot() / 64) as usize
     }
 
-    /// The words from one chunk's first on.
+    /// Whether a slot is in a set of the session's rows. The set's last word belongs to no chunk, and is zero.
+    #[inline(always)]
+    pub fn is_in(&self, slot: PageSlot, set: &[u64]) -> bool {
+        let (word, Some(last)) = (self.word(slot), set.len().checked_sub(1)) else { return false };
+        set[select_unpredictable(word < last, word, last)] >> (slot.slot() % 64) & 1 != 0
+    }
+
+    /// Which of up to 64 listed entities have changed after `baseline` and are in such a set. The lowest bit is for the last.
+    #[inline(never)]
+    pub fn find<V>(&self, list: &[Listed<V>], baseline: Stamp, set: &[u64]) -> u64 {
+        let changed = list.iter().rev().take_while(|(key, _)| key.stamp > baseline);
+        changed
+            .zip(0..)
+            .fold(0, |found, (&(_, (slot, _)), at)| found | u64::from(self.is_in(slot, set)) << at)
+    }
+
+    /// A set's words from one chunk's first on.
     #[inline]
-    pub fn in_chunk(&self, position: usize) -> &'a [u64] {
-        &self.words[self.first_words[position] as usize..]
+    pub fn in_chunk<'a>(&self, position: usize, set: &'a [u64]) -> &'a [u64] {
+        &set[self.0[position] as usize..]
     }
 }

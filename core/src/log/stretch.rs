@@ -46,9 +46,15 @@ impl<'a> PageStretches<'a> {
         )
     }
 
-    /// Adds the moves of the `wanted` chunks. Of the `partial` ones it adds only those in `rows`.
+    /// Adds the moves of the `wanted` chunks. Of the `partial` ones it adds only those in `set`.
     #[inline]
-    pub fn copy<'r>(self, wanted: u64, partial: u64, rows: impl FnOnce() -> PageRows<'r>, out: &mut Vec<u8>) {
+    pub fn copy(
+        self,
+        [wanted, partial]: [u64; 2],
+        rows: impl FnOnce() -> PageRows,
+        set: &[u64],
+        out: &mut Vec<u8>,
+    ) {
         let PageMoves { chunks, long, .. } = self.page;
         let (wanted, partial) = (wanted & chunks, wanted & chunks & partial);
         if partial == 0 {
@@ -56,7 +62,7 @@ impl<'a> PageStretches<'a> {
         }
         let rows = rows();
         if self.between(wanted).1.len() <= FEW_MOVES {
-            return self.filter(wanted, &rows, out);
+            return self.filter(wanted, &rows, set, out);
         }
         for run in runs(wanted, chunks & !wanted | long) {
             if run & partial == 0 {
@@ -65,11 +71,11 @@ impl<'a> PageStretches<'a> {
                 let (first, last) = (1 << (run & partial).trailing_zeros(), 1 << (run & partial).ilog2());
                 let (before, after) = (run & (first - 1), run & !(last | (last - 1)));
                 self.copy_whole(before, out);
-                self.filter(run & !before & !after, &rows, out);
+                self.filter(run & !before & !after, &rows, set, out);
                 self.copy_whole(after, out);
             } else {
                 let position = run.trailing_zeros() as usize;
-                self.get(position).copy_long(rows.in_chunk(position), out);
+                self.get(position).copy_long(rows.in_chunk(position, set), out);
             }
         }
     }
@@ -81,14 +87,14 @@ impl<'a> PageStretches<'a> {
         }
     }
 
-    /// Copies every move, and keeps those in `rows`. Which they are cannot be predicted, so nothing branches on it.
+    /// Copies every move, and keeps those in `set`. Which they are cannot be predicted, so nothing branches on it.
     #[inline(never)]
-    fn filter(self, chunks: u64, rows: &PageRows<'_>, out: &mut Vec<u8>) {
+    fn filter(self, chunks: u64, rows: &PageRows, set: &[u64], out: &mut Vec<u8>) {
         let ((all, items), mut end, bytes) = (self.between(chunks), out.len(), &self.moves.bytes[..]);
         out.resize(end + all.len() + LONGEST_MOVE, 0);
         let (room, mut origin_of) = (&mut out[..], usize::MAX);
-        for &Item { slot, op, .. } in items {
-            let is_kept = rows.find(slot).1;
+        for &Item { slot, op } in items {
+            let is_kept = rows.is_in(slot, set);
             if self.page.has_origins {
                 let (origin, position) = (self.bounds(slot.position() as u32).origin, slot.position());
                 let is_due = is_kept & op.is_step & (origin_of != position);
@@ -127,7 +133,8 @@ impl<'a> Stretch<'a> {
     #[inline]
     pub fn entities(self, rows: &[u64]) -> impl Iterator<Item = (u32, u32)> {
         let items = if self.long_slots().is_empty() || self.has_any(rows) { self.items() } else { &[] };
-        items.iter().filter(move |item| item.is_in(rows)).map(|item| (item.index, item.slot.slot()))
+        let all = items.iter().zip(&self.moves.by_place.all()[self.bounds.items[0] as usize..]);
+        all.filter(move |(item, _)| item.is_in(rows)).map(|(item, mover)| (mover.index, item.slot.slot()))
     }
 
     /// How many bytes the moves of `rows` take in a frame.

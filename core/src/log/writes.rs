@@ -1,20 +1,25 @@
-//! The changes of recent ticks that are on the lists, each encoded once.
+//! The updates of the entities on the list of changes, encoded once for all sessions.
+//!
+//! Each tick lays them out again in the order of their lists, each joined to its entity's move of that tick. So a session
+//! reads a few short runs of bytes, and a pick is one copy.
 
 use std::hint::select_unpredictable;
-use std::num::NonZero;
 
 use super::encoder::{Encoder, Pick};
+use super::lists::Key;
+use super::moves::Moves;
 use super::record::Access;
 use crate::ids::Stamp;
-
-/// For how many ticks the bytes are kept.
-const TICKS: usize = 64;
+use crate::wire::append;
 
 /// A longer update is not kept. Copying it from the world costs no more.
 const LONGEST: usize = 512;
 
-/// So that a location fits in 32 bits.
-const LONGEST_BUFFER: usize = (1 << 31) / TICKS;
+/// No more are kept once they take so many bytes, which leaves room in 32 bits for their moves.
+const MOST_BYTES: usize = 1 << 28;
+
+/// An update of up to this length is copied with stores of a fixed size.
+const SHORT: usize = 80;
 
 /// An entity's last two changes are encoded together too, if they are no farther apart than this.
 const CLOSE: Stamp = 16;
@@ -23,86 +28,71 @@ const CLOSE: Stamp = 16;
 #[derive(Clone, Copy, Debug, Default)]
 struct Update {
     length: u16,
+    /// How many of its bytes come before the components.
+    head: u8,
     /// It serves a baseline up to so many ticks before the entity's last change. An earlier one has missed more than it says.
     ticks: u8,
-    /// Whether it has only components, so that a later move can go with it.
-    is_components: bool,
 }
 
-/// What the list of changes has of an entity.
+/// What the list of changes has of an entity. The default serves no baseline.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Listing {
-    /// Where its bytes start, above the number of their buffer.
-    location: u32,
+    start: u32,
     /// Its last change, and after that its last two.
     updates: [Update; 2],
+    /// Whether they have its move of this tick.
+    pub has_move: bool,
 }
 
 impl Listing {
-    /// Its entity's update for a baseline, but for this tick's move, if that is encoded. `stamp` is the one under which it is
-    /// listed.
+    /// Its entity's update for a baseline so many ticks before its last change, if that is encoded.
     #[inline(always)]
-    pub fn get(&self, [baseline, stamp, now]: [Stamp; 3], is_moving: bool) -> Option<Encoded> {
+    pub fn get(&self, ticks: Stamp) -> Option<Encoded> {
         let [last, both] = self.updates;
-        let is_last = stamp - baseline <= last.ticks.into();
-        let (update, skipped) = select_unpredictable(is_last, (last, 0), (both, last.length));
-        let serves = (stamp - baseline <= update.ticks.into())
-            & (((now - stamp) as usize) < TICKS)
-            & (update.is_components | !is_moving);
-        let location = self.location + u32::from(skipped) * TICKS as u32;
-        NonZero::new(update.length).filter(|_| serves).map(|length| Encoded { location, length })
+        let (update, skipped) =
+            select_unpredictable(ticks <= last.ticks.into(), (last, 0), (both, last.length));
+        (ticks <= update.ticks.into())
+            .then_some(Encoded { start: self.start + u32::from(skipped), length: update.length })
     }
 }
 
 /// Where an update is.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Encoded {
-    location: u32,
-    length: NonZero<u16>,
+    start: u32,
+    pub length: u16,
 }
 
-impl Encoded {
-    #[inline]
-    pub fn len(self) -> usize {
-        self.length.get().into()
-    }
-}
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Writes {
-    /// What was encoded at each stamp, modulo their number.
-    buffers: [Vec<u8>; TICKS],
-}
-
-impl Default for Writes {
-    fn default() -> Self {
-        Self { buffers: std::array::from_fn(|_| Vec::new()) }
-    }
+    bytes: Vec<u8>,
+    /// The last tick's, and after them this tick's new ones.
+    old: Vec<u8>,
+    /// Changes up to this stamp are not kept, because few sessions lack them.
+    since: Stamp,
 }
 
 impl Writes {
-    pub(super) fn begin_tick(&mut self, now: Stamp) {
-        let last = self.buffers[(now as usize + TICKS - 1) % TICKS].len();
-        let buffer = &mut self.buffers[now as usize % TICKS];
-        buffer.clear();
-        // Each is used once in many ticks, so it is trimmed by what the last tick needed.
-        if buffer.capacity() > 8 * last + 4096 {
-            buffer.shrink_to(2 * last);
+    /// Gives the stamp after which a listing may have bytes.
+    pub(super) fn begin_tick(&mut self, since: Stamp) -> Stamp {
+        std::mem::swap(&mut self.bytes, &mut self.old);
+        self.bytes.clear();
+        if self.bytes.capacity() > 8 * self.old.len() + 4096 {
+            self.bytes.shrink_to(2 * self.old.len());
         }
+        std::mem::replace(&mut self.since, since).min(since)
     }
 
-    /// Encodes an entity's last changes, but for this tick's move, if they are recent and short.
+    /// Encodes an entity's last changes, if they are recent and short.
     #[inline]
     pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32) -> Listing {
-        let (record, now) = (encoder.record(index), encoder.world.now);
-        let (mut listing, is_moving) = (Listing::default(), record.moved == now);
+        let (record, out) = (encoder.record(index), &mut self.old);
+        if record.listed <= self.since || out.len() > MOST_BYTES {
+            return Listing::default();
+        }
+        let is_moving = record.moved == encoder.world.now;
         let (moved, close) = (if is_moving { 0 } else { record.moved }, record.listed.saturating_sub(CLOSE));
         let pick = |baseline| Pick { index, baseline, access: Access::PUBLIC, stepped: is_moving };
-        if record.reparented.max(record.written).max(moved) < record.listed
-            || (now - record.listed) as usize >= TICKS
-        {
-            return listing;
-        }
         // The stamps of the two changes before the last.
         let (mut earlier, mut length) = ([0; 2], 0);
         let mut note = |stamp: Stamp| {
@@ -117,30 +107,64 @@ impl Writes {
                 length += if stored.written > close { stored.value.map_or(0, <[u8]>::len) + 4 } else { 0 };
             }
         }
-        let buffer = now as usize % TICKS;
-        let out = &mut self.buffers[buffer];
-        if length > LONGEST || out.len() > LONGEST_BUFFER {
-            return listing;
+        if length > LONGEST {
+            return Listing::default();
         }
-        listing.location = (out.len() * TICKS + buffer) as u32;
-        for (update, baseline) in
+        let mut listing = Listing { start: out.len() as u32, ..Listing::default() };
+        for (update, before) in
             listing.updates.iter_mut().zip(earlier).take(1 + usize::from(earlier[0] > close))
         {
-            let start = out.len();
-            encoder.update(out, pick(baseline));
-            *update = Update {
-                length: (out.len() - start) as u16,
-                ticks: (record.listed - baseline).min(u8::MAX.into()) as u8,
-                is_components: record.reparented.max(moved) <= baseline,
-            };
+            let (start, ticks) = (out.len(), (record.listed - before).min(u8::MAX.into()));
+            let head = encoder.update(out, pick(record.listed - ticks)) as u8;
+            *update = Update { length: (out.len() - start) as u16, head, ticks: ticks as u8 };
         }
         listing
     }
 
-    /// The bytes from an update on, and its length.
+    /// Lays out the updates of some listed entities, with this tick's moves.
+    #[inline]
+    pub(super) fn lay_out<'a>(
+        &mut self,
+        encoder: &Encoder<'_>,
+        moves: &Moves,
+        list: impl Iterator<Item = (Key, &'a mut Listing)>,
+    ) {
+        for (Key { stamp, index }, listing) in list {
+            let mut old = &self.old[listing.start as usize..];
+            listing.start = self.bytes.len() as u32;
+            if stamp <= self.since {
+                *listing = Listing::default();
+            } else if !moves.moving.contains(index) {
+                append::<SHORT>(
+                    &mut self.bytes,
+                    old,
+                    listing.updates.iter().map(|each| usize::from(each.length)).sum(),
+                );
+            } else {
+                let stepped = moves.of(index).is_step;
+                listing.has_move = !stepped;
+                for update in listing.updates.iter_mut().take_while(|update| update.ticks != 0) {
+                    let (start, baseline) = (self.bytes.len(), stamp - Stamp::from(update.ticks));
+                    let (components, pick) = (
+                        &old[update.head.into()..update.length.into()],
+                        Pick { index, baseline, access: Access::PUBLIC, stepped },
+                    );
+                    old = &old[update.length.into()..];
+                    update.head = encoder.update_with(&mut self.bytes, pick, components) as u8;
+                    update.length = (self.bytes.len() - start) as u16;
+                }
+            }
+        }
+    }
+
     #[inline(always)]
-    pub fn bytes(&self, encoded: Encoded) -> (&[u8], usize) {
-        let (start, buffer) = (encoded.location as usize / TICKS, encoded.location as usize % TICKS);
-        (&self.buffers[buffer][start..], encoded.len())
+    pub fn write(&self, Encoded { start, length }: Encoded, out: &mut Vec<u8>) {
+        append::<SHORT>(out, &self.bytes[start as usize..], length.into());
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, encoded: Encoded) {
+        let ends = [encoded.start as usize, encoded.start as usize + usize::from(encoded.length)];
+        ends.into_iter().for_each(|at| purview_soa::prefetch_index(&self.bytes, at));
     }
 }

@@ -28,11 +28,11 @@ impl Server {
     pub fn tick_with(&mut self, hooks: Hooks<'_>) -> Frames<'_> {
         let (hooks, tick) = (Guarded::new(hooks), Tick(self.last_tick.0 + 1));
 
-        let horizon =
+        let baselines =
             stage(&hooks, Stage::Acks, || self.sessions.begin_tick(tick, self.world.now, &self.config));
         stage(&hooks, Stage::Chunks, || self.update_chunks());
         stage(&hooks, Stage::Changes, || {
-            self.log.update(&self.world, &self.chunks, &self.config, &self.schema, horizon)
+            self.log.update(&self.world, &self.chunks, &self.config, &self.schema, baselines)
         });
         stage(&hooks, Stage::SharedSight, || self.update_shared_viewers(&hooks));
         stage(&hooks, Stage::Sessions, || self.make_frames(tick, &hooks));

@@ -227,7 +227,7 @@ impl Choice<'_, '_> {
             self.has_origin[at] = true;
         }
         if picked > 0 {
-            updates.picks.push(Picked::new(pick));
+            updates.picks.push(Picked::Own(pick));
         }
         self.bytes += picked + step;
         debt.pay(ledger.now);

@@ -7,14 +7,16 @@ use crate::wire::Compressor;
 const WORTHWHILE: usize = 10;
 
 /// The most long frames in a row that go without a try.
-const LONGEST_PAUSE: u8 = 31;
+const LONGEST_PAUSE: u8 = 127;
 
 /// Compressing a frame takes about as long as making it, and positions hardly shrink. So after each try that saves little, a
-/// session lets twice as many frames go as they are. That rests on its own frames alone.
+/// session lets twice as many frames go as they are, unless one is much longer, as a load is. That rests on its own frames alone.
 #[derive(Debug, Default)]
 pub(super) struct Compression {
     pause: u8,
     remaining: u8,
+    /// The length of the last frame that was tried.
+    tried: usize,
 }
 
 impl Compression {
@@ -31,7 +33,7 @@ impl Compression {
         if !(1..length).contains(&(config.compress_above as usize)) {
             return;
         }
-        if let Some(remaining) = self.remaining.checked_sub(1) {
+        if let Some(remaining) = self.remaining.checked_sub(1).filter(|_| length <= 2 * self.tried) {
             self.remaining = remaining;
             return;
         }
@@ -42,6 +44,6 @@ impl Compression {
         } else {
             LONGEST_PAUSE.min(2 * self.pause + 1)
         };
-        self.remaining = self.pause;
+        (self.remaining, self.tried) = (self.pause, length);
     }
 }

@@ -8,8 +8,12 @@ use super::frames::FrameStore;
 use crate::column::put;
 use crate::ids::Stamp;
 use crate::interest::Groups;
+use crate::log::Baselines;
 use crate::workers::{Workers, locality};
 use crate::{Config, Error, Group, Result, Session, Tick, limits};
+
+/// What only the latest one in so many sessions lacks is not worth keeping encoded.
+const FEW_LATE: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Sessions {
@@ -19,6 +23,7 @@ pub(crate) struct Sessions {
     /// In an order that suits the cache.
     pub clients: Vec<Client>,
     pub frames: FrameStore,
+    baselines: Vec<Stamp>,
 }
 
 impl Default for Sessions {
@@ -28,6 +33,7 @@ impl Default for Sessions {
             positions: Vec::new(),
             clients: Vec::new(),
             frames: FrameStore::default(),
+            baselines: Vec::new(),
         }
     }
 }
@@ -73,12 +79,18 @@ impl Sessions {
         self.slots.iter().map(|slot| &self.clients[self.positions[slot as usize]])
     }
 
-    /// Reads the inboxes, and opens the epochs that are due. Gives the earliest baseline that any session has or will have.
-    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) -> Stamp {
-        self.clients.iter_mut().fold(now, |horizon, client| {
+    /// Reads the inboxes, and opens the epochs that are due.
+    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) -> Baselines {
+        self.baselines.clear();
+        for client in &mut self.clients {
             client.begin_tick(tick, now, config);
-            horizon.min(client.link.least_baseline(tick, now))
-        })
+            self.baselines.push(client.link.least_baseline(tick, now));
+        }
+        if self.baselines.is_empty() {
+            return Baselines { least: now, common: now };
+        }
+        let (earlier, &mut common, _) = self.baselines.select_nth_unstable(self.clients.len() / FEW_LATE);
+        Baselines { least: earlier.iter().fold(common, |least, &each| least.min(each)), common }
     }
 
     pub fn make_frames(&mut self, context: &Context<'_>, workers: &Workers) {

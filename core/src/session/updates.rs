@@ -1,55 +1,42 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
-use std::hint::select_unpredictable;
-
 use bumpalo::Bump;
-use purview_soa::BitSet;
+use purview_soa::{BitSet, ones};
 
 use super::context::Context;
 use super::ledger::Ledger;
+use crate::chunks::PageSlot;
 use crate::interest::{Row, SubscribedPage};
-use crate::log::{Access, Encoded, Listed, Lists, Log, Op, PageRows, Pick, Stretch, since};
-use crate::wire::write;
+use crate::log::{Access, Encoded, Key, Listed, Lists, PageRows, Pick, Stretch};
+
 use crate::workers::List;
 
 /// An entity's update, other than a step.
 #[derive(Clone, Copy)]
-pub(super) struct Picked {
-    pick: Pick,
-    /// Where the log has it encoded for this baseline, if it has, and the move to join to that.
-    encoded: Option<Encoded>,
-    movement: Op,
+pub(super) enum Picked {
+    /// The log has it encoded for this baseline.
+    Shared(u32, Encoded),
+    /// It is encoded for this frame.
+    Own(Pick),
 }
 
 impl Picked {
-    /// One that is encoded for this frame.
     #[inline]
-    pub fn new(pick: Pick) -> Self {
-        Self { pick, encoded: None, movement: Op::default() }
-    }
-
-    #[inline]
-    fn len(&self, context: &Context<'_>) -> usize {
-        match self.encoded {
-            Some(encoded) => write::joined_len(self.pick.index, self.movement.length.into(), encoded.len()),
-            None => context.encoder.update_len(self.pick),
+    fn len(self, context: &Context<'_>) -> usize {
+        match self {
+            Self::Shared(_, encoded) => encoded.length.into(),
+            Self::Own(pick) => context.encoder.update_len(pick),
         }
     }
 
     #[inline(always)]
-    fn write(&self, context: &Context<'_>, frame: &mut Vec<u8>) {
-        let Log { moves, writes, .. } = context.scene.log;
-        match self.encoded {
-            Some(encoded) => {
-                write::joined(frame, self.pick.index, moves.bytes(self.movement), writes.bytes(encoded))
-            }
-            None => context.encoder.update(frame, self.pick),
+    fn write(self, context: &Context<'_>, frame: &mut Vec<u8>) {
+        match self {
+            Self::Shared(_, encoded) => context.scene.log.writes.write(encoded, frame),
+            Self::Own(pick) => _ = context.encoder.update(frame, pick),
         }
     }
 }
-
-/// An entity on a list of changes that is in `copied`, with its word there and its page among the session's.
-type Found<'a, V> = (&'a Listed<V>, u32, u32);
 
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
@@ -95,12 +82,12 @@ impl<'a> Updates<'a> {
     /// Takes out all the updates, and visits the index and the row of each.
     #[inline]
     pub fn take_all(&mut self, mut visit: impl FnMut(u32, Row)) {
-        while let Some(Picked { pick, .. }) = self.picks.pop() {
-            let Some(row) = self.ledger.rows.find(self.context.encoder.record(pick.index).address) else {
+        while let Some(Picked::Shared(index, _) | Picked::Own(Pick { index, .. })) = self.picks.pop() {
+            let Some(row) = self.ledger.rows.find(self.context.encoder.record(index).address) else {
                 continue;
             };
             self.leave_out(row);
-            visit(pick.index, row);
+            visit(index, row);
         }
         self.each_stretch(|at, stretch, rows| {
             stretch.entities(rows).for_each(|(index, slot)| visit(index, self.ledger.rows.row(at, slot)));
@@ -122,113 +109,124 @@ impl<'a> Updates<'a> {
     }
 
     #[inline]
-    fn page_rows(&self, page: &SubscribedPage) -> PageRows<'_> {
-        let subscriptions = self.ledger.rows.list[page.all()].iter();
-        PageRows::new(subscriptions.map(|each| (each.position(), each.words().start)), self.copied)
+    fn page_rows(&self, page: &SubscribedPage) -> PageRows {
+        PageRows::new(
+            self.ledger.rows.list[page.all()].iter().map(|each| (each.position(), each.words().start)),
+        )
     }
 
-    /// Finds its rows that some lists name after the last ack. It reads the lists that cover the chunks which `among` gives.
-    #[inline(never)]
-    fn find<V: Copy + Default>(
+    /// The lists that may have a change after the last ack in the chunks which `among` gives, each with its page.
+    #[inline]
+    fn changed<V: Copy + Default>(
         &self,
         lists: &'a Lists<V>,
         among: impl Fn(&SubscribedPage) -> u64,
-    ) -> List<'a, Found<'a, V>> {
-        let (&Ledger { ref rows, acked, .. }, arena) = (self.ledger, self.picks.bump());
-        let (mut changed, mut found) = (List::new_in(arena), List::new_in(arena));
-        for (at, page) in (0..).zip(&rows.pages) {
-            lists.each(page.set.number, among(page), acked, |list| changed.push((at, list)));
+    ) -> List<'a, (usize, &'a [Listed<V>])> {
+        let mut changed = List::new_in(self.picks.bump());
+        for (at, page) in self.ledger.rows.pages.iter().enumerate() {
+            lists.each(page.set.number, among(page), self.ledger.acked, |list| changed.push((at, list)));
         }
-        found.reserve(if changed.is_empty() { 0 } else { 256 });
-        for in_page in changed.chunk_by(|a, b| a.0 == b.0) {
-            let page_rows = self.page_rows(&rows.pages[in_page[0].0 as usize]);
+        changed
+    }
+
+    /// Visits the entities that some lists name after the last ack, if they are in `copied`, with the page and the word of each.
+    /// The latest come first, so that the order does not depend on the others in a batch.
+    #[inline(always)]
+    fn each_listed<V>(
+        &mut self,
+        lists: &[(usize, &[Listed<V>])],
+        mut visit: impl FnMut(&mut Self, &Listed<V>, usize, usize),
+    ) {
+        let acked = self.ledger.acked;
+        for in_page in lists.chunk_by(|a, b| a.0 == b.0) {
+            let page_rows = self.page_rows(&self.ledger.rows.pages[in_page[0].0]);
             for &(page, list) in in_page {
-                for listed in since(list, acked) {
-                    // Whether it is kept cannot be predicted, so this does not branch on it.
-                    let ((word, is_copied), count) = (page_rows.find(listed.1.0), found.len());
-                    found.push((listed, word, page));
-                    found.truncate(count + usize::from(is_copied));
+                for batch in list.rchunks(64).take_while(|batch| batch[batch.len() - 1].0.stamp > acked) {
+                    for at in ones(page_rows.find(batch, acked, self.copied)) {
+                        let listed = &batch[batch.len() - 1 - at];
+                        visit(self, listed, page, page_rows.word(listed.1.0));
+                    }
                 }
             }
         }
-        found
     }
 
     #[inline(always)]
-    fn row<V>(&self, &(&(_, (slot, _)), word, page): &Found<'a, V>) -> Row {
-        let subscription = self.ledger.rows.pages[page as usize].subscription(1 << slot.position());
-        Row { subscription: subscription as u32, slot: slot.slot(), word }
+    fn row(&self, slot: PageSlot, page: usize, word: usize) -> Row {
+        let subscription = self.ledger.rows.pages[page].subscription(1 << slot.position());
+        Row { subscription: subscription as u32, slot: slot.slot(), word: word as u32 }
     }
 
     /// Picks each of its rows that has changed since the last ack in more than this tick's move, unless it has an entry.
     #[inline(never)]
     pub fn pick_changes(&mut self, marks: &mut BitSet) {
-        let (log, &Ledger { ref rows, ref entries, acked, now, .. }) = (self.context.scene.log, self.ledger);
-        let (changes, secrets) = (self.find(&log.changes, |page| page.set.chunks), self.secret_changes());
+        let (log, &Ledger { ref rows, ref entries, acked, .. }) = (self.context.scene.log, self.ledger);
+        let (changes, secrets) = (self.changed(&log.changes, |page| page.set.chunks), self.secret_changes());
         if changes.is_empty() && secrets.is_empty() {
             return;
         }
-        let mut picks = List::with_capacity_in(changes.len() + secrets.len(), changes.bump());
-        marks.with(
-            entries.latest_first().map(|(entry, _)| entry.index),
-            #[inline(always)]
-            |entering| {
-                for found @ &(&(key, (slot, ref listing)), _, page) in &changes {
+        self.picks.reserve(256);
+        let has_secrets = self.context.audiences != Access::PUBLIC;
+        marks.with(entries.latest_first().map(|(entry, _)| entry.index), |entering| {
+            self.each_listed(
+                &changes,
+                #[inline(always)]
+                |this, &(key, (slot, ref listing)), page, word| {
                     if entering.contains(key.index) {
-                        continue;
+                        return;
                     }
-                    let (row, chunk) = (self.row(found), (page as usize, 1 << slot.position()));
-                    let is_flagged = rows.pages[chunk.0].flagged & chunk.1 != 0;
-                    let access = if is_flagged { rows.access(row) } else { Access::PUBLIC };
-                    let (pick, movement) = self.pick(key.index, row, chunk, access);
-                    let is_moving = pick.stepped | (movement.length != 0);
-                    let encoded =
-                        listing.get([acked, key.stamp, now], is_moving).filter(|_| access == Access::PUBLIC);
-                    match encoded {
-                        Some(encoded) => log.prefetch(encoded, movement),
-                        None => self.context.encoder.prefetch(key.index),
+                    let is_public = !has_secrets
+                        || rows.pages[page].flagged >> slot.position() & 1 == 0
+                        || rows.extra[word].access(1 << (slot.slot() % 64)) == Access::PUBLIC;
+                    match listing.get(key.stamp - acked).filter(|_| is_public) {
+                        Some(encoded) => {
+                            log.writes.prefetch(encoded);
+                            this.copied[word] &= !(u64::from(listing.has_move) << (slot.slot() % 64));
+                            this.partial[page] |= u64::from(listing.has_move) << slot.position();
+                            this.picks.push(Picked::Shared(key.index, encoded));
+                        }
+                        None => this.pick(key.index, this.row(slot, page, word)),
                     }
-                    picks.push(Picked { pick, encoded, movement });
-                }
-                for &(index, row) in secrets.iter().filter(|&&(index, _)| !entering.contains(index)) {
-                    let subscription = rows.list[row.subscription as usize];
-                    let chunk = (subscription.page(), subscription.bit());
-                    picks.push(Picked::new(self.pick(index, row, chunk, rows.access(row)).0));
-                }
-            },
-        );
-        self.picks = picks;
+                },
+            );
+            secrets
+                .iter()
+                .filter(|&&(index, _)| !entering.contains(index))
+                .for_each(|&(index, row)| self.pick(index, row));
+        });
     }
 
     /// The entities of which it reads a secret that has changed, and that are not listed for any other change. They are sorted
     /// by index, because their lists are in the order of writes that the session may not all read.
     #[inline]
-    fn secret_changes(&self) -> List<'a, (u32, Row)> {
+    fn secret_changes(&mut self) -> List<'a, (u32, Row)> {
         let (Context { scene, encoder, .. }, &Ledger { ref rows, acked, .. }) = (self.context, self.ledger);
-        let mut secrets = List::new_in(self.picks.bump());
-        for found @ (listed, ..) in &self.find(&scene.log.secrets, |page| page.set.chunks & page.flagged) {
-            let (index, row) = (listed.0.index, self.row(found));
+        let lists = self.changed(&scene.log.secrets, |page| page.set.chunks & page.flagged);
+        let mut secrets = List::new_in(lists.bump());
+        self.each_listed(&lists, |this, &(Key { index, .. }, (slot, ())), page, word| {
+            let row = this.row(slot, page, word);
             if rows.access(row) != Access::PUBLIC
                 && encoder.record(index).listed <= acked
                 && encoder.reads_change(index, acked, rows.access(row))
             {
                 secrets.push((index, row));
             }
-        }
+        });
         secrets.sort_unstable_by_key(|&(index, _)| index);
         secrets
     }
 
-    /// Gives an entity's pick, and the move that goes with it. A step stays in its stretch.
-    /// Any other move is shorter as part of the pick. `chunk` is the row's page among the session's, and its bit there.
-    #[inline(always)]
-    fn pick(&mut self, index: u32, row: Row, chunk: (usize, u64), access: Access) -> (Pick, Op) {
-        let op = self.context.scene.log.moves.of(index);
-        let joins = (op.length != 0) & !op.is_step;
-        self.copied[row.word as usize] &= !select_unpredictable(joins, row.bit(), 0);
-        self.partial[chunk.0] |= select_unpredictable(joins, chunk.1, 0);
-        let pick = Pick { index, baseline: self.ledger.acked, access, stepped: op.is_step };
-        (pick, select_unpredictable(joins, op, Op::default()))
+    /// A step stays in its stretch. Any other move is shorter as part of the pick.
+    #[inline(never)]
+    fn pick(&mut self, index: u32, row: Row) {
+        let Context { scene, encoder, .. } = self.context;
+        let op = scene.log.moves.of(index);
+        if op.length != 0 && !op.is_step {
+            self.leave_out(row);
+        }
+        encoder.prefetch(index);
+        let (baseline, access) = (self.ledger.acked, self.access(row));
+        self.picks.push(Picked::Own(Pick { index, baseline, access, stepped: op.is_step }));
     }
 
     /// Visits each subscription in whose chunk anything has moved, with its stretch and its rows.
@@ -256,7 +254,7 @@ impl<'a> Updates<'a> {
     pub fn write(&self, frame: &mut Vec<u8>) {
         for (page, &partial) in self.ledger.rows.pages.iter().zip(&*self.partial) {
             let stretches = self.context.scene.log.moves.in_page(page.set.number);
-            stretches.copy(page.set.chunks, partial, || self.page_rows(page), frame);
+            stretches.copy([page.set.chunks, partial], || self.page_rows(page), self.copied, frame);
         }
         self.picks.iter().for_each(|picked| picked.write(self.context, frame));
     }

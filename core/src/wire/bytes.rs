@@ -104,7 +104,7 @@ pub(super) fn put_bytes(out: &mut Vec<u8>, value: &[u8]) {
 
 /// Copies the first `length` bytes of `from`. Most are short, and for those a copy of fixed size is much cheaper.
 #[inline(always)]
-pub(super) fn append<const SHORT: usize>(out: &mut Vec<u8>, from: &[u8], length: usize) {
+pub(crate) fn append<const SHORT: usize>(out: &mut Vec<u8>, from: &[u8], length: usize) {
     match from.first_chunk::<SHORT>() {
         Some(block) if length <= SHORT => {
             let end = out.len() + length;

@@ -10,7 +10,7 @@ pub(crate) mod write;
 
 pub use ack::Ack;
 pub(crate) use ack::Receipt;
-pub(crate) use bytes::Reader;
+pub(crate) use bytes::{Reader, append};
 pub(crate) use checksum::{CHECKSUM, seal};
 pub(crate) use envelope::{Basis, Compressor, Envelope, Hello, Preamble, mark_partial};
 pub(crate) use read::{Fields, Op, Ops};

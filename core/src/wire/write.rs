@@ -1,6 +1,6 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs an origin before it.
 
-use super::bytes::{ShortWriter, append, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
+use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
 use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Step, StepOrigin, Transform, component, control, field, op};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
@@ -187,24 +187,6 @@ pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, step: 
         #[inline(always)]
         |writer| _ = op.encode(writer, step),
     )
-}
-
-/// Writes one update from two of the same entity: a [`movement`], which may be empty, and another. After a movement that has
-/// only components. Each is the start of a slice, with its length.
-#[inline(always)]
-pub(crate) fn joined(out: &mut Vec<u8>, index: u32, movement: (&[u8], usize), rest: (&[u8], usize)) {
-    let (start, head) = (out.len(), steady_varint(index << 2).1);
-    let (skipped, flag) =
-        std::hint::select_unpredictable(movement.1 == 0, (0, 0), (head + 1, field::COMPONENTS));
-    append::<LONGEST_MOVE>(out, movement.0, movement.1);
-    append::<80>(out, &rest.0[skipped..], rest.1 - skipped);
-    out[start + head] |= flag;
-}
-
-/// How many bytes [`joined`] would add, given the lengths of its two parts.
-#[inline]
-pub(crate) fn joined_len(index: u32, movement: usize, rest: usize) -> usize {
-    movement + rest - if movement == 0 { 0 } else { steady_varint(index << 2).1 + 1 }
 }
 
 /// Writes one op of leaves, unless there are none.
