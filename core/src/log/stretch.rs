@@ -2,10 +2,11 @@
 
 use std::hint::select_unpredictable;
 
-use purview_soa::runs;
+use purview_soa::{ones, runs};
 
 use super::moves::{Bounds, Item, Moves, PageMoves};
 use super::page_rows::PageRows;
+use crate::wire::append;
 use crate::wire::write::{LONGEST_MOVE, LONGEST_ORIGIN};
 
 /// Up to so many moves in a page are filtered together, which is quicker than finding the runs of chunks that are wanted.
@@ -87,26 +88,24 @@ impl<'a> PageStretches<'a> {
         }
     }
 
-    /// Copies every move, and keeps those in `set`. Which they are cannot be predicted, so nothing branches on it.
+    /// Copies the moves that are in `set`. Which they are cannot be predicted, so nothing branches on it.
     #[inline(never)]
     fn filter(self, chunks: u64, rows: &PageRows, set: &[u64], out: &mut Vec<u8>) {
-        let ((all, items), mut end, bytes) = (self.between(chunks), out.len(), &self.moves.bytes[..]);
-        out.resize(end + all.len() + LONGEST_MOVE, 0);
-        let (room, mut origin_of) = (&mut out[..], usize::MAX);
-        for &Item { slot, op } in items {
-            let is_kept = rows.is_in(slot, set);
-            if self.page.has_origins {
-                let (origin, position) = (self.bounds(slot.position() as u32).origin, slot.position());
-                let is_due = is_kept & op.is_step & (origin_of != position);
-                room[end..][..LONGEST_ORIGIN]
-                    .copy_from_slice(&bytes[origin.start as usize..][..LONGEST_ORIGIN]);
-                end += select_unpredictable(is_due, origin.length.into(), 0);
-                origin_of = select_unpredictable(is_due, position, origin_of);
+        let (bytes, mut origin_of) = (&self.moves.bytes[..], usize::MAX);
+        for batch in self.between(chunks).1.chunks(64) {
+            let kept =
+                batch.iter().rev().fold(0, |kept, item| kept << 1 | u64::from(rows.is_in(item.slot, set)));
+            for Item { slot, op } in ones(kept).map(|at| batch[at]) {
+                if self.page.has_origins {
+                    let (origin, position) = (self.bounds(slot.position() as u32).origin, slot.position());
+                    let is_due = op.is_step & (origin_of != position);
+                    let length = select_unpredictable(is_due, origin.length, 0);
+                    append::<LONGEST_ORIGIN>(out, &bytes[origin.start as usize..], length.into());
+                    origin_of = select_unpredictable(is_due, position, origin_of);
+                }
+                append::<LONGEST_MOVE>(out, &bytes[op.start as usize..], op.length.into());
             }
-            room[end..][..LONGEST_MOVE].copy_from_slice(&bytes[op.start as usize..][..LONGEST_MOVE]);
-            end += select_unpredictable(is_kept, op.length.into(), 0);
         }
-        out.truncate(end);
     }
 }
 

@@ -252,6 +252,11 @@ impl<'a> Updates<'a> {
 
     #[inline]
     pub fn write(&self, frame: &mut Vec<u8>) {
+        for picked in &self.picks {
+            if let Picked::Own(pick) = picked {
+                self.context.encoder.prefetch_components(pick.index);
+            }
+        }
         for (page, &partial) in self.ledger.rows.pages.iter().zip(&*self.partial) {
             let stretches = self.context.scene.log.moves.in_page(page.set.number);
             stretches.copy([page.set.chunks, partial], || self.page_rows(page), self.copied, frame);
