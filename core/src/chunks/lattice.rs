@@ -226,7 +226,7 @@ impl Lattice {
         let page = &mut self.pages[number as usize];
         page.chunks[position as usize] = chunk;
         page.all |= 1 << position;
-        page.with_priority &= !(1 << position);
+
         (Place(number * 64 + position), std::mem::replace(&mut directory.spread, spread) != spread)
     }
 
@@ -237,7 +237,9 @@ impl Lattice {
     }
 
     pub(super) fn remove(&mut self, place: Place) {
-        self.page_mut(place).all &= !place.bit();
+        let page = self.page_mut(place);
+        page.all &= !place.bit();
+        page.with_priority &= page.all;
         let Page { all, key, number, listed, .. } = *self.page(place);
         let Some(directory) = self.by_anchor.get_mut(&key.anchor).filter(|_| all == 0) else { return };
         self.free.push(number);
