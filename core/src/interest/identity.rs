@@ -23,7 +23,6 @@ impl Identity {
             .chain(self.groups.iter().map(|&group| group.into()))
     }
 
-    #[inline]
     pub fn is_in(&self, target: Target) -> bool {
         match target {
             Target::Everyone => true,
@@ -39,9 +38,8 @@ impl Identity {
 
     /// An entity, at or above this one, whose audience leaves the session out.
     pub fn excluded_by(&self, scene: Scene<'_>, index: u32) -> Option<u32> {
-        self.excluded_in(
-            scene.chunks.lineage(index).map(|(above, _)| (above, &scene.world.traits[above as usize])),
-        )
+        let lineage = scene.chunks.lineage(index);
+        self.excluded_in(lineage.map(|(above, _)| (above, &scene.world.traits[above as usize])))
     }
 
     /// The same, given an entity and then its ancestors.

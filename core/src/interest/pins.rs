@@ -28,7 +28,6 @@ pub(crate) struct PinRules {
 
 impl PinRules {
     /// The rule that wants an entity wherever it is, if one does.
-    #[inline]
     pub fn rule(&self, scene: Scene<'_>, identity: &Identity, index: u32) -> Option<Pinned> {
         let derived = scene.chunks.derived(index);
         if !derived.is(is::LIVE) {
@@ -112,7 +111,6 @@ impl PinRules {
     }
 
     /// Follows this tick's changes, and lists the entities for which [`rule`](Self::rule) may give another answer.
-    #[inline]
     pub(super) fn follow(&mut self, scene: Scene<'_>, identity: &Identity, changed: &mut List<'_, u32>) {
         let (changes, others) = (&scene.chunks.changes, !self.targets);
         let concerns_it = |start| !masks_passed(&load(&changes.targets, start), others);
@@ -123,15 +121,11 @@ impl PinRules {
                 self.update_root(scene, identity, index, changed);
             }
         });
-        changed.extend_from_slice_copy(if scene.config.culling {
-            &changes.spawned_anchors
-        } else {
-            &changes.spawned
-        });
+        let spawned = if scene.config.culling { &changes.spawned_anchors } else { &changes.spawned };
+        changed.extend_from_slice_copy(spawned);
     }
 
     /// Takes the expand hook's roots for this tick. Nothing follows changes to those, so all that they bring is listed.
-    #[inline]
     pub(super) fn expand(
         &mut self,
         scene: Scene<'_>,
@@ -171,12 +165,8 @@ impl PinRules {
             (pins.chain(expanded).fold(0, |all, sort| all | sort), scene.chunks.derived(index));
         let counts =
             sorts & pin::FORCING != 0 || (self.passes(derived.mask) && identity.is_admitted(scene, index));
-        self.roots.update(
-            scene.chunks,
-            index,
-            if counts && derived.is(is::LIVE) { sorts } else { 0 },
-            changed,
-        );
+        let counted = if counts && derived.is(is::LIVE) { sorts } else { 0 };
+        self.roots.update(scene.chunks, index, counted, changed);
         sorts
     }
 

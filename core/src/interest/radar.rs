@@ -12,7 +12,6 @@ use super::viewer::ActiveViewer;
 const ROUNDING: f32 = 1.0 - 1e-6;
 
 /// Takes this tick's moves of a viewer and of the signals round it off the clearances.
-#[inline]
 pub(super) fn spend_clearances<W>(
     scene: Scene<'_>,
     viewer: &ActiveViewer,

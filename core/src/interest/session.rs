@@ -72,12 +72,8 @@ impl Interest {
 
     /// The position of the viewer that a pin of this sort on this entity stands for.
     fn find(&self, sort: u8, entity: u32) -> Option<usize> {
-        match sort {
-            pin::OWN => self.has_own.then_some(0),
-            _ => Some(
-                self.cameras().iter().position(|camera| camera.entity == entity)? + usize::from(self.has_own),
-            ),
-        }
+        let camera = self.cameras().iter().position(|camera| camera.entity == entity);
+        if sort == pin::OWN { self.has_own.then_some(0) } else { Some(camera? + usize::from(self.has_own)) }
     }
 
     /// Sets the own viewer, or adds or replaces a camera.
@@ -91,10 +87,8 @@ impl Interest {
         }
         within("viewers in one session", self.viewers.len() + 1, limits::VIEWERS)?;
         let at = if sort == pin::OWN { 0 } else { self.viewers.len() };
-        self.viewers.insert(
-            at,
-            ActiveViewer::new(entity, Observer::Session(self.identity.session), settings, config),
-        );
+        let observer = Observer::Session(self.identity.session);
+        self.viewers.insert(at, ActiveViewer::new(entity, observer, settings, config));
         self.has_own |= sort == pin::OWN;
         self.is_stale = true;
         Ok(())
@@ -124,7 +118,6 @@ impl Interest {
     }
 
     /// Follows this tick's changes, and makes stale the subscriptions in which its viewers or its groups may see otherwise.
-    #[inline]
     pub fn advance<'a, W: bytemuck::Pod>(
         &mut self,
         scene: Scene<'_>,

@@ -154,11 +154,9 @@ impl SharedViewer {
             }
             let page = &mut seen.pages[subscription.page()];
             // What has come into view has the margin from the next tick, which may show what is under it.
-            page.stale |= if differs && scene.config.margin > 0.0 && chunk.has_nested() {
-                subscription.bit()
-            } else {
-                0
-            };
+            if differs && scene.config.margin > 0.0 && chunk.has_nested() {
+                page.stale |= subscription.bit();
+            }
             if differs && !is_watcher {
                 changed.push(PageSet { chunks: subscription.bit(), ..page.set });
             }
@@ -183,7 +181,6 @@ impl SharedViewer {
 }
 
 /// Keeps of a set the entities that a watcher reports: those with a signal and no audience, but for its own.
-#[inline]
 fn keep_watched(scene: Scene<'_>, watcher: u32, number: u32, set: &mut [u64]) {
     let (chunk, own) = (scene.chunks.get(number), scene.chunks.derived(watcher));
     chunk.words.iter().zip(&mut *set).for_each(|(word, bits)| *bits &= word.signals & !word.limited);

@@ -17,7 +17,7 @@ use crate::workers::List;
 const FEW_PAGES: usize = 8;
 
 /// Some of a page's chunks.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct PageSet {
     pub key: PageKey,
     pub number: u32,
@@ -32,7 +32,6 @@ impl PageSet {
 
     /// Sorts some sets by page, joins those of one page and drops the empty. Gives how many are left at the front. It is
     /// quickest if they start with most of the pages, in order.
-    #[inline]
     pub fn merge(sets: &mut [Self]) -> usize {
         let ordered = sets.chunk_by(|a, b| a.key < b.key).next().map_or(0, <[_]>::len);
         let mut end = ordered;
@@ -56,7 +55,7 @@ impl PageSet {
 }
 
 /// The subscriptions in one page. Each `u64` is a set of its chunks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SubscribedPage {
     pub set: PageSet,
     /// Its first subscription.
@@ -156,7 +155,6 @@ pub(crate) struct Departed {
 
 impl Departed {
     /// Its `extra` bits, each in the lowest bit of its set.
-    #[inline]
     pub fn extra<W: Pod>(&self) -> W {
         let mut extra = W::zeroed();
         sets(&mut extra)
@@ -199,7 +197,6 @@ pub(crate) struct Subscriptions<W> {
 }
 
 impl<W: Pod> Subscriptions<W> {
-    #[inline]
     pub fn prefetch(&self) {
         prefetch_slice(&self.pages);
         prefetch_slice(&self.list);
@@ -255,7 +252,6 @@ impl<W: Pod> Subscriptions<W> {
     }
 
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed.
-    #[inline]
     pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Departed> {
         let (mut lists, mut count) = (List::with_capacity_in(self.list.len(), arena), 0);
         for page in &mut self.pages {
@@ -317,19 +313,13 @@ impl<W: Pod> Subscriptions<W> {
         {
             return false;
         }
-        let (pages, list, clearances) = (
-            take_all(&mut self.pages, arena),
-            take_all(&mut self.list, arena),
-            take_all(&mut self.clearances, arena),
-        );
+        let (pages, list) = (take_all(&mut self.pages, arena), take_all(&mut self.list, arena));
+        let clearances = take_all(&mut self.clearances, arena);
         let mut end = |this: &mut Self, page: &SubscribedPage, chunks: u64| {
             for old in page.subscriptions(chunks).map(|at| list[at]) {
                 let is_flagged = page.flagged & old.bit() != 0;
-                dropped(
-                    old.chunk,
-                    &this.held[old.words()],
-                    if is_flagged { &this.extra[old.words()] } else { &[] },
-                );
+                let extra = if is_flagged { &this.extra[old.words()] } else { &[] };
+                dropped(old.chunk, &this.held[old.words()], extra);
                 this.release(old.words(), is_flagged);
             }
         };
@@ -344,19 +334,9 @@ impl<W: Pod> Subscriptions<W> {
             while let Some(page) = pages.next_if(|page| page.set.key < set.key) {
                 end(self, page, u64::MAX);
             }
-            let none = SubscribedPage {
-                set: PageSet { chunks: 0, ..set },
-                first: 0,
-                stale: 0,
-                flagged: 0,
-                pinned: 0,
-                waiting: 0,
-                partial: 0,
-            };
-            let (old, page) = (
-                *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none),
-                &chunks.lattice.pages[set.number as usize],
-            );
+            let none = SubscribedPage { set: PageSet { chunks: 0, ..set }, ..SubscribedPage::default() };
+            let old = *pages.next_if(|page| page.set.key == set.key).unwrap_or(&none);
+            let page = &chunks.lattice.pages[set.number as usize];
             end(self, &old, !set.chunks);
             let (first, place) = (self.list.len() as u32, self.pages.len() as u32 * 64);
             for run in runs(set.chunks, old.set.chunks ^ set.chunks) {
@@ -368,11 +348,8 @@ impl<W: Pod> Subscriptions<W> {
                 } else {
                     let kept =
                         old.subscription(1 << run.trailing_zeros())..old.subscription(1 << run.ilog2()) + 1;
-                    self.list.extend(
-                        list[kept.clone()]
-                            .iter()
-                            .map(|&old| Subscription { place: place + old.place % 64, ..old }),
-                    );
+                    let moved = |&old: &Subscription| Subscription { place: place + old.place % 64, ..old };
+                    self.list.extend(list[kept.clone()].iter().map(moved));
                     self.clearances.extend_from_slice(&clearances[kept]);
                 }
             }
@@ -389,7 +366,6 @@ impl<W: Pod> Subscriptions<W> {
     }
 
     /// Adds some words, which are zero.
-    #[inline]
     fn allocate(&mut self, count: usize) -> [u32; 2] {
         let (start, end) = (self.held.len(), self.held.len() + count);
         self.held.resize(end, 0);
@@ -438,7 +414,6 @@ impl<W: Pod> Subscriptions<W> {
     }
 
     /// Lists the stale subscriptions, which then no longer are, and starts loading what the rules read of their chunks.
-    #[inline]
     pub fn take_stale<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, usize> {
         let mut stale = List::with_capacity_in(self.list.len().min(64), arena);
         for page in &mut self.pages {

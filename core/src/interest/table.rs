@@ -8,7 +8,7 @@ use super::scene::Scene;
 use super::shared::{SharedViewer, Watch};
 use super::viewer::ActiveViewer;
 use crate::column::put;
-use crate::workers::{Workers, locality};
+use crate::workers::{Scratch, Workers, locality};
 use crate::{Config, Group, Observer, Viewer};
 
 /// Viewers in an order that suits the cache, findable by observer and entity.
@@ -113,11 +113,9 @@ impl SharedViewers {
                 }
             }
         }
-        workers.each(
-            groups,
-            &mut Vec::new(),
-            |_| {},
-            |group, scratch, ()| group.update(scene, list, &scratch.arena),
-        );
+        let join = |group: &mut GroupView, scratch: &mut Scratch, _: &mut ()| {
+            group.update(scene, list, &scratch.arena)
+        };
+        workers.each(groups, &mut Vec::new(), |_| {}, join);
     }
 }

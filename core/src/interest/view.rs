@@ -183,7 +183,6 @@ impl View<'_> {
         })
     }
 
-    #[inline]
     fn apply_mask(&self, chunk: &Chunk, out: &mut [u64]) {
         if chunk.masks.is_empty() && !self.viewer.mask.passes(Mask::DEFAULT) {
             out.fill(0);

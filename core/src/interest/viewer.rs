@@ -55,7 +55,6 @@ impl ActiveViewer {
         prefetch(&scene.world.placements[self.entity as usize]);
     }
 
-    #[inline]
     pub fn window(&self, anchor: u32) -> Option<&Window> {
         match &self.windows[..] {
             [only] => Some(only).filter(|only| only.anchor == anchor),
@@ -67,7 +66,6 @@ impl ActiveViewer {
 
     /// Moves to where its entity is, and makes stale the chunks that its squares have moved over, and those whose signals a
     /// wall or the filter hook may hide otherwise. Tells whether it may need other [chunks](Self::list_chunks).
-    #[inline]
     pub fn advance(
         &mut self,
         scene: Scene<'_>,
@@ -104,10 +102,7 @@ impl ActiveViewer {
             });
         }
         let mut differs = is_new;
-        if windows.len() > 1
-            || self.windows.len() > 1
-            || self.windows.first().map(|old| old.anchor) != windows.first().map(|new| new.anchor)
-        {
+        if !matches!((&self.windows[..], &windows[..]), ([old], [new]) if old.anchor == new.anchor) {
             windows.sort_unstable_by_key(|window| window.anchor);
             for old in self
                 .windows
@@ -130,7 +125,6 @@ impl ActiveViewer {
     }
 
     /// Adds the chunks in which it could have anything in view.
-    #[inline]
     pub fn list_chunks(&self, scene: Scene<'_>, sets: &mut List<'_, PageSet>) {
         let lattice = &scene.chunks.lattice;
         for &Window { anchor, sensed, ref squares, .. } in &self.windows {
@@ -156,7 +150,6 @@ impl ActiveViewer {
 
 /// Makes stale the chunks that two windows on one anchor cover otherwise, or with `all` every chunk that either covers. Tells
 /// whether they cover other cells.
-#[inline]
 fn mark_difference(
     scene: Scene<'_>,
     old: &Window,

@@ -20,6 +20,13 @@ pub(crate) struct Pick {
     pub stepped: bool,
 }
 
+impl Pick {
+    #[inline]
+    pub(super) fn public(index: u32, baseline: Stamp, stepped: bool) -> Self {
+        Self { index, baseline, access: Access::PUBLIC, stepped }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Encoder<'a> {
     pub world: &'a World,
@@ -56,11 +63,8 @@ impl Encoder<'_> {
             return self.write(out, op, self.components(Pick { index, baseline, access, stepped: false }));
         }
         let all = self.world.components[index as usize].iter();
-        self.write(
-            out,
-            op,
-            all.filter(|stored| stored.value.is_some() && access.reads(self.schema, stored.kind)),
-        )
+        let is_read = |stored: &Stored<'_>| stored.value.is_some() && access.reads(self.schema, stored.kind);
+        self.write(out, op, all.filter(is_read))
     }
 
     /// The same, given its components as an earlier entry had them.
@@ -72,7 +76,7 @@ impl Encoder<'_> {
     #[inline(always)]
     fn entry_op(&self, index: u32, baseline: Stamp) -> EntityOp {
         if baseline != 0 {
-            return self.op(Action::Return, Pick { index, baseline, access: Access::PUBLIC, stepped: false });
+            return self.op(Action::Return, Pick::public(index, baseline, false));
         }
         let Record { parent, transform, generation, kind, .. } = *self.record(index);
         EntityOp {
@@ -104,7 +108,6 @@ impl Encoder<'_> {
     }
 
     /// How many bytes [`update`](Self::update) would add.
-    #[inline]
     pub fn update_len(&self, pick: Pick) -> usize {
         if !self.has_update(pick) {
             return 0;
@@ -153,10 +156,8 @@ impl Encoder<'_> {
 
     /// The components that a pick reads, and that have changed after its baseline.
     #[inline(always)]
-    pub(super) fn components(
-        &self,
-        Pick { index, baseline, access, .. }: Pick,
-    ) -> impl Iterator<Item = Stored<'_>> {
+    pub(super) fn components(&self, pick: Pick) -> impl Iterator<Item = Stored<'_>> {
+        let Pick { index, baseline, access, .. } = pick;
         let record = self.record(index);
         let any = record.written.max(if access == Access::PUBLIC { 0 } else { record.secret }) > baseline;
         let all = self.world.components[index as usize].iter_if(any);
@@ -165,16 +166,11 @@ impl Encoder<'_> {
 
     /// Gives how many bytes come before the components.
     #[inline(always)]
-    fn write<'s>(
-        &self,
-        out: &mut Vec<u8>,
-        op: EntityOp,
-        components: impl Iterator<Item = Stored<'s>>,
-    ) -> usize {
+    fn write<'s>(&self, out: &mut Vec<u8>, op: EntityOp, values: impl Iterator<Item = Stored<'s>>) -> usize {
         let start = out.len();
         let mut writer = op.write(out, self.step);
         let head = writer.end() - start;
-        for stored in components {
+        for stored in values {
             writer.push(self.schema, stored.kind, stored.value);
         }
         head

@@ -60,7 +60,6 @@ impl<V: Copy + Default> Lists<V> {
     }
 
     /// The entities that are listed after a stamp, list by list.
-    #[inline]
     pub(super) fn after(&mut self, stamp: Stamp) -> impl Iterator<Item = (Key, &mut V)> {
         let lists = self.spans.iter_mut().zip(self.latest.as_flattened());
         let changed = lists.filter(move |&(_, &latest)| latest > stamp);

@@ -1,7 +1,7 @@
 //! The log answers one question for every session: what has changed here since stamp b?
 //!
 //! For an entity, its [record](Record) has the answer. For a chunk, the answer is its [moves](Moves) of this tick and the end
-//! of its [list](Lists) of other changes. Nothing here depends on any session.
+//! of a [list](Lists) of other changes. What it answers depends on no session.
 
 mod encoder;
 mod events;
@@ -53,8 +53,7 @@ pub(crate) struct Log {
     pub events: EventIndex,
     /// The entities that moved in the last tick.
     were_moving: BitSet,
-    /// The entities that have changed in this tick by more than a step, and those that have stopped moving.
-    pub disturbed: BitSet,
+
     /// How many entities have spawned or changed in this tick.
     pub count: usize,
     /// The entities whose listing may change, as a set and as a list.
@@ -76,17 +75,18 @@ impl Log {
         self.changes.begin_tick(chunks, baselines.least);
         self.secrets.begin_tick(chunks, baselines.least);
         let encoded_after = self.writes.begin_tick(baselines.common);
-        self.disturbed.clear();
+
         std::mem::swap(&mut self.moves.moving, &mut self.were_moving);
 
         self.follow_chunks(world, chunks, step);
-        self.indices.clear();
-        world.dirty.moved.list(&mut self.indices);
+
         let source = Source { world, chunks, step, origins: step.origins(config.chunk_size) };
-        self.moves.rebuild(source, &self.indices, &mut self.records, &mut self.disturbed);
+        self.moves.rebuild(source, &mut self.records);
         let others = self.add_other_changes(world, chunks, schema, step);
         let encoder = Encoder { world, records: &self.records, schema, step };
-        self.writes.lay_out(&encoder, &self.moves, self.changes.after(encoded_after.max(baselines.least)));
+        for (key, listing) in self.changes.after(encoded_after.max(baselines.least)) {
+            self.writes.lay_out(&encoder, &self.moves, key, listing);
+        }
         self.count = chunks.changes.spawned.len() + self.moves.len() + others;
         self.events.rebuild(world, chunks, config);
     }
@@ -105,27 +105,15 @@ impl Log {
                 ..Record::default()
             };
         }
-        chunks
-            .changes
-            .relisted
-            .iter()
-            .for_each(|index| self.records[index as usize].address = chunks.derived(index).address);
+        for index in chunks.changes.relisted.iter() {
+            self.records[index as usize].address = chunks.derived(index).address;
+        }
     }
 
     /// Gives how many entities have changed that have not moved.
     fn add_other_changes(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) -> usize {
-        let Self {
-            records,
-            changes,
-            writes,
-            secrets,
-            disturbed,
-            moves: Moves { moving, .. },
-            were_moving,
-            pending,
-            indices,
-            ..
-        } = self;
+        let Self { records, changes, writes, secrets, were_moving, pending, indices, .. } = self;
+        let Moves { moving, disturbed, .. } = &mut self.moves;
         let (dirty, now, mut count) = (&world.dirty, world.now, 0);
         disturbed.add(were_moving, |word| !moving.word(word));
         pending.add(were_moving, |word| !moving.word(word));

@@ -81,6 +81,9 @@ pub(super) struct PageMoves {
 pub(crate) struct Moves {
     /// The entities that have moved.
     pub moving: BitSet,
+    /// The entities that have changed in this tick by more than a step, and those that have stopped moving.
+    pub disturbed: BitSet,
+    written: Vec<u32>,
     /// No op, and then one for each entity, which is stale unless it has moved.
     ops: Vec<Op>,
     pub(super) by_place: Grouped<Mover>,
@@ -95,21 +98,15 @@ pub(crate) struct Moves {
 }
 
 impl Moves {
-    /// Encodes the moves of the `written` entities and updates their records. Adds to `not_stepped` those whose move is not a
-    /// step.
-    pub(super) fn rebuild(
-        &mut self,
-        source: Source<'_>,
-        written: &[u32],
-        records: &mut [Record],
-        not_stepped: &mut BitSet,
-    ) {
+    /// Encodes this tick's moves, and updates their entities' records.
+    pub(super) fn rebuild(&mut self, source: Source<'_>, records: &mut [Record]) {
         self.moved_pages.drain(..).for_each(|page| self.pages[page as usize] = PageMoves::default());
         self.pages.resize(source.chunks.lattice.pages.len(), PageMoves::default());
         self.by_place.clear();
         self.words.clear();
+        self.disturbed.clear();
 
-        self.find_movers(source, written, records);
+        self.find_movers(source, records);
         self.by_place.sort_ascending();
         let (movers, chunks) = (self.by_place.all().len(), self.by_place.groups().len());
         grow(&mut self.ops, source.world.rows() + 1);
@@ -119,7 +116,7 @@ impl Moves {
         let mut end = 0;
         for at in 0..self.by_place.groups().len() {
             let place = Place(self.by_place.groups()[at]);
-            let bounds = self.add_stretch(source, place, end, not_stepped);
+            let bounds = self.add_stretch(source, place, end);
             let page = &mut self.pages[place.page() as usize];
             if page.chunks == 0 {
                 page.bounds = self.moved_pages.len() * 64;
@@ -135,22 +132,19 @@ impl Moves {
 
     /// Rounds the transforms, and lists those that then differ from their records.
     #[inline(never)]
-    fn find_movers(
-        &mut self,
-        Source { world, step, .. }: Source<'_>,
-        written: &[u32],
-        records: &mut [Record],
-    ) {
+    fn find_movers(&mut self, Source { world, step, .. }: Source<'_>, records: &mut [Record]) {
         let (round, placements, now) = (step.encoder(), &world.placements[..records.len()], world.now);
         self.moving.clear();
         self.moving.add(&world.dirty.moved, |_| u64::MAX);
+        self.written.clear();
+        world.dirty.moved.list(&mut self.written);
         let load = |records: &&mut [Record], index: u32| {
             prefetch(&records[index as usize]);
             prefetch(&placements[index as usize]);
         };
         pipelined(
             &mut &mut *records,
-            written,
+            &self.written,
             load,
             #[inline(always)]
             |records, index| {
@@ -163,21 +157,15 @@ impl Moves {
                     return;
                 }
                 (record.transform, record.moved) = (transform, now);
-                self.by_place
-                    .push(record.address.place.0, Mover { index, slot: record.address.in_page(), transform });
+                let (place, slot) = (record.address.place, record.address.in_page());
+                self.by_place.push(place.0, Mover { index, slot, transform });
             },
         );
     }
 
     /// Encodes one chunk's moves end to end, from `start` on.
     #[inline(never)]
-    fn add_stretch(
-        &mut self,
-        source: Source<'_>,
-        place: Place,
-        start: usize,
-        not_stepped: &mut BitSet,
-    ) -> Bounds {
+    fn add_stretch(&mut self, source: Source<'_>, place: Place, start: usize) -> Bounds {
         let (range, first_word) = (self.by_place.range(place.0), self.words.len());
         let (items, bytes, ops) = (&mut self.items[range.clone()], &mut self.bytes[..], &mut self.ops[1..]);
         let (base, mut end, mut origin) = (source.origin(place), start, Op::default());
@@ -186,17 +174,13 @@ impl Moves {
             if origin.length == 0
                 && let (Some(base), Some(_)) = (base, ground)
             {
-                origin = Op {
-                    start: end as u32,
-                    length: write::origin(&mut bytes[end..], base) as u8,
-                    is_step: false,
-                };
+                (origin.start, origin.length) = (end as u32, write::origin(&mut bytes[end..], base) as u8);
                 end = origin.end();
             }
             let length = match ground {
                 Some(ground) => write::step(&mut bytes[end..], index, ground),
                 None => {
-                    not_stepped.insert(index);
+                    self.disturbed.insert(index);
                     write::movement(&mut bytes[end..], index, transform, source.step)
                 }
             };

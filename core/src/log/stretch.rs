@@ -41,10 +41,8 @@ impl<'a> PageStretches<'a> {
     #[inline]
     fn between(self, chunks: u64) -> (&'a [u8], &'a [Item]) {
         let (first, last) = (self.bounds(chunks.trailing_zeros()), self.bounds(chunks.ilog2()));
-        (
-            &self.moves.bytes[first.bytes[0] as usize..last.bytes[1] as usize],
-            &self.moves.items[first.items[0] as usize..last.items[1] as usize],
-        )
+        let bytes = &self.moves.bytes[first.bytes[0] as usize..last.bytes[1] as usize];
+        (bytes, &self.moves.items[first.items[0] as usize..last.items[1] as usize])
     }
 
     /// Adds the moves of the `wanted` chunks. Of the `partial` ones it adds only those in `set`.
@@ -88,7 +86,7 @@ impl<'a> PageStretches<'a> {
         }
     }
 
-    /// Copies the moves that are in `set`. Which they are cannot be predicted, so nothing branches on it.
+    /// Copies the moves that are in `set`. Which they are cannot be predicted, so it makes a bit mask of them first.
     #[inline(never)]
     fn filter(self, chunks: u64, rows: &PageRows, set: &[u64], out: &mut Vec<u8>) {
         let (bytes, mut origin_of) = (&self.moves.bytes[..], usize::MAX);
@@ -137,15 +135,12 @@ impl<'a> Stretch<'a> {
     }
 
     /// How many bytes the moves of `rows` take in a frame.
-    #[inline]
     pub fn len(self, rows: &[u64]) -> usize {
-        let (length, has_step) = self.items().iter().fold((0, false), |(length, has_step), item| {
-            let is_kept = item.is_in(rows);
-            (
-                length + usize::from(item.op.length) * usize::from(is_kept),
-                has_step | is_kept & item.op.is_step,
-            )
-        });
+        let (mut length, mut has_step) = (0, false);
+        for item in self.items() {
+            length += usize::from(item.op.length) * usize::from(item.is_in(rows));
+            has_step |= item.is_in(rows) & item.op.is_step;
+        }
         length + if has_step { self.origin_len() } else { 0 }
     }
 

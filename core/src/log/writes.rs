@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use super::encoder::{Encoder, Pick};
 use super::lists::Key;
 use super::moves::Moves;
-use super::record::Access;
+
 use crate::ids::Stamp;
 use crate::wire::append;
 
@@ -84,7 +84,6 @@ impl Writes {
     }
 
     /// Encodes an entity's last changes, if they are recent and short.
-    #[inline]
     pub(super) fn encode(&mut self, encoder: &Encoder<'_>, index: u32) -> Listing {
         let (record, out) = (encoder.record(index), &mut self.old);
         if record.listed <= self.since || out.len() > MOST_BYTES {
@@ -92,7 +91,7 @@ impl Writes {
         }
         let is_moving = record.moved == encoder.world.now;
         let (moved, close) = (if is_moving { 0 } else { record.moved }, record.listed.saturating_sub(CLOSE));
-        let pick = |baseline| Pick { index, baseline, access: Access::PUBLIC, stepped: is_moving };
+        let pick = |baseline| Pick::public(index, baseline, is_moving);
         // The stamps of the two changes before the last.
         let (mut earlier, mut length) = ([0; 2], 0);
         let mut note = |stamp: Stamp| {
@@ -111,9 +110,8 @@ impl Writes {
             return Listing::default();
         }
         let mut listing = Listing { start: out.len() as u32, ..Listing::default() };
-        for (update, before) in
-            listing.updates.iter_mut().zip(earlier).take(1 + usize::from(earlier[0] > close))
-        {
+        let count = if earlier[0] > close { 2 } else { 1 };
+        for (update, before) in listing.updates[..count].iter_mut().zip(earlier) {
             let (start, ticks) = (out.len(), (record.listed - before).min(u8::MAX.into()));
             let head = encoder.update(out, pick(record.listed - ticks)) as u8;
             *update = Update { length: (out.len() - start) as u16, head, ticks: ticks as u8 };
@@ -121,38 +119,25 @@ impl Writes {
         listing
     }
 
-    /// Lays out the updates of some listed entities, with this tick's moves.
+    /// Carries an entity's updates over to this tick's bytes, with its move of this tick.
     #[inline]
-    pub(super) fn lay_out<'a>(
-        &mut self,
-        encoder: &Encoder<'_>,
-        moves: &Moves,
-        list: impl Iterator<Item = (Key, &'a mut Listing)>,
-    ) {
-        for (Key { stamp, index }, listing) in list {
-            let mut old = &self.old[listing.start as usize..];
-            listing.start = self.bytes.len() as u32;
-            if stamp <= self.since {
-                *listing = Listing::default();
-            } else if !moves.moving.contains(index) {
-                append::<SHORT>(
-                    &mut self.bytes,
-                    old,
-                    listing.updates.iter().map(|each| usize::from(each.length)).sum(),
-                );
-            } else {
-                let stepped = moves.of(index).is_step;
-                listing.has_move = !stepped;
-                for update in listing.updates.iter_mut().take_while(|update| update.ticks != 0) {
-                    let (start, baseline) = (self.bytes.len(), stamp - Stamp::from(update.ticks));
-                    let (components, pick) = (
-                        &old[update.head.into()..update.length.into()],
-                        Pick { index, baseline, access: Access::PUBLIC, stepped },
-                    );
-                    old = &old[update.length.into()..];
-                    update.head = encoder.update_with(&mut self.bytes, pick, components) as u8;
-                    update.length = (self.bytes.len() - start) as u16;
-                }
+    pub(super) fn lay_out(&mut self, encoder: &Encoder<'_>, moves: &Moves, key: Key, listing: &mut Listing) {
+        let mut old = &self.old[listing.start as usize..];
+        listing.start = self.bytes.len() as u32;
+        if key.stamp <= self.since {
+            *listing = Listing::default();
+        } else if !moves.moving.contains(key.index) {
+            let [last, both] = listing.updates;
+            append::<SHORT>(&mut self.bytes, old, usize::from(last.length + both.length));
+        } else {
+            let stepped = moves.of(key.index).is_step;
+            listing.has_move = !stepped;
+            for update in listing.updates.iter_mut().take_while(|update| update.ticks != 0) {
+                let pick = Pick::public(key.index, key.stamp - Stamp::from(update.ticks), stepped);
+                let (start, components) = (self.bytes.len(), &old[update.head.into()..update.length.into()]);
+                old = &old[update.length.into()..];
+                update.head = encoder.update_with(&mut self.bytes, pick, components) as u8;
+                update.length = (self.bytes.len() - start) as u16;
             }
         }
     }

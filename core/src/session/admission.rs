@@ -54,16 +54,13 @@ impl Queue {
     }
 
     /// Takes note of all that wait, if none that was noted is left. Gives how many wait, and for how many frames the noted have.
-    #[inline]
     pub fn end_tick(&mut self, rows: &mut Rows, chunks: &Chunks, now: Stamp) -> (usize, Stamp) {
         let (mut count, mut any_noted) = (0, false);
         for page in 0..rows.pages.len() {
             for at in rows.pages[page].subscriptions(rows.pages[page].waiting) {
                 let (subscription, before) = (rows.list[at], count);
-                count += rows.waiting[subscription.words()]
-                    .iter()
-                    .map(|bits| bits.count_ones() as usize)
-                    .sum::<usize>();
+                let waiting = rows.waiting[subscription.words()].iter();
+                count += waiting.map(|bits| bits.count_ones() as usize).sum::<usize>();
                 if count == before {
                     rows.summarise(subscription, chunks.get(subscription.chunk));
                 } else if !any_noted {

@@ -55,7 +55,6 @@ impl Scheduler {
     }
 
     /// Has the next choice look at some entities that may have been forced or given another parent.
-    #[inline]
     pub fn review(&mut self, context: &Context<'_>, rows: &Rows, entities: &[u32], marks: &mut BitSet) {
         let is_owed = |&index: &u32| {
             rows.of(context.scene.chunks, index).is_some_and(|row| rows.flags(row).owed & row.bit() != 0)
@@ -67,7 +66,6 @@ impl Scheduler {
 
     /// Leaves in `updates` those that fit, and gives the rows whose `owed` bit the caller must flip. A row may come twice.
     /// `frame` is where the frame may lie in its buffer, which is filled up to `used`.
-    #[inline]
     pub fn choose<'a>(
         &mut self,
         updates: &mut Updates<'a>,
@@ -92,10 +90,8 @@ impl Scheduler {
             to_review.push(Debt::new(index, ledger.acked, ledger.now));
             toggled.push(row);
         });
-        let (has_origin, nearness) = (
-            arena.alloc_slice_fill_copy(ledger.rows.list.len(), false),
-            arena.alloc_slice_fill_copy(ledger.rows.list.len(), 0.0),
-        );
+        let has_origin = arena.alloc_slice_fill_copy(ledger.rows.list.len(), false);
+        let nearness = arena.alloc_slice_fill_copy(ledger.rows.list.len(), 0.0);
         let mut choice =
             Choice { updates, interest, has_origin, nearness, toggled, bytes: 0, longest_wait: 0 };
         self.send_structure(&mut choice, to_review);

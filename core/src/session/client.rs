@@ -70,7 +70,6 @@ impl Client {
     }
 
     /// Reads its inbox, and opens an epoch if one is due.
-    #[inline]
     pub(super) fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) {
         self.stats =
             SessionStats { bad_acks: self.link.begin_tick(Tick(tick.0 - 1)), ..SessionStats::default() };
@@ -135,7 +134,6 @@ impl Client {
     }
 
     /// Drops what the client has acknowledged, and writes the frame up to its ops. Gives where its body starts.
-    #[inline]
     fn begin_frame(&mut self, context: &Context<'_>, frame: &mut Vec<u8>) -> usize {
         let (world, step) = (context.scene.world, context.encoder.step);
         let acked = self.link.acked_stamp(context.tick, world.now);
@@ -153,7 +151,6 @@ impl Client {
 
     /// Writes the entries in flight, those that are free, and those that the budgets admit within the length `room`. Gives the
     /// rows whose move of this tick is in an entry.
-    #[inline]
     fn write_entries<'a>(
         &mut self,
         context: &Context<'_>,
@@ -201,7 +198,6 @@ impl Client {
     }
 
     /// `bounds` is where the frame may lie in its buffer.
-    #[inline]
     fn write_updates(
         &mut self,
         context: &Context<'_>,
@@ -223,13 +219,8 @@ impl Client {
         let mut toggled = List::new_in(moved.bump());
         self.scheduler.blocked = 0;
         if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
-            toggled.extend(self.scheduler.choose(
-                &mut updates,
-                &self.interest,
-                bounds,
-                frame.len(),
-                &mut self.stats,
-            ));
+            let Self { scheduler, interest, stats, .. } = self;
+            toggled.extend(scheduler.choose(&mut updates, interest, bounds, frame.len(), stats));
         }
         updates.write(frame);
         drop(updates);

@@ -21,7 +21,6 @@ pub(super) struct Compression {
 
 impl Compression {
     /// Takes the unsealed frame that `out` has from `start` on, whose sealed length is `length` and whose body is at `body`.
-    #[inline]
     pub fn apply(
         &mut self,
         config: &Config,

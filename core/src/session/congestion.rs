@@ -77,12 +77,8 @@ impl CongestionWindow {
                 || interest.pinned(scene, index) == Some(Pinned::Forced)
                 || scene.world.tree.children(index).any(|child| rows.is_present(scene.chunks, child));
             if !stays {
-                leavers.push(Leaver {
-                    index,
-                    ordinal: derived.ordinal,
-                    access: rows.access(row),
-                    baseline: 0,
-                });
+                let (ordinal, access) = (derived.ordinal, rows.access(row));
+                leavers.push(Leaver { index, ordinal, access, baseline: 0 });
                 rows.extra_mut(row).set_access(row.bit(), Access::PUBLIC);
                 rows.held[row.word as usize] &= !row.bit();
                 rows.waiting[row.word as usize] |= row.bit();

@@ -101,7 +101,6 @@ impl Debts {
     }
 
     /// Cancels the debts of some entities, and tells `each` the index and the baseline of each.
-    #[inline]
     pub fn cancel(&mut self, entities: &BitSet, each: &mut dyn FnMut(u32, Stamp)) {
         let mut keep = |debt: &mut Debt| {
             let is_cancelled = entities.contains(debt.index);
@@ -123,7 +122,6 @@ impl Debts {
     }
 
     /// Merges some into the queue. That costs only those that end up behind the first of them.
-    #[inline]
     pub fn enqueue(&mut self, debts: &mut [Debt]) {
         // The bits of floats that are not negative sort as their values do.
         if !debts.is_sorted_by_key(|debt| debt.due.to_bits()) {

@@ -58,7 +58,6 @@ impl Entries {
     }
 
     /// Adds an entry of `length` bytes, which [`store`](Self::store) brings. Its components start after `head` of them.
-    #[inline]
     pub fn push(&mut self, entry: Entry, head: usize, length: usize) {
         self.items.push(Item {
             entry,
@@ -97,7 +96,6 @@ impl Entries {
     }
 
     /// Each entry with its length in the last frame, the latest first.
-    #[inline]
     pub fn latest_first(&self) -> impl Iterator<Item = (Entry, usize)> + Clone + '_ {
         self.items
             .iter()
@@ -107,7 +105,6 @@ impl Entries {
     }
 
     /// Cancels the entries of some entities, and tells `each` the index and the baseline of each.
-    #[inline]
     pub fn cancel(&mut self, entities: &BitSet, mut each: impl FnMut(u32, Stamp)) {
         for Item { entry, state, .. } in
             self.items.iter_mut().filter(|item| entities.contains(item.entry.index))
@@ -120,7 +117,6 @@ impl Entries {
 
     /// Writes them all, and tells `moved` the address of each entity whose move of this tick is in its entry. With
     /// `steps_follow`, the frame will have every other step.
-    #[inline]
     pub fn write(
         &mut self,
         context: &Context<'_>,
@@ -132,7 +128,7 @@ impl Entries {
         let is_undisturbed = |item: &Item| {
             let index = item.entry.index;
             item.state == State::Stored
-                && !scene.log.disturbed.contains(index)
+                && !scene.log.moves.disturbed.contains(index)
                 && (steps_follow || !scene.log.moves.moving.contains(index))
         };
         let changing = self.items.iter().filter(|item| item.state == State::Changing);

@@ -48,7 +48,6 @@ impl Outbox {
     }
 
     /// Takes this tick's events. The live source of a reliable one is added to `free`, so that it is present when that arrives.
-    #[inline]
     pub fn collect<'a>(&mut self, listener: &Listener<'_>, free: &mut List<'a, u32>) -> NewEvents<'a> {
         let (world, now) = (listener.context.scene.world, listener.ledger.now);
         let mut new = NewEvents { reliable: 0, unreliable: List::new_in(free.bump()), bytes: 0 };
@@ -75,7 +74,6 @@ impl Outbox {
     }
 
     /// Writes the reliable events in flight and this tick's others, and gives the number that are new.
-    #[inline]
     pub fn write(
         &self,
         context: &Context<'_>,
@@ -120,20 +118,16 @@ impl Listener<'_> {
         {
             events.extend_from_slice_copy(index.by_chunk.get(rows.list[at].chunk));
         }
-        let mut near = List::from_iter_in(
-            self.interest.views(scene, None).filter_map(|view| view.surroundings()),
-            arena,
-        );
+        let surroundings = self.interest.views(scene, None).filter_map(|view| view.surroundings());
+        let mut near = List::from_iter_in(surroundings, arena);
         // A disc of infinite radius is near any point.
         near.extend(near.is_empty().then_some(([0.0; 2], 0.0)));
         index.discs.near(&near, |at| events.push(at as u32));
         for group in self.interest.identity.groups.iter().map(|&group| groups.get(group)) {
             events.extend(group.heard.iter().chain(group.saw.iter()));
         }
-        let mut had = List::from_iter_in(
-            self.despawned.iter().copied().filter(|_| index.has_despawned_sources()),
-            arena,
-        );
+        let despawned = self.despawned.iter().copied().filter(|_| index.has_despawned_sources());
+        let mut had = List::from_iter_in(despawned, arena);
         had.sort_unstable();
         for source in had.iter().copied().chain(self.lost_own.iter().map(|own| own.index())) {
             events.extend(index.of_despawned(source));

@@ -51,9 +51,7 @@ impl Gate<'_, '_> {
     /// Lets in an entity and its ancestors, as far as they are absent and the allowance lasts.
     pub fn admit_lineage(&mut self, index: u32) {
         let chunks = self.context.scene.chunks;
-        let absent = |(_, derived): &(u32, &crate::chunks::Derived)| {
-            !self.ledger.rows.find(derived.address).is_some_and(|row| row.is_in(&self.ledger.rows.held))
-        };
+        let absent = |&(index, _): &(u32, _)| !self.ledger.rows.is_present(chunks, index);
         let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.moved.bump());
         for (_, derived) in lineage.iter().rev() {
             let row = self.ledger.rows.find(derived.address);
@@ -123,7 +121,6 @@ impl Gate<'_, '_> {
         }
     }
 
-    #[inline]
     fn access(&self, row: Row, chunk: &Chunk) -> Access {
         let (Context { scene, audiences, .. }, slot) = (*self.context, row.slot as usize);
         if audiences != Access::PUBLIC
@@ -135,7 +132,6 @@ impl Gate<'_, '_> {
         Access::PUBLIC
     }
 
-    #[inline]
     fn write(&mut self, (row, member): (Row, Member), basis: (Option<Stamp>, Access), limit: usize) -> bool {
         let has_entered = self.ledger.enter(self.context, (row, member), basis, self.frame, limit);
         if has_entered && self.context.scene.log.moves.moving.contains(member.index()) {

@@ -48,7 +48,6 @@ impl Ledger {
         self.removals.prefetch();
     }
 
-    #[inline]
     pub(super) fn begin_tick(&mut self, now: Stamp, acked: Stamp) {
         (self.now, self.acked) = (now, acked);
         self.entries.acknowledge(acked);
@@ -85,26 +84,22 @@ impl Ledger {
         }
         if access != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
             let flags = self.rows.extra_mut(row);
-            [&mut flags.new, &mut flags.noted, &mut flags.owed]
-                .into_iter()
-                .for_each(|bits| *bits &= !row.bit());
+            for bits in [&mut flags.new, &mut flags.noted, &mut flags.owed] {
+                *bits &= !row.bit();
+            }
             flags.set_access(row.bit(), access);
         }
         let is_arrival = !row.is_in(&self.rows.held);
         self.rows.held[word] |= row.bit();
         self.rows.waiting[word] &= !row.bit();
         self.present += usize::from(is_arrival);
-        self.entries.push(
-            Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival },
-            head,
-            frame.len() - start,
-        );
+        let entry = Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival };
+        self.entries.push(entry, head, frame.len() - start);
         true
     }
 
     /// Detaches the leavers, drops what has despawned, and cancels the entries of all the removals. `cancel_others` does that
     /// for whatever else the session has for them, and reports the older baselines that it knows of.
-    #[inline]
     pub(super) fn remove(
         &mut self,
         scene: Scene<'_>,
@@ -163,7 +158,6 @@ impl Ledger {
 
     /// Forgets the entities that left first until no more than the cap are detached, and gives their number. Writes every
     /// forget that is not acknowledged, but for those whose entity has entered again.
-    #[inline]
     pub(super) fn forget(&mut self, scene: Scene<'_>, marks: &mut BitSet, frame: &mut Vec<u8>) -> usize {
         if !self.forgets.is_empty() && self.arrivals().next().is_some() {
             let arrivals = self.entries.arrivals(self.now);

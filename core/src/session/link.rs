@@ -81,7 +81,6 @@ impl Link {
     }
 
     /// Reads the inbox, and gives the number of acks in it that were refused.
-    #[inline]
     pub fn begin_tick(&mut self, last_tick: Tick) -> usize {
         let mut refused = 0;
         for _ in 0..limits::INBOX {

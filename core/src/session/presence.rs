@@ -23,7 +23,6 @@ pub(super) struct Decisions<'a> {
 }
 
 /// Brings a session's subscriptions up to date, and takes the present bits from what is no longer wanted.
-#[inline]
 pub(super) fn decide<'a>(
     context: &Context<'_>,
     interest: &mut Interest,
@@ -40,15 +39,8 @@ pub(super) fn decide<'a>(
         resent: List::new_in(arena),
     };
     let decisions = Decisions { removals, free: List::new_in(arena) };
-    let mut pass = Pass {
-        context,
-        interest,
-        ledger,
-        decisions,
-        edited: List::new_in(arena),
-        changes: List::with_capacity_in(64, arena),
-        has_resubscribed: false,
-    };
+    let (edited, changes) = (List::new_in(arena), List::with_capacity_in(64, arena));
+    let mut pass = Pass { context, interest, ledger, decisions, edited, changes };
     let pins =
         List::from_iter_in(advance.pins.iter().map(|&index| (index, interest.pinned(scene, index))), arena);
     if advance.is_fresh {
@@ -60,7 +52,7 @@ pub(super) fn decide<'a>(
         flags.checked &= u64::from(!advance.is_fresh && !departed.departure.edited);
         departed.set_extra(flags);
     }
-    pass.subscribe(&advance, &departed, &pins);
+    let has_resubscribed = pass.subscribe(&advance, &departed, &pins);
     departed.iter().for_each(|departed| pass.put_back(departed));
     pins.iter().for_each(|&(index, rule)| pass.pin(index, rule));
 
@@ -71,7 +63,7 @@ pub(super) fn decide<'a>(
             false
         }
     };
-    pass.judge_stale_chunks(hooks.filters().then_some(&allows));
+    pass.judge_stale_chunks(hooks.filters().then_some(&allows), has_resubscribed);
     pass.list_leavers();
     pass.check_stayers(advance.is_fresh);
     let decisions = { pass }.decisions;
@@ -99,6 +91,9 @@ impl<'a> Change<'a> {
     }
 }
 
+/// An entity whose pin rule may have changed, and that rule.
+type Pin = (u32, Option<Pinned>);
+
 struct Pass<'a, 'b> {
     context: &'b Context<'b>,
     interest: &'b Interest,
@@ -107,13 +102,12 @@ struct Pass<'a, 'b> {
     /// The present entities that have been edited.
     edited: List<'a, (u32, Row)>,
     changes: List<'b, Change<'b>>,
-    has_resubscribed: bool,
 }
 
 impl Pass<'_, '_> {
-    /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors.
-    #[inline]
-    fn subscribe(&mut self, advance: &Advance<'_>, departed: &[Departed], pins: &[(u32, Option<Pinned>)]) {
+    /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors. Tells whether
+    /// that was a change.
+    fn subscribe(&mut self, advance: &Advance<'_>, departed: &[Departed], pins: &[Pin]) -> bool {
         let (Context { scene, groups, .. }, rows) = (*self.context, &mut self.ledger.rows);
         let chunks = scene.chunks;
         let carried = departed
@@ -125,25 +119,21 @@ impl Pass<'_, '_> {
         let pinned = carried.chain(pinned);
         let is_missing = |address: Address| rows.find(address).is_none();
         if !(advance.has_moved || chunks.changes.lattice || rows.outgrown || pinned.clone().any(is_missing)) {
-            return;
+            return false;
         }
 
         let mut wanted = List::with_capacity_in(16, self.edited.bump());
         self.interest.list_chunks(scene, groups, &mut wanted);
-        wanted.extend(
-            rows.pages
-                .iter()
-                .filter(|page| page.pinned != 0)
-                .map(|page| PageSet { chunks: page.pinned, ..page.set }),
-        );
+        let with_pins = rows.pages.iter().filter(|page| page.pinned != 0);
+        wanted.extend(with_pins.map(|page| PageSet { chunks: page.pinned, ..page.set }));
         let places = pinned.map(|address| address.place).chain([chunks.get(ANCHORS).site.place]);
         wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
-        self.has_resubscribed = rows.change(chunks, &mut wanted, |chunk, present, flags| {
+        rows.change(chunks, &mut wanted, |chunk, present, flags| {
             for (at, &bits) in present.iter().enumerate().filter(|&(_, &bits)| bits != 0) {
                 let flags = flags.get(at).unwrap_or(&Flags::NONE);
                 self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags));
             }
-        });
+        })
     }
 
     /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
@@ -162,7 +152,6 @@ impl Pass<'_, '_> {
         }
     }
 
-    #[inline]
     fn pin(&mut self, index: u32, rule: Option<Pinned>) {
         let rows = &mut self.ledger.rows;
         let Some(row) = rows.of(self.context.scene.chunks, index) else { return };
@@ -175,8 +164,7 @@ impl Pass<'_, '_> {
         }
     }
 
-    #[inline]
-    fn judge_stale_chunks(&mut self, filter: Filter<'_>) {
+    fn judge_stale_chunks(&mut self, filter: Filter<'_>, has_resubscribed: bool) {
         let (Context { scene, .. }, arena) = (*self.context, self.edited.bump());
         let (mut wanted, mut seen) = (List::new_in(arena), List::new_in(arena));
         let stale = self.ledger.rows.take_stale(scene.chunks, arena);
@@ -195,7 +183,7 @@ impl Pass<'_, '_> {
         let has_lost =
             |page: &SubscribedPage| scene.chunks.lattice.pages[page.set.number as usize].departed != 0;
         if !scene.config.force_grids
-            && (self.has_resubscribed || !stale.is_empty() || self.ledger.rows.pages.iter().any(has_lost))
+            && (has_resubscribed || !stale.is_empty() || self.ledger.rows.pages.iter().any(has_lost))
         {
             self.judge_anchors(&mut wanted);
         }
@@ -285,7 +273,6 @@ impl Pass<'_, '_> {
     }
 
     /// Also starts loading a few of the entities that have come into view, which will enter in this tick.
-    #[inline]
     fn list_leavers(&mut self) {
         let (Ledger { detached, acked, .. }, leavers) = (&*self.ledger, &mut self.decisions.removals.leavers);
         for &Change { members, leaving, arriving, owner, team } in &self.changes {
@@ -293,12 +280,8 @@ impl Pass<'_, '_> {
                 let (member, access) =
                     (members[bit], Access::new(owner >> bit & 1 != 0, team >> bit & 1 != 0));
                 detached.prefetch(member.ordinal);
-                leavers.push(Leaver {
-                    index: member.index(),
-                    ordinal: member.ordinal,
-                    access,
-                    baseline: *acked,
-                });
+                let (index, ordinal) = (member.index(), member.ordinal);
+                leavers.push(Leaver { index, ordinal, access, baseline: *acked });
             }
             for member in ones(arriving).take(4).map(|bit| members[bit]) {
                 self.context.encoder.prefetch(member.index());
@@ -309,7 +292,6 @@ impl Pass<'_, '_> {
 
     /// An entity that stays after an edit never waits for its new ancestors, and is sent whole if its access has changed.
     /// `is_fresh` says that the session's groups may have changed too, which bears on every entity with a team.
-    #[inline]
     fn check_stayers(&mut self, is_fresh: bool) {
         let (Context { scene, audiences, .. }, rows) = (*self.context, &self.ledger.rows);
         self.edited.retain(|(_, row)| row.is_in(&rows.held));

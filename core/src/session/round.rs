@@ -73,7 +73,6 @@ impl Round<'_, '_, '_> {
     }
 
     /// Offers the entities that `among` picks in some subscriptions, by `rank`, then depth, then index.
-    #[inline]
     fn by_depth(
         &mut self,
         subscriptions: &[usize],
@@ -177,7 +176,6 @@ impl Round<'_, '_, '_> {
     }
 
     /// Offers a batch in order and empties it. Its entities are loaded together, which overlaps the waits for memory.
-    #[inline]
     fn offer(&mut self, batch: &mut List<'_, Candidate>) {
         let Context { scene, encoder, .. } = *self.gate.context;
 

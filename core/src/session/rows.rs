@@ -102,10 +102,8 @@ impl Rows {
         if page.flagged & subscription.bit() != 0 {
             let flags = &self.extra[words];
             set(&mut page.pinned, flags.iter().fold(0, |any, flags| any | flags.pinned));
-            set(
-                &mut page.flagged,
-                bytemuck::cast_slice::<_, u64>(flags).iter().fold(0, |any, bits| any | bits),
-            );
+            let sets: &[u64] = bytemuck::cast_slice(flags);
+            set(&mut page.flagged, sets.iter().fold(0, |any, bits| any | bits));
         }
     }
 

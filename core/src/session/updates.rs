@@ -20,24 +20,6 @@ pub(super) enum Picked {
     Own(Pick),
 }
 
-impl Picked {
-    #[inline]
-    fn len(self, context: &Context<'_>) -> usize {
-        match self {
-            Self::Shared(_, encoded) => encoded.length.into(),
-            Self::Own(pick) => context.encoder.update_len(pick),
-        }
-    }
-
-    #[inline(always)]
-    fn write(self, context: &Context<'_>, frame: &mut Vec<u8>) {
-        match self {
-            Self::Shared(_, encoded) => context.scene.log.writes.write(encoded, frame),
-            Self::Own(pick) => _ = context.encoder.update(frame, pick),
-        }
-    }
-}
-
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
     pub ledger: &'a Ledger,
@@ -68,7 +50,6 @@ impl<'a> Updates<'a> {
     }
 
     /// Leaves out the entities that have a debt.
-    #[inline]
     pub fn leave_out_debts(&mut self) {
         let rows = &self.ledger.rows;
         for (page, partial) in rows.pages.iter().zip(&mut *self.partial) {
@@ -80,7 +61,6 @@ impl<'a> Updates<'a> {
     }
 
     /// Takes out all the updates, and visits the index and the row of each.
-    #[inline]
     pub fn take_all(&mut self, mut visit: impl FnMut(u32, Row)) {
         while let Some(Picked::Shared(index, _) | Picked::Own(Pick { index, .. })) = self.picks.pop() {
             let Some(row) = self.ledger.rows.find(self.context.encoder.record(index).address) else {
@@ -110,9 +90,8 @@ impl<'a> Updates<'a> {
 
     #[inline]
     fn page_rows(&self, page: &SubscribedPage) -> PageRows {
-        PageRows::new(
-            self.ledger.rows.list[page.all()].iter().map(|each| (each.position(), each.words().start)),
-        )
+        let subscriptions = &self.ledger.rows.list[page.all()];
+        PageRows::new(subscriptions.iter().map(|each| (each.position(), each.words().start)))
     }
 
     /// The lists that may have a change after the last ack in the chunks which `among` gives, each with its page.
@@ -189,16 +168,14 @@ impl<'a> Updates<'a> {
                     }
                 },
             );
-            secrets
-                .iter()
-                .filter(|&&(index, _)| !entering.contains(index))
-                .for_each(|&(index, row)| self.pick(index, row));
+            for &(index, row) in secrets.iter().filter(|&&(index, _)| !entering.contains(index)) {
+                self.pick(index, row);
+            }
         });
     }
 
     /// The entities of which it reads a secret that has changed, and that are not listed for any other change. They are sorted
     /// by index, because their lists are in the order of writes that the session may not all read.
-    #[inline]
     fn secret_changes(&mut self) -> List<'a, (u32, Row)> {
         let (Context { scene, encoder, .. }, &Ledger { ref rows, acked, .. }) = (self.context, self.ledger);
         let lists = self.changed(&scene.log.secrets, |page| page.set.chunks & page.flagged);
@@ -242,15 +219,17 @@ impl<'a> Updates<'a> {
     }
 
     /// How many bytes they take, if that is no more than `room`.
-    #[inline]
     pub fn len_within(&self, room: usize) -> Option<usize> {
         let mut moves = 0;
         self.each_stretch(|_, stretch, rows| moves += if moves > room { 0 } else { stretch.len(rows) });
-        let add = |sum: usize, picked: &Picked| (sum <= room).then(|| sum + picked.len(self.context));
+        let len = |picked: &Picked| match *picked {
+            Picked::Shared(_, encoded) => encoded.length.into(),
+            Picked::Own(pick) => self.context.encoder.update_len(pick),
+        };
+        let add = |sum: usize, picked: &Picked| (sum <= room).then(|| sum + len(picked));
         self.picks.iter().try_fold(moves, add).filter(|&sum| sum <= room)
     }
 
-    #[inline]
     pub fn write(&self, frame: &mut Vec<u8>) {
         for picked in &self.picks {
             if let Picked::Own(pick) = picked {
@@ -261,6 +240,11 @@ impl<'a> Updates<'a> {
             let stretches = self.context.scene.log.moves.in_page(page.set.number);
             stretches.copy([page.set.chunks, partial], || self.page_rows(page), self.copied, frame);
         }
-        self.picks.iter().for_each(|picked| picked.write(self.context, frame));
+        for &picked in &self.picks {
+            match picked {
+                Picked::Shared(_, encoded) => self.context.scene.log.writes.write(encoded, frame),
+                Picked::Own(pick) => _ = self.context.encoder.update(frame, pick),
+            }
+        }
     }
 }

@@ -213,6 +213,50 @@ fn a_busy_secret_life_changes_no_byte_whatever_hides_it() -> Outcome {
     Ok(())
 }
 
+/// A crowd makes the lists of changes and the stretches long, so that they are read in batches and copied in runs. The
+/// ghosts shift where those begin, and the other players' acks decide which updates are encoded once for all.
+#[test]
+fn ghosts_in_a_crowd_and_the_links_of_others_change_no_byte() -> Outcome {
+    for (seed, side) in [(1, 3.0), (2, 7.0), (3, 15.0)] {
+        assert_same_bytes(|is_haunted| {
+            let (mut public, mut secret) = (Dice::seeded(seed), Dice::seeded(seed + 100));
+            let mut game =
+                Game::with(|config| (config.position_step, config.new_budget) = (1.0 / 256.0, 200));
+            let players = Vec::from_iter((0..20).map(|_| game.join([0.0, 0.0])));
+            let pairs = Vec::from_iter((0..200).map(|_| [game.put(HERE), game.put(FAR)]));
+            pairs.iter().try_for_each(|&[_, ghost]| game.server.set_mask(ghost, GHOST))?;
+            let stir = |game: &mut Game, entity: Entity, dice: &mut Dice| {
+                match dice.below(8) {
+                    0 => game.set_health(entity, dice.below(99) as u32),
+                    1 => game.server.set_bytes(entity, game.kit.label, &[dice.below(99) as u8; 5])?,
+                    2 => game.server.set_rotation(entity, dice.pick(&[0.0, 0.0, 1.0]))?,
+                    _ => {}
+                }
+                let to = [dice.real(-side..side), dice.real(-side..side)];
+                if dice.one_in(3) { Ok(()) } else { game.server.set_position(entity, to) }
+            };
+            let (spy, mut frames) = (players[0], Vec::new());
+            for _ in 0..40 {
+                for &[person, ghost] in &pairs {
+                    stir(&mut game, person, &mut public)?;
+                    if is_haunted {
+                        stir(&mut game, ghost, &mut secret)?;
+                    }
+                }
+                game.server.tick();
+                let link = public.pick(&[Link::Good, Link::LosesAcks, Link::LosesAcks]);
+                let others = if is_haunted { Link::LosesAcks } else { Link::Good };
+                game.deliver(|session| if session == spy.session { link } else { others });
+                assert!(game.is_exact(spy));
+                frames.push(game.client(spy).frame.clone());
+            }
+            assert!(pairs.iter().all(|&[person, ghost]| game.sees(spy, person) && !game.sees(spy, ghost)));
+            Ok(frames)
+        })?;
+    }
+    Ok(())
+}
+
 /// What the model let a session know at each tick of a game, and the frame that it was sent.
 fn watch(script: &Script, session: Session) -> Vec<(BTreeSet<Entity>, String, Vec<u8>)> {
     let (mut run, mut ticks) = (Run::new(script.config.clone()), Vec::new());
