@@ -7,7 +7,7 @@ use purview_soa::{BitSet, Grouped, pipelined, prefetch};
 
 use super::record::Record;
 use super::stretch::PageStretches;
-use crate::chunks::{Chunks, PageSlot, Place, word_and_bit};
+use crate::chunks::{Chunks, PageSlot, Place};
 use crate::wire::write::{self, LONGEST_MOVE, LONGEST_ORIGIN};
 use crate::wire::{Origins, Step, StepOrigin, Transform};
 use crate::world::{Placement, World};
@@ -20,9 +20,9 @@ const SPARE: usize = 72;
 
 /// An entity that has moved, and where to.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Mover {
+pub(crate) struct Mover {
     pub index: u32,
-    slot: PageSlot,
+    pub slot: PageSlot,
     transform: Transform,
 }
 
@@ -31,14 +31,6 @@ pub(super) struct Mover {
 pub(super) struct Item {
     pub slot: PageSlot,
     pub op: Op,
-}
-
-impl Item {
-    /// Whether it is in a set of its chunk's slots.
-    #[inline(always)]
-    pub fn is_in(&self, rows: &[u64]) -> bool {
-        rows[self.slot.slot() as usize / 64] >> (self.slot.slot() % 64) & 1 != 0
-    }
 }
 
 /// Where one op is. The default is no op.
@@ -90,10 +82,13 @@ pub(crate) struct Moves {
     /// By page, and the pages that have any.
     pages: Vec<PageMoves>,
     moved_pages: Vec<u32>,
-    /// These three only grow, and have stale items after this tick's.
+    /// These four only grow, and have stale items after this tick's.
     pub(super) bounds: Vec<Bounds>,
     pub(super) items: Vec<Item>,
     pub(super) bytes: Vec<u8>,
+    /// Where each slot of `words` is among the items of its stretch.
+    pub(super) positions: Vec<u32>,
+    /// The slots that have moved, for each long stretch.
     pub(super) words: Vec<u64>,
 }
 
@@ -188,9 +183,12 @@ impl Moves {
             (*item, ops[index as usize], end) = (Item { slot, op }, op, end + length);
         }
         if range.len() > LONG_STRETCH {
-            for (at, bit) in items.iter().map(|item| word_and_bit(item.slot.slot())) {
-                grow(&mut self.words, first_word + at + 1);
-                self.words[first_word + at] |= bit;
+            for (position, item) in (0..).zip(&*items) {
+                let slot = first_word * 64 + item.slot.slot() as usize;
+                grow(&mut self.words, slot / 64 + 1);
+                grow(&mut self.positions, slot + 1);
+                self.words[slot / 64] |= 1 << (slot % 64);
+                self.positions[slot] = position;
             }
         }
         Bounds {

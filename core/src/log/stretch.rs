@@ -2,9 +2,10 @@
 
 use std::hint::select_unpredictable;
 
+use bumpalo::Bump;
 use purview_soa::{ones, runs};
 
-use super::moves::{Bounds, Item, Moves, PageMoves};
+use super::moves::{Bounds, Item, Mover, Moves, Op, PageMoves};
 use super::page_rows::PageRows;
 use crate::wire::append;
 use crate::wire::write::{LONGEST_MOVE, LONGEST_ORIGIN};
@@ -52,6 +53,7 @@ impl<'a> PageStretches<'a> {
         [wanted, partial]: [u64; 2],
         rows: impl FnOnce() -> PageRows,
         set: &[u64],
+        arena: &Bump,
         out: &mut Vec<u8>,
     ) {
         let PageMoves { chunks, long, .. } = self.page;
@@ -74,7 +76,7 @@ impl<'a> PageStretches<'a> {
                 self.copy_whole(after, out);
             } else {
                 let position = run.trailing_zeros() as usize;
-                self.get(position).copy_long(rows.in_chunk(position, set), out);
+                self.get(position).copy_long(rows.in_chunk(position, set), arena, out);
             }
         }
     }
@@ -126,56 +128,65 @@ impl<'a> Stretch<'a> {
         self.bounds.origin.length.into()
     }
 
-    /// The index and the slot of those of `rows` that have moved, by index.
+    /// A bit for each of its moves, set if that is in `rows`. Of a long stretch a frame usually has nearly all or nearly none,
+    /// and this costs only the exceptions.
+    fn kept<'b>(self, rows: &[u64], arena: &'b Bump) -> &'b [u64] {
+        let (items, [first, end]) = (self.items(), self.bounds.words.map(|at| at as usize));
+        if first == end {
+            let bit = |item: &Item| rows[item.slot.slot() as usize / 64] >> (item.slot.slot() % 64) & 1;
+            return arena.alloc([items.iter().rev().fold(0, |kept, item| kept << 1 | bit(item))]);
+        }
+        let words = self.moves.words[first..end].iter().zip(rows);
+        let count: usize = words.clone().map(|(moved, rows)| (moved & rows).count_ones() as usize).sum();
+        let usual = if 2 * count > items.len() { u64::MAX } else { 0 };
+        let kept = arena.alloc_slice_fill_iter(items.chunks(64).map(|batch| usual >> (64 - batch.len())));
+        for ((moved, rows), positions) in words.zip(self.moves.positions[first * 64..].chunks(64)) {
+            for at in ones(moved & (rows ^ usual)).map(|bit| positions[bit] as usize) {
+                kept[at / 64] ^= 1 << (at % 64);
+            }
+        }
+        kept
+    }
+
+    /// The moves of `rows`, by index.
     #[inline]
-    pub fn entities(self, rows: &[u64]) -> impl Iterator<Item = (u32, u32)> {
-        let items = if self.long_slots().is_empty() || self.has_any(rows) { self.items() } else { &[] };
-        let all = items.iter().zip(&self.moves.by_place.all()[self.bounds.items[0] as usize..]);
-        all.filter(move |(item, _)| item.is_in(rows)).map(|(item, mover)| (mover.index, item.slot.slot()))
+    pub fn of(self, rows: &[u64], arena: &'a Bump) -> impl Iterator<Item = (&'a Mover, Op)> + use<'a> {
+        let (Moves { by_place, items, .. }, first) = (self.moves, self.bounds.items[0] as usize);
+        let batches = self.kept(rows, arena).iter().zip((first..).step_by(64));
+        batches.flat_map(move |(&kept, first)| {
+            ones(kept).map(move |bit| (&by_place.all()[first + bit], items[first + bit].op))
+        })
     }
 
     /// How many bytes the moves of `rows` take in a frame.
-    pub fn len(self, rows: &[u64]) -> usize {
-        let (mut length, mut has_step) = (0, false);
-        for item in self.items() {
-            length += usize::from(item.op.length) * usize::from(item.is_in(rows));
-            has_step |= item.is_in(rows) & item.op.is_step;
-        }
+    pub fn len(self, rows: &[u64], arena: &'a Bump) -> usize {
+        let add = |(sum, has_step), (_, op): (_, Op)| (sum + usize::from(op.length), has_step | op.is_step);
+        let (length, has_step) = self.of(rows, arena).fold((0, false), add);
         length + if has_step { self.origin_len() } else { 0 }
     }
 
-    /// The slots that have moved, if it is long.
-    #[inline]
-    fn long_slots(self) -> &'a [u64] {
-        &self.moves.words[self.bounds.words[0] as usize..self.bounds.words[1] as usize]
-    }
-
-    #[inline]
-    fn has_any(self, rows: &[u64]) -> bool {
-        self.long_slots().iter().zip(rows).any(|(moved, rows)| moved & rows != 0)
-    }
-
-    /// Of a long stretch, a frame usually has nearly all or nearly none. So this copies the runs between those left out.
-    #[inline(never)]
-    fn copy_long(self, rows: &[u64], out: &mut Vec<u8>) {
-        let (Bounds { bytes: [start, end], origin, .. }, bytes) = (*self.bounds, &self.moves.bytes[..]);
-        if self.long_slots().iter().zip(rows).all(|(moved, rows)| moved & !rows == 0) {
-            return out.extend_from_slice(&bytes[start as usize..end as usize]);
-        }
-        let (mut items, mut has_origin) = (if self.has_any(rows) { self.items() } else { &[] }, false);
-        while let Some(first) = items.iter().position(|item| item.is_in(rows)) {
-            let run = &items[first..];
-            let (run, rest) =
-                run.split_at(run.iter().position(|item| !item.is_in(rows)).unwrap_or(run.len()));
-            let mut from = run[0].op.start as usize;
-            // The first step may have the origin before it already.
-            if let Some(at) = run.iter().take_while(|_| !has_origin).position(|item| item.op.is_step) {
-                out.extend_from_slice(&bytes[from..run[..at].last().map_or(from, |item| item.op.end())]);
-                out.extend_from_slice(&bytes[origin.start as usize..origin.end()]);
-                (from, has_origin) = (run[at].op.start as usize, true);
+    /// Copies the runs of moves between those that are left out.
+    fn copy_long(self, rows: &[u64], arena: &Bump, out: &mut Vec<u8>) {
+        let (bytes, origin, mut has_origin) = (&self.moves.bytes[..], self.bounds.origin, false);
+        let mut copy =
+            |from: u32, to: usize| append::<LONGEST_MOVE>(out, &bytes[from as usize..], to - from as usize);
+        for (batch, &kept) in self.items().chunks(64).zip(self.kept(rows, arena)) {
+            for run in
+                runs(kept, !kept).map(|run| &batch[run.trailing_zeros() as usize..=run.ilog2() as usize])
+            {
+                let mut from = run[0].op.start;
+                // The origin goes before the first step that is kept, wherever it is in the stretch.
+                if let Some(at) = run
+                    .iter()
+                    .take_while(|_| !has_origin && origin.length != 0)
+                    .position(|item| item.op.is_step)
+                {
+                    copy(from, run[..at].last().map_or(from as usize, |item| item.op.end()));
+                    copy(origin.start, origin.end());
+                    (from, has_origin) = (run[at].op.start, true);
+                }
+                copy(from, run[run.len() - 1].op.end());
             }
-            out.extend_from_slice(&bytes[from..run[run.len() - 1].op.end()]);
-            items = rest;
         }
     }
 }

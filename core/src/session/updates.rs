@@ -70,7 +70,9 @@ impl<'a> Updates<'a> {
             visit(index, row);
         }
         self.each_stretch(|at, stretch, rows| {
-            stretch.entities(rows).for_each(|(index, slot)| visit(index, self.ledger.rows.row(at, slot)));
+            for (mover, _) in stretch.of(rows, self.picks.bump()) {
+                visit(mover.index, self.ledger.rows.row(at, mover.slot.slot()));
+            }
         });
         self.copied.fill(0);
         self.partial.fill(u64::MAX);
@@ -220,8 +222,8 @@ impl<'a> Updates<'a> {
 
     /// How many bytes they take, if that is no more than `room`.
     pub fn len_within(&self, room: usize) -> Option<usize> {
-        let mut moves = 0;
-        self.each_stretch(|_, stretch, rows| moves += if moves > room { 0 } else { stretch.len(rows) });
+        let (mut moves, arena) = (0, self.picks.bump());
+        self.each_stretch(|_, each, rows| moves += if moves > room { 0 } else { each.len(rows, arena) });
         let len = |picked: &Picked| match *picked {
             Picked::Shared(_, encoded) => encoded.length.into(),
             Picked::Own(pick) => self.context.encoder.update_len(pick),
@@ -237,8 +239,9 @@ impl<'a> Updates<'a> {
             }
         }
         for (page, &partial) in self.ledger.rows.pages.iter().zip(&*self.partial) {
-            let stretches = self.context.scene.log.moves.in_page(page.set.number);
-            stretches.copy([page.set.chunks, partial], || self.page_rows(page), self.copied, frame);
+            let (stretches, rows) =
+                (self.context.scene.log.moves.in_page(page.set.number), || self.page_rows(page));
+            stretches.copy([page.set.chunks, partial], rows, self.copied, self.picks.bump(), frame);
         }
         for &picked in &self.picks {
             match picked {

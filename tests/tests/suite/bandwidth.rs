@@ -2,6 +2,7 @@
 
 use purview::Change::*;
 use purview::Entity;
+use purview_tests::noise;
 use purview_tests::sim::Dice;
 
 use crate::game::*;
@@ -208,5 +209,25 @@ fn a_far_update_gets_its_turn_though_structure_fills_every_frame_and_nearer_ones
         game.tick();
     }
     assert_eq!(game.replica(player).get(wolf).map(|held| held.position()), Some([14.0, 15.0, 0.0]));
+    Ok(())
+}
+
+#[test]
+fn compression_pauses_while_it_saves_little_but_not_for_a_much_longer_frame() -> Outcome {
+    let mut game = Game::new();
+    let (player, sign) = (game.join(HERE), game.put(NEAR));
+    let mut is_compressed = |label: &[u8]| -> Outcome<bool> {
+        game.server.set_bytes(sign, game.kit.label, label)?;
+        game.tick();
+        let stats = game.server.session(player.session)?.stats();
+        Ok(stats.bytes < stats.raw_bytes)
+    };
+    // The tries are in the first frame, the third and the seventh, which is followed by a pause of seven.
+    for seed in 0..7 {
+        assert!(!is_compressed(&noise(seed, 2_000))?);
+    }
+    assert!(!is_compressed(&[1; 2_000])?);
+    assert!(is_compressed(&[2; 5_000])?);
+    assert!(is_compressed(&[3; 2_000])?);
     Ok(())
 }
