@@ -1,40 +1,52 @@
 //! A sparse bitset whose members each have a tag.
 //!
 //! Members that are in one word and were added together with one tag share a group. So a run of neighbours takes less than a
-//! byte each, and a lone member with a tag of 8 bytes takes 40 to 60.
+//! byte each, and a lone member takes 35 to 50.
 
 use std::collections::VecDeque;
 
 use crate::word_map::{Word, WordMap};
 use crate::{BitSet, ones, prefetch};
 
+/// The bits of a word's number.
+const WORD_BITS: u32 = u64::BITS - TaggedSet::TAG_BITS;
+
 #[derive(Clone, Copy, Debug)]
-struct Group<T> {
-    word: u32,
+struct Group {
+    /// Its tag, above the number of its word.
+    label: u64,
     bits: u32,
     /// The number of the word's group before this one.
     older: u32,
-    tag: T,
 }
 
-/// A set of numbers, each with a tag, that lists the oldest first.
-#[derive(Debug)]
-pub struct TaggedSet<T> {
+impl Group {
+    #[inline]
+    fn word(&self) -> u32 {
+        self.label as u32 % (1 << WORD_BITS)
+    }
+
+    #[inline]
+    fn tag(&self) -> u64 {
+        self.label >> WORD_BITS
+    }
+}
+
+/// A set of numbers below 2²⁵, each with a tag, that lists the oldest first.
+#[derive(Debug, Default)]
+pub struct TaggedSet {
     words: WordMap,
     /// Oldest first. They are numbered from `first` on, and the numbers wrap.
-    groups: VecDeque<Group<T>>,
+    groups: VecDeque<Group>,
     first: u32,
     empty_groups: usize,
     len: usize,
 }
 
-impl<T> Default for TaggedSet<T> {
-    fn default() -> Self {
-        Self { words: WordMap::default(), groups: VecDeque::new(), first: 0, empty_groups: 0, len: 0 }
-    }
-}
+impl TaggedSet {
+    /// How many bits a tag may have.
+    pub const TAG_BITS: u32 = 44;
 
-impl<T: Copy + PartialEq> TaggedSet<T> {
     /// How many members share a word.
     pub const WORD: u32 = u32::BITS;
 
@@ -71,8 +83,8 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
 
     /// A member's tag.
     #[inline]
-    pub fn get(&self, member: u32) -> Option<T> {
-        self.find(member).map(|at| self.groups[at].tag)
+    pub fn get(&self, member: u32) -> Option<u64> {
+        self.find(member).map(|at| self.groups[at].tag())
     }
 
     /// The place of a member's group.
@@ -92,7 +104,7 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
 
     /// Adds some numbers that are not members, each with its tag. Neighbours in one word are added together.
     #[inline]
-    pub fn extend(&mut self, members: impl Iterator<Item = (u32, T)>) {
+    pub fn extend(&mut self, members: impl Iterator<Item = (u32, u64)>) {
         let (mut members, earlier_groups) = (members.peekable(), self.groups.len());
         while let Some((member, tag)) = members.next() {
             let (key, mut bits) = (member / Self::WORD, 1 << (member % Self::WORD));
@@ -103,17 +115,21 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
                 (bits, self.len) = (bits | 1 << (member % Self::WORD), self.len + 1);
             }
             let (word, next) = (self.words.get(key), self.first.wrapping_add(self.groups.len() as u32));
-            debug_assert_eq!(word.bits & bits, 0);
+            debug_assert!(word.bits & bits == 0 && key >> WORD_BITS == 0 && tag >> Self::TAG_BITS == 0);
             let at = word.newest.wrapping_sub(self.first) as usize;
-            if word.bits != 0 && at >= earlier_groups && self.groups[at].tag == tag {
+            if word.bits != 0 && at >= earlier_groups && self.groups[at].tag() == tag {
                 self.groups[at].bits |= bits;
                 self.words.set(key, Word { bits: word.bits | bits, ..word });
             } else {
                 // There is one set for each client, so doubling would waste too much.
                 if self.groups.len() == self.groups.capacity() {
-                    self.groups.reserve_exact(self.groups.len() / 4 + 16);
+                    self.groups.reserve_exact(self.groups.len() / 8 + 16);
                 }
-                self.groups.push_back(Group { word: key, bits, older: word.newest, tag });
+                self.groups.push_back(Group {
+                    label: tag << WORD_BITS | u64::from(key),
+                    bits,
+                    older: word.newest,
+                });
                 self.words.set(key, Word { bits: word.bits | bits, newest: next });
             }
         }
@@ -121,11 +137,11 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
 
     /// Takes a member out, and gives its tag.
     #[inline]
-    pub fn remove(&mut self, member: u32) -> Option<T> {
+    pub fn remove(&mut self, member: u32) -> Option<u64> {
         let (at, bit) = (self.find(member)?, 1 << (member % Self::WORD));
         let group = &mut self.groups[at];
         group.bits &= !bit;
-        let Group { word: key, bits, tag, .. } = *group;
+        let (key, bits, tag) = (group.word(), group.bits, group.tag());
         let word = self.words.get(key);
         self.words.set(key, Word { bits: word.bits & !bit, ..word });
         self.len -= 1;
@@ -140,21 +156,21 @@ impl<T: Copy + PartialEq> TaggedSet<T> {
         while self.groups.pop_front_if(|group| group.bits == 0).is_some() {
             (self.first, self.empty_groups) = (self.first.wrapping_add(1), self.empty_groups - 1);
         }
-        if self.empty_groups > self.groups.len() / 4 + 16 {
+        if self.empty_groups > self.groups.len() / 8 + 16 {
             self.groups.retain(|group| group.bits != 0);
             (self.first, self.empty_groups) = (0, 0);
             for (number, group) in (0..).zip(&mut self.groups) {
-                let word = self.words.get(group.word);
+                let word = self.words.get(group.word());
                 group.older = word.newest;
-                self.words.set(group.word, Word { newest: number, ..word });
+                self.words.set(group.word(), Word { newest: number, ..word });
             }
         }
     }
 
     /// The members and their tags. Those added with an earlier tag come first, if a tag is never used again after another.
-    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> + '_ {
-        self.groups.iter().flat_map(|&Group { word, bits, tag, .. }| {
-            ones(bits).map(move |bit| (word * Self::WORD + bit as u32, tag))
+    pub fn iter(&self) -> impl Iterator<Item = (u32, u64)> + '_ {
+        self.groups.iter().flat_map(|group| {
+            ones(group.bits).map(|bit| (group.word() * Self::WORD + bit as u32, group.tag()))
         })
     }
 
@@ -187,7 +203,7 @@ mod tests {
             let (mut rng, mut set, mut plain) =
                 (Rng(4), TaggedSet { first, ..TaggedSet::default() }, BTreeMap::new());
             for step in 0..20_000 {
-                let (member, tick) = (rng.below(bound), step / 50);
+                let (member, tick) = (rng.below(bound), u64::from(step / 50) << 35);
                 assert_eq!((set.get(member), set.contains(member)), {
                     (plain.get(&member).copied(), plain.contains_key(&member))
                 });

@@ -20,7 +20,7 @@ struct Slot {
     word: Word,
 }
 
-/// Open addressing with linear probing, at most five eighths full. Its size is 0 or a power of two.
+/// Open addressing with linear probing, at most four fifths full. Its size is 0 or a power of two.
 #[derive(Debug, Default)]
 pub(crate) struct WordMap {
     slots: Vec<Slot>,
@@ -64,7 +64,7 @@ impl WordMap {
     /// Replaces a key's word. A zero one must replace one that is not.
     #[inline]
     pub fn set(&mut self, key: u32, word: Word) {
-        if self.len * 8 >= self.slots.len() * 5 {
+        if self.len * 5 >= self.slots.len() * 4 {
             self.grow();
         }
         let at = self.find(key);

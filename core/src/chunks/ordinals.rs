@@ -30,7 +30,7 @@ impl Ordinals {
         self.despawned.clear();
         despawned.for_each(|ordinal| self.despawned.insert(ordinal));
         self.despawned_words.clear();
-        for word in self.despawned.iter().map(|ordinal| ordinal / TaggedSet::<()>::WORD) {
+        for word in self.despawned.iter().map(|ordinal| ordinal / TaggedSet::WORD) {
             if self.despawned_words.last() != Some(&word) {
                 self.despawned_words.push(word);
             }

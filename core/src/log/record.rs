@@ -37,7 +37,7 @@ impl Record {
 
 /// The audiences whose components a session may read of an entity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Access(u8);
+pub(crate) struct Access(pub u8);
 
 impl Access {
     pub const PUBLIC: Self = Self(0);

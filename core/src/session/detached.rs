@@ -16,19 +16,20 @@ pub(super) struct Leaver {
     pub baseline: Stamp,
 }
 
-/// Those that leave together usually have the same, and then share it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Tag {
-    left: Stamp,
-    /// How long before that the baseline is, or the greatest value if there is none or it is older.
-    age: u16,
-    access: Access,
+/// A tag has the tick of the leave, above its age and two bits of access. Those that leave together usually share one.
+const LEFT_SHIFT: u32 = TaggedSet::TAG_BITS - Stamp::BITS;
+
+/// An age is how long before the leave the baseline is. It is this if there is none, or if it is older.
+const NO_AGE: Stamp = (1 << (LEFT_SHIFT - 2)) - 1;
+
+fn left(tag: u64) -> Stamp {
+    (tag >> LEFT_SHIFT) as Stamp
 }
 
 /// By ordinal.
 #[derive(Debug, Default)]
 pub(crate) struct Detached {
-    set: TaggedSet<Tag>,
+    set: TaggedSet,
     /// Those that left at the tick `oldest_left`, each as its index above its ordinal. The next to be forgotten is last.
     oldest: Vec<u64>,
     oldest_left: Stamp,
@@ -62,8 +63,8 @@ impl Detached {
     #[inline]
     pub(super) fn extend(&mut self, leavers: &[Leaver], now: Stamp) {
         self.set.extend(leavers.iter().map(|&Leaver { ordinal, baseline, access, .. }| {
-            let age = u16::try_from(now - baseline).ok().filter(|_| baseline != 0).unwrap_or(u16::MAX);
-            (ordinal, Tag { left: now, age, access })
+            let age = if baseline == 0 { NO_AGE } else { NO_AGE.min(now - baseline) };
+            (ordinal, u64::from(now) << LEFT_SHIFT | u64::from(age << 2) | u64::from(access.0))
         }));
     }
 
@@ -71,7 +72,8 @@ impl Detached {
     #[inline]
     pub(super) fn baseline(&self, ordinal: u32, access: Access) -> Option<Stamp> {
         let tag = self.set.get(ordinal)?;
-        Some(if tag.access == access && tag.age != u16::MAX { tag.left - Stamp::from(tag.age) } else { 0 })
+        let age = tag as Stamp >> 2 & NO_AGE;
+        Some(if tag as u8 & 3 == access.0 && age != NO_AGE { left(tag) - age } else { 0 })
     }
 
     #[inline]
@@ -89,13 +91,13 @@ impl Detached {
     pub(super) fn forget_oldest(&mut self, ordinals: &Ordinals) -> Option<u32> {
         loop {
             while let Some(both) = self.oldest.pop() {
-                if self.set.get(both as u32).is_some_and(|tag| tag.left == self.oldest_left) {
+                if self.set.get(both as u32).is_some_and(|tag| left(tag) == self.oldest_left) {
                     self.set.remove(both as u32);
                     return Some((both >> 32) as u32);
                 }
             }
-            self.oldest_left = self.set.iter().next()?.1.left;
-            let together = self.set.iter().take_while(|(_, tag)| tag.left == self.oldest_left);
+            self.oldest_left = left(self.set.iter().next()?.1);
+            let together = self.set.iter().take_while(|&(_, tag)| left(tag) == self.oldest_left);
             self.oldest.extend(
                 together.map(|(ordinal, _)| u64::from(ordinals.entity(ordinal)) << 32 | u64::from(ordinal)),
             );
