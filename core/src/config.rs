@@ -1,7 +1,9 @@
 //! Settings.
 
-use crate::error::in_range;
-use crate::limits::COORDINATE;
+use std::f32::consts::{PI, TAU};
+
+use crate::error::{in_range, within};
+use crate::limits::{self, COORDINATE};
 use crate::{Error, Result, Sense, Up};
 
 /// The least size of a chunk or a tile. With it, every cell within the coordinate limit has an `i32` of its own.
@@ -10,11 +12,14 @@ const SMALLEST_CELL: f32 = 1.0 / 32.0;
 /// The least byte budget, which holds the largest header.
 const SMALLEST_FRAME: u32 = 128;
 
-/// A server's settings. All but the first four can change between ticks. Lengths are in the game's own unit.
+/// A server's settings. All but the first seven can change between ticks. Lengths are in the game's own unit.
+///
+/// Start from the preset [`open_world`](Self::open_world) or [`station`](Self::station). The default, whose values are given in
+/// brackets, has protocol 1 and sends everything exactly.
 ///
 /// ```
-/// let mut config = purview::Config::default();
-/// config.position_step = 1.0 / 256.0;
+/// let mut config = purview::Config::open_world();
+/// config.frame_bytes = 1150;
 /// config.margin = 2.0;
 /// assert!(config.validate().is_ok());
 /// ```
@@ -26,14 +31,23 @@ const SMALLEST_FRAME: u32 = 128;
 )]
 #[non_exhaustive]
 pub struct Config {
+    /// The version of the format, 1 or 2 (1). Protocol 2 sends a change about once instead of until it is acknowledged, and only
+    /// the changed parts of a component. Protocol 1 serves clients that know no other.
+    pub protocol: u8,
+    /// A number that differs each time the server starts, such as the time (0). A replica that has followed one run refuses the
+    /// frames of another. It needs protocol 2.
+    pub run: u64,
     /// The side of a chunk (8). Smaller chunks fit a view more closely; larger ones are fewer to visit. A quarter to a
     /// sixteenth of the usual view's width does well.
     pub chunk_size: f32,
     /// Which axis is height (z).
     pub up: Up,
     /// The step to which positions are rounded on the wire, or 0 to send them exactly (0). A move takes the fewest bytes
-    /// when a chunk is at most 2,048 steps across.
+    /// when a chunk is at most 2,048 steps across, or under protocol 2 a power of two up to 8,192.
     pub position_step: f32,
+    /// The step to which rotations are rounded on the wire, in radians, or 0 to send them exactly (0). A rounded rotation
+    /// arrives within half a turn of 0. It needs protocol 2.
+    pub angle_step: f32,
     /// The number of the first tick (1), for a game that counts its own.
     pub first_tick: u64,
     /// The side of a viewer's square for entities with the priority flag (32.5).
@@ -71,16 +85,23 @@ pub struct Config {
     /// The least number of ticks between two fresh starts that a client asks for (30).
     pub restart_cooldown: u32,
     /// Frames longer than this are compressed, or none if it is 0 (1,024). It trades the server's time for bytes. When it
-    /// saves less than a tenth of a frame, that session sends up to 31 such frames uncompressed before it tries again.
+    /// saves less than a tenth of a frame, that session sends up to 127 such frames uncompressed before it tries again.
     pub compress_above: u32,
+    /// Pairs of a distance and a period, both ascending (none). With `[(30.0, 3), (75.0, 6)]`, what is more than 30 from all of a
+    /// session's viewers is updated every third tick, and beyond 75 every sixth. It trades how fresh far things are for bytes.
+    /// An entity's [importance](crate::Server::set_importance) multiplies the distances. It needs protocol 2.
+    pub rates: Vec<(f32, u32)>,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
+            protocol: 1,
+            run: 0,
             chunk_size: 8.0,
             up: Up::Z,
             position_step: 0.0,
+            angle_step: 0.0,
             first_tick: 1,
             priority_range: 32.5,
             tier_ranges: [25.0; 4],
@@ -97,13 +118,28 @@ impl Default for Config {
             silence_limit: 300,
             restart_cooldown: 30,
             compress_above: 1024,
+            rates: Vec::new(),
         }
     }
 }
 
 impl Config {
+    /// A preset for a world in metres that is seen from far off. It has protocol 2, chunks of 32 m and squares of 160 m, and
+    /// rounds to 1/256 m and 1/1,024 of a turn. Beyond 30 m it updates every third tick, and beyond 75 m every sixth.
+    pub fn open_world() -> Self {
+        let rates = vec![(30.0, 3), (75.0, 6)];
+        Self { chunk_size: 32.0, priority_range: 160.0, tier_ranges: [160.0; 4], rates, ..Self::station() }
+    }
+
+    /// A preset for rooms and corridors in metres, seen from above. It has protocol 2 and the default ranges, rounds to 1/256 m
+    /// and 1/1,024 of a turn, and updates everything in every tick.
+    pub fn station() -> Self {
+        Self { protocol: 2, position_step: 1.0 / 256.0, angle_step: TAU / 1024.0, ..Self::default() }
+    }
+
     /// Checks that every setting makes sense.
     pub fn validate(&self) -> Result<()> {
+        self.validate_protocol()?;
         in_range("chunk_size", self.chunk_size, SMALLEST_CELL, COORDINATE)?;
         if self.position_step != 0.0 {
             in_range("position_step, unless 0,", self.position_step, 1e-6, 1024.0)?;
@@ -131,6 +167,33 @@ impl Config {
         self.budget().validate()
     }
 
+    fn validate_protocol(&self) -> Result<()> {
+        in_range("protocol", self.protocol, 1, 2)?;
+        self.needs_protocol_2("run", self.run != 0)?;
+        self.needs_protocol_2("angle_step", self.angle_step != 0.0)?;
+        self.needs_protocol_2("rates", !self.rates.is_empty())?;
+        if self.angle_step != 0.0 {
+            in_range("angle_step, unless 0,", self.angle_step, 1e-5, PI)?;
+        }
+        within("rates", self.rates.len(), limits::RATES)?;
+        let mut before = (0.0, 1);
+        for &(distance, period) in &self.rates {
+            in_range("a distance in rates, which must ascend,", distance, before.0, COORDINATE)?;
+            in_range("a period in rates, which must ascend,", period, before.1, limits::PERIOD)?;
+            before = (distance, period);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn has_protocol_2(&self) -> bool {
+        self.protocol == 2
+    }
+
+    pub(crate) fn needs_protocol_2(&self, what: &'static str, is_used: bool) -> Result<()> {
+        if is_used && !self.has_protocol_2() { Err(Error::NeedsProtocol2(what)) } else { Ok(()) }
+    }
+
     /// The budget of a session that has none of its own.
     pub fn budget(&self) -> Budget {
         Budget { enter: self.enter_budget, new: self.new_budget, frame_bytes: self.frame_bytes }
@@ -140,6 +203,9 @@ impl Config {
     pub(crate) fn allows(&self, next: &Self) -> Result<()> {
         next.validate()?;
         let fixed = [
+            ("protocol", self.protocol == next.protocol),
+            ("run", self.run == next.run),
+            ("angle_step", self.angle_step == next.angle_step),
             ("chunk_size", self.chunk_size == next.chunk_size),
             ("up", self.up == next.up),
             ("position_step", self.position_step == next.position_step),
@@ -167,7 +233,8 @@ pub struct Budget {
     pub enter: u32,
     /// How many of those may be new to the client, which has to build them.
     pub new: u32,
-    /// The size that frames keep to before compression, or 0 for any. Updates that do not fit wait for their turn.
+    /// The size that frames keep to before compression, or 0 for any. Updates that do not fit wait for their turn. Under
+    /// protocol 2, an entity that is too large for it travels in pieces.
     pub frame_bytes: u32,
 }
 

@@ -53,6 +53,8 @@ pub enum Error {
     },
     /// The named setting cannot change once the server exists.
     FixedSetting(&'static str),
+    /// The named setting or feature was used under protocol 1.
+    NeedsProtocol2(&'static str),
     /// The schema already has this name.
     DuplicateName(String),
     /// A value has the wrong size for its kind, or two slices differ in length.
@@ -132,6 +134,7 @@ impl fmt::Display for Error {
                 write!(f, "{what} is {}, and must be from {} to {}", Short(value), Short(min), Short(max))
             }
             Self::FixedSetting(name) => write!(f, "{name} cannot change once the server exists"),
+            Self::NeedsProtocol2(name) => write!(f, "{name} needs protocol 2, and the protocol is 1"),
             Self::DuplicateName(name) => write!(f, "the name {name:?} is already registered"),
             Self::WrongLength { expected, found } => {
                 write!(f, "the length is {found}, and must be {expected}")
@@ -159,6 +162,8 @@ pub enum AckError {
     FutureEpoch(u64),
     /// It names a tick that its epoch has not sent.
     UnsentTick(Tick),
+    /// It answers the frames of another session, or of another [run](crate::Config::run).
+    OtherSession,
 }
 
 impl fmt::Display for AckError {
@@ -175,6 +180,7 @@ impl fmt::Display for AckError {
             Self::Malformed => write!(f, "the ack has an unknown flag, or a tick with no epoch"),
             Self::FutureEpoch(epoch) => write!(f, "the ack is for epoch {epoch}, which has not opened"),
             Self::UnsentTick(tick) => write!(f, "the ack is for tick {tick}, which its epoch has not sent"),
+            Self::OtherSession => write!(f, "the ack is for another session, or another run of the server"),
         }
     }
 }
@@ -189,8 +195,30 @@ pub enum FrameError {
     Version(u8),
     /// It was cut or corrupted on the way.
     Checksum,
-    /// The server registered other components or events than this replica did.
+    /// Under protocol 1, the server registered other components or events than this replica did.
     Schema,
+    /// The server and this replica have a kind of component with one name and two sizes.
+    #[non_exhaustive]
+    KindSize {
+        /// Its name.
+        name: String,
+        /// Its size on the server, or `None` if its values have any length.
+        server: Option<usize>,
+        /// Its size here.
+        replica: Option<usize>,
+    },
+    /// The server and this replica have a kind of component or event with one name and two versions.
+    #[non_exhaustive]
+    KindVersion {
+        /// Its name.
+        name: String,
+        /// Its version on the server.
+        server: u32,
+        /// Its version here.
+        replica: u32,
+    },
+    /// It is for another session than the replica has followed, or from another [run](crate::Config::run). Make a new replica.
+    OtherSession,
     /// It breaks the format in the way given.
     Malformed(&'static str),
     /// It does not fit what the replica holds, in the way given.
@@ -215,6 +243,20 @@ impl fmt::Display for FrameError {
             }
             Self::Checksum => write!(f, "the frame is cut or corrupt: its checksum is wrong"),
             Self::Schema => write!(f, "the server's components or events differ from this replica's"),
+            Self::KindSize { name, server, replica } => {
+                let [server, replica] = [server, replica]
+                    .map(|size| size.map_or("any length".into(), |size| format!("{size} bytes")));
+                write!(f, "the server has {name:?} with {server}, and this replica has it with {replica}")
+            }
+            Self::KindVersion { name, server, replica } => {
+                write!(
+                    f,
+                    "the server has {name:?} in version {server}, and this replica has it in version {replica}"
+                )
+            }
+            Self::OtherSession => {
+                write!(f, "the frame is for another session, or from another run of the server")
+            }
             Self::Malformed(cause) => write!(f, "the frame is malformed: {cause}"),
             Self::Inconsistent(cause) => write!(f, "the frame does not fit this replica: {cause}"),
             Self::Limit { what, limit } => write!(f, "too many {what}: the limit is {limit}"),

@@ -42,7 +42,7 @@ pub const EVENT_BYTES: usize = 1 << 16;
 /// session gets a new epoch, and the events are reported as a gap.
 pub const UNACKED_EVENT_BYTES: usize = 1 << 22;
 
-/// Leaves and despawns that one session has not acknowledged, all of which each frame repeats. Nothing is refused past this.
+/// Leaves and despawns that one session has not acknowledged, all of which a frame may repeat. Nothing is refused past this.
 /// Instead [`Config::silence_limit`](crate::Config::silence_limit) counts from the tick that the client has acknowledged, so a
 /// client that far behind gets a new epoch even if its acks keep advancing.
 pub const UNACKED_REMOVALS: usize = 1 << 18;
@@ -61,3 +61,21 @@ pub const REPLICA_BYTES: usize = 1 << 30;
 
 /// Acks that wait in one session's inbox. A further one pushes out the oldest.
 pub const INBOX: usize = 16;
+
+/// Pairs in [`Config::rates`](crate::Config::rates).
+pub const RATES: usize = 8;
+
+/// The period of a rate, in ticks.
+pub const PERIOD: u32 = 60;
+
+/// Entries and updates that travel to one client in pieces at the same time. Further ones wait.
+pub const TRANSFERS: usize = 16;
+
+/// Bytes in one of those, which is room for the largest entity.
+pub const TRANSFER_BYTES: usize = ENTITY_BYTES + (1 << 14);
+
+/// Frames that a replica keeps because they came before their basis, and their bytes. Past either, the latest are dropped.
+pub const EARLY_FRAMES: usize = 64;
+
+/// See [`EARLY_FRAMES`].
+pub const EARLY_BYTES: usize = 1 << 20;

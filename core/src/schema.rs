@@ -63,7 +63,7 @@ impl EventKind {
 /// What happens to an event whose frame is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Delivery {
-    /// It rides in every frame until one is acknowledged, so it arrives once and in order.
+    /// It is sent again, so it arrives once and in order.
     Reliable,
     /// It is lost too.
     Unreliable,
@@ -71,7 +71,8 @@ pub enum Delivery {
 
 #[derive(Clone, Debug)]
 pub(crate) struct ComponentSpec {
-    name: String,
+    pub name: String,
+    pub version: u32,
     /// `None` if its values have any length.
     pub size: Option<usize>,
     pub audience: Audience,
@@ -79,15 +80,16 @@ pub(crate) struct ComponentSpec {
 
 #[derive(Clone, Debug)]
 pub(crate) struct EventSpec {
-    name: String,
+    pub name: String,
+    pub version: u32,
     pub delivery: Delivery,
     pub weight: f32,
 }
 
 /// The kinds of component and event in a game, and the names of its layers.
 ///
-/// The server and each client must register the same components and events in the same order, so build the schema in one
-/// function that both call. A replica refuses the frames of a server whose schema differs.
+/// Build it in one function that the server and the client both call. Under protocol 2 kinds are matched by name, so a client
+/// plays on with a server that has more kinds or fewer. Under protocol 1 both ends must register the same kinds in the same order.
 ///
 /// ```
 /// use purview::{Audience, Delivery, Schema};
@@ -115,7 +117,6 @@ impl Schema {
 
     /// Registers a kind of component that holds a `T`, which travels as its bytes in memory.
     pub fn component<T: Pod>(&mut self, name: &str, audience: Audience) -> Result<Component<T>> {
-        within("bytes in a component", size_of::<T>(), limits::COMPONENT_BYTES)?;
         Ok(Component(self.register(name, Some(size_of::<T>()), audience)?, PhantomData))
     }
 
@@ -124,10 +125,16 @@ impl Schema {
         self.register(name, None, audience)
     }
 
-    fn register(&mut self, name: &str, size: Option<usize>, audience: Audience) -> Result<ComponentKind> {
+    pub(crate) fn register(
+        &mut self,
+        name: &str,
+        size: Option<usize>,
+        audience: Audience,
+    ) -> Result<ComponentKind> {
+        within("bytes in a component", size.unwrap_or(0), limits::COMPONENT_BYTES)?;
         within("component kinds", self.components.len() + 1, limits::COMPONENT_KINDS)?;
         unused(name, self.components().map(|(_, name)| name))?;
-        self.components.push(ComponentSpec { name: name.into(), size, audience });
+        self.components.push(ComponentSpec { name: name.into(), version: 0, size, audience });
         Ok(ComponentKind(self.components.len() as u16 - 1))
     }
 
@@ -135,9 +142,40 @@ impl Schema {
     pub fn event(&mut self, name: &str, delivery: Delivery, weight: f32) -> Result<EventKind> {
         within("event kinds", self.events.len() + 1, limits::EVENT_KINDS)?;
         in_range("an event's weight", weight, f32::MIN_POSITIVE, f32::MAX)?;
-        unused(name, self.events.iter().map(|event| event.name.as_str()))?;
-        self.events.push(EventSpec { name: name.into(), delivery, weight });
+        unused(name, self.events().map(|(_, name)| name))?;
+        self.events.push(EventSpec { name: name.into(), version: 0, delivery, weight });
         Ok(EventKind(self.events.len() as u16 - 1))
+    }
+
+    /// Declares the version of a kind of component, which starts as 0. Raise it when the kind's bytes change their meaning: a
+    /// replica with another version then refuses the server, and names the kind. It needs protocol 2.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut old = Schema::new();
+    /// old.component::<u32>("speed", Audience::Everyone)?;
+    /// let mut new = Schema::new();
+    /// let speed = new.component::<f32>("speed", Audience::Everyone)?;
+    /// new.set_component_version(speed, 1)?;
+    ///
+    /// let mut server = Server::new(Config::open_world(), new)?;
+    /// server.connect()?;
+    /// let (_, frame) = server.tick().next().unwrap();
+    /// assert_eq!(
+    ///     Replica::new(old).apply(frame).unwrap_err().to_string(),
+    ///     r#"the server has "speed" in version 1, and this replica has it in version 0"#,
+    /// );
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_component_version(&mut self, kind: impl Into<ComponentKind>, version: u32) -> Result<()> {
+        self.components.get_mut(kind.into().index()).ok_or(Error::UnknownKind)?.version = version;
+        Ok(())
+    }
+
+    /// Like [`set_component_version`](Self::set_component_version), for a kind of event.
+    pub fn set_event_version(&mut self, kind: EventKind, version: u32) -> Result<()> {
+        self.events.get_mut(kind.index()).ok_or(Error::UnknownKind)?.version = version;
+        Ok(())
     }
 
     /// Names the next free layer, and gives the mask that has it alone. The first layer is called `default`, and a
@@ -152,6 +190,11 @@ impl Schema {
     /// Each kind of component and its name, in the order registered.
     pub fn components(&self) -> impl Iterator<Item = (ComponentKind, &str)> {
         (0..).zip(&self.components).map(|(index, spec)| (ComponentKind(index), spec.name.as_str()))
+    }
+
+    /// Each kind of event and its name, in the order registered.
+    pub fn events(&self) -> impl Iterator<Item = (EventKind, &str)> {
+        (0..).zip(&self.events).map(|(index, spec)| (EventKind(index), spec.name.as_str()))
     }
 
     /// Each named layer and its name, lowest first.
@@ -172,22 +215,9 @@ impl Schema {
         }
     }
 
-    /// A checksum of what both ends must agree on.
-    pub(crate) fn fingerprint(&self) -> u32 {
-        let mut hasher = crc32fast::Hasher::new();
-        let mut add = |name: &str, size: u32, class: u8| {
-            hasher.update(&(name.len() as u32).to_le_bytes());
-            hasher.update(name.as_bytes());
-            hasher.update(&size.to_le_bytes());
-            hasher.update(&[class]);
-        };
-        for spec in &self.components {
-            add(&spec.name, spec.size.map_or(u32::MAX, |size| size as u32), spec.audience as u8);
-        }
-        for spec in &self.events {
-            add(&spec.name, 0, 16 + spec.delivery as u8);
-        }
-        hasher.finalize()
+    pub(crate) fn has_versions(&self) -> bool {
+        self.components.iter().any(|spec| spec.version != 0)
+            || self.events.iter().any(|spec| spec.version != 0)
     }
 }
 

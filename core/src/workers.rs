@@ -5,7 +5,9 @@ use crossbeam_queue::ArrayQueue;
 use purview_soa::BitSet;
 use rayon::prelude::*;
 
+use crate::column::SparseColumn;
 use crate::geometry::{Point, cell_of};
+use crate::ids::Stamp;
 use crate::wire::Compressor;
 
 /// A list in a job's arena.
@@ -27,6 +29,8 @@ pub(crate) struct Scratch {
     pub arena: Bump,
     /// A set of entities, which a job must leave empty. It is as large as the world, so no session has its own.
     pub marks: BitSet,
+    /// Likewise a stamp for some entities.
+    pub stamps: SparseColumn<Stamp>,
     pub compressor: Compressor,
     /// The most that one job has taken from the arena since it was last trimmed.
     peak: usize,

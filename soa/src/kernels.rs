@@ -96,6 +96,25 @@ pub fn discs_near(
     (dx * dx + dy * dy).simd_le(limit * limit).to_bitmask() as u8
 }
 
+/// The squares of the gaps from a point to eight columns and to eight rows of cells, from the cell `first` on.
+#[inline]
+pub fn squared_gaps(first: [i32; 2], size: f32, point: [f32; 2]) -> [[f32; LANES]; 2] {
+    [0, 1].map(|axis| {
+        let cells =
+            f32x8::from_i32x8(i32x8::splat(first[axis]) + i32x8::from_array([0, 1, 2, 3, 4, 5, 6, 7]));
+        let past = cells * f32x8::splat(size) - f32x8::splat(point[axis]);
+        let gaps = past.fast_max(-past - f32x8::splat(size)).fast_max(f32x8::splat(0.0));
+        (gaps * gaps).to_array()
+    })
+}
+
+/// Which of those 64 cells come within `reach` of the point, row by row.
+#[inline]
+pub fn cells_within([columns, rows]: &[[f32; LANES]; 2], reach: f32) -> u64 {
+    let (columns, limit) = (f32x8::from_array(*columns), f32x8::splat(reach * reach));
+    u64::from_le_bytes(rows.map(|row| (columns + f32x8::splat(row)).simd_le(limit).to_bitmask() as u8))
+}
+
 /// Which masks have no layer that `viewer` lacks.
 #[inline]
 pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
@@ -249,6 +268,12 @@ mod tests {
             assert_eq!(
                 discs_near(&x, &y, &radius, centre, half),
                 scalar::discs_near(&x, &y, &radius, centre, half)
+            );
+
+            let (first, size) = (from_fn(|_| rng.below(16) as i32 - 12), 1.0 + rng.around(4).abs());
+            assert_eq!(
+                cells_within(&squared_gaps(first, size, centre), half),
+                scalar::cells_within(first, size, centre, half)
             );
 
             let (masks, viewer) = (from_fn(|_| rng.below(8) << 29), rng.below(8) << 29);

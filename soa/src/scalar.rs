@@ -17,6 +17,18 @@ pub fn cells_in(x: &[i32; LANES], y: &[i32; LANES], rect: Rect) -> u8 {
     bits(|lane| (rect[0]..=rect[2]).contains(&x[lane]) && (rect[1]..=rect[3]).contains(&y[lane]))
 }
 
+/// The twin of [`kernels::cells_within`](crate::kernels::cells_within) and the gaps that it takes.
+pub fn cells_within(first: [i32; 2], size: f32, point: [f32; 2], reach: f32) -> u64 {
+    let gap = |axis: usize, offset: i32| {
+        let past = (first[axis] + offset) as f32 * size - point[axis];
+        past.max(-past - size).max(0.0)
+    };
+    let is_within = |&cell: &i32| {
+        gap(0, cell % 8) * gap(0, cell % 8) + gap(1, cell / 8) * gap(1, cell / 8) <= reach * reach
+    };
+    (0..64).filter(is_within).fold(0, |cells, cell| cells | 1 << cell)
+}
+
 /// The twin of [`kernels::discs_near`](crate::kernels::discs_near).
 pub fn discs_near(
     x: &[f32; LANES],

@@ -76,6 +76,7 @@ pub(crate) struct Word {
     pub limited: u64,
     pub claimed: u64,
     pub important: u64,
+    pub unimportant: u64,
 }
 
 /// The cells that an entity covers by an extent.
@@ -224,7 +225,7 @@ impl Chunk {
         if by_square {
             word.tiers[derived.tier()..].iter_mut().for_each(&mut visit);
         }
-        if derived.is(is::SENSED | is::CONCEALED | is::EXTENDED | is::LIMITED | is::CLAIMED | is::IMPORTANT) {
+        if derived.is(is::SENSED | is::CONCEALED | is::EXTENDED | is::LIMITED | is::CLAIMED | is::WEIGHTED) {
             let sets = [
                 (&mut word.carried, derived.is(is::SENSED) && !derived.is(is::SIGNAL)),
                 (&mut word.concealed, derived.is(is::CONCEALED)),
@@ -233,6 +234,7 @@ impl Chunk {
                 (&mut word.limited, derived.is(is::LIMITED)),
                 (&mut word.claimed, derived.is(is::CLAIMED)),
                 (&mut word.important, derived.is(is::IMPORTANT)),
+                (&mut word.unimportant, derived.is(is::UNIMPORTANT)),
             ];
             sets.into_iter().filter(|&(_, belongs)| belongs).for_each(|(bits, _)| visit(bits));
         }

@@ -24,6 +24,7 @@ pub(crate) mod is {
 
     /// Located, and not top-level.
     pub const NESTED: u16 = 1 << 12;
+    pub const UNIMPORTANT: u16 = 1 << 13;
 
     // Each of the rest holds of an entity if it holds of its parent.
 
@@ -35,6 +36,9 @@ pub(crate) mod is {
     pub const LIMITED: u16 = 1 << 10;
     /// Has an owner or a team.
     pub const CLAIMED: u16 = 1 << 11;
+
+    /// Its importance is not 1.
+    pub const WEIGHTED: u16 = IMPORTANT | UNIMPORTANT;
 
     pub(super) const INHERITED: u16 = SENSED | EXTENDED | LIMITED | CLAIMED;
 }
@@ -141,6 +145,7 @@ impl Derived {
                 | when(traits.has_signal, is::SIGNAL | is::SENSED)
                 | when(traits.concealed, is::CONCEALED)
                 | when(traits.important, is::IMPORTANT)
+                | when(traits.unimportant, is::UNIMPORTANT)
                 | when(!targets.is_empty(), is::PINNED)
                 | when(traits.audience != Audience::Everyone, is::LIMITED)
                 | when(traits.owner.is_some() || traits.team.is_some(), is::CLAIMED),

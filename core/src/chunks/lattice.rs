@@ -53,6 +53,13 @@ impl PageKey {
         [self.x * 8 + (position as i32 & 7) - CENTRING, self.y * 8 + (position as i32 >> 3) - CENTRING]
     }
 
+    /// A number for the quarter that has a position. Those of neighbouring quarters are close to each other, and differ.
+    #[inline]
+    pub fn quarter_number(self, position: usize) -> u32 {
+        let [x, y] = [2 * self.x + (position as i32 >> 2 & 1), 2 * self.y + (position as i32 >> 5)];
+        self.anchor.wrapping_add_signed(x + 2 * y)
+    }
+
     /// A bit for each of the page's cells that is in `rect`.
     #[inline]
     pub fn within(self, rect: Rect) -> u64 {

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use crate::chunks::is;
 use crate::ids::NONE;
-use crate::wire::Step;
+use crate::wire::Format;
 use crate::world::{Traits, pin};
 use crate::{
     Audience, Component, ComponentKind, Entity, EntityKind, Group, Mask, Server, Session, Signal, Target,
@@ -58,8 +58,17 @@ impl<'a> EntityRef<'a> {
 
     /// Its position as a replica would hold it, after rounding.
     pub fn sent_position(&self) -> [f32; 3] {
-        let step = Step(self.server.config.position_step);
-        self.server.config.up.swap(step.decode(step.encoder()(self.server.world.position(self.index))))
+        let format = Format::of(&self.server.config);
+        self.server
+            .config
+            .up
+            .swap(format.position(format.encoder()(self.server.world.position(self.index), 0.0)))
+    }
+
+    /// Its rotation as a replica would hold it, after rounding.
+    pub fn sent_rotation(&self) -> f32 {
+        let format = Format::of(&self.server.config);
+        format.rotation(format.encoder()([0.0; 3], self.rotation()))
     }
 
     /// Its rotation about the up axis, in radians.

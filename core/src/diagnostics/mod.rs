@@ -100,6 +100,7 @@ impl Server {
         Ok(Explanation {
             reason: session.reason(self.world.index(entity)?),
             presence: session.presence(entity),
+            period: session.period(entity),
         })
     }
 

@@ -12,6 +12,8 @@ pub struct Explanation {
     pub presence: Presence,
     /// The rule that shows it, or the test that hides it.
     pub reason: Reason,
+    /// If it is present, how many ticks lie between its updates.
+    pub period: Option<u32>,
 }
 
 /// The rule that shows an entity to a session, or the test that hides it.
@@ -192,7 +194,10 @@ impl fmt::Display for Explanation {
             (Presence::Detached, false) => "Detached",
             (Presence::Unknown, false) => "Hidden",
         };
-        write!(f, "{state}: {}.", self.reason)
+        match self.period {
+            Some(period @ 2..) => write!(f, "{state}, and updated every {period} ticks: {}.", self.reason),
+            _ => write!(f, "{state}: {}.", self.reason),
+        }
     }
 }
 

@@ -95,6 +95,14 @@ impl<'a> SessionRef<'a> {
         })
     }
 
+    /// How many ticks lie between its updates of a present entity, by the [rates](crate::Config::rates). A byte budget may
+    /// hold an update back for longer.
+    pub fn period(&self, entity: Entity) -> Option<u32> {
+        let (Server { world, chunks, .. }, ledger) = (self.server, &self.client.ledger);
+        let row = ledger.rows.of(chunks, world.index(entity).ok()?)?;
+        row.is_in(&ledger.rows.held).then(|| self.client.rates.period(ledger, row))
+    }
+
     /// Its counts for the last tick.
     pub fn stats(&self) -> SessionStats {
         self.client.stats

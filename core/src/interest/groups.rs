@@ -8,6 +8,7 @@ use super::shared::SharedViewer;
 use super::subscriptions::{PageSet, SubscribedPage, Subscriptions};
 use crate::Group;
 use crate::chunks::{Address, Chunk};
+use crate::geometry::Point;
 use crate::workers::List;
 
 #[derive(Debug, Default)]
@@ -19,6 +20,8 @@ pub(crate) struct GroupView {
     /// This tick's events that one of the viewers hears, and those whose despawned source one would have in view.
     pub heard: BitSet,
     pub saw: BitSet,
+    /// The map and the position there of each viewer that has them.
+    pub places: Vec<(u32, Point)>,
     /// The positions of its viewers in their list.
     pub(super) viewers: Vec<usize>,
     pub(super) has_lost_viewer: bool,
@@ -38,6 +41,7 @@ impl GroupView {
         self.heard.clear();
         self.saw.clear();
         self.changed.clear();
+        self.places.clear();
         self.has_moved = std::mem::take(&mut self.has_lost_viewer);
         if self.has_moved {
             self.changed.extend(self.seen.pages.iter().map(|page| page.set));
@@ -47,6 +51,7 @@ impl GroupView {
             viewer.saw.iter().for_each(|&event| self.saw.insert(event));
             self.changed.extend_from_slice(&viewer.changed);
             self.has_moved |= viewer.has_moved;
+            self.places.extend(viewer.viewer.place);
         }
         let count = PageSet::merge(&mut self.changed);
         self.changed.truncate(count);

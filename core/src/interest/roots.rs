@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use smallvec::SmallVec;
 
 use crate::chunks::Chunks;
@@ -32,6 +32,7 @@ impl Root {
 #[derive(Debug, Default)]
 pub(crate) struct Roots {
     roots: AHashMap<u32, Root>,
+    forced: AHashSet<u32>,
     /// How many roots at or under each entity are forced, and how many are overridden.
     counts: AHashMap<u32, [u32; 2]>,
 }
@@ -39,7 +40,13 @@ pub(crate) struct Roots {
 impl Roots {
     pub(super) fn clear(&mut self) {
         self.roots.clear();
+        self.forced.clear();
         self.counts.clear();
+    }
+
+    /// The roots that are forced, in no set order.
+    pub fn forced(&self) -> impl Iterator<Item = u32> + '_ {
+        self.forced.iter().copied()
     }
 
     /// The sorts of pin that make an entity one of the session's roots.
@@ -60,6 +67,7 @@ impl Roots {
     /// new, to `changed`.
     pub(super) fn update(&mut self, chunks: &Chunks, index: u32, sorts: u8, changed: &mut List<'_, u32>) {
         if let Some(old) = self.roots.remove(&index) {
+            self.forced.remove(&index);
             changed.extend_from_slice(&old.lineage);
             for &above in &old.lineage {
                 if let Entry::Occupied(mut counts) = self.counts.entry(above) {
@@ -74,6 +82,7 @@ impl Roots {
             let new = Root { sorts, lineage: chunks.lineage(index).map(|(above, _)| above).collect() };
             changed.extend_from_slice(&new.lineage);
             new.lineage.iter().for_each(|&above| self.counts.entry(above).or_default()[new.rule()] += 1);
+            self.forced.extend((sorts & pin::FORCING != 0).then_some(index));
             self.roots.insert(index, new);
         }
     }

@@ -148,6 +148,8 @@ impl Row {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Departed {
     pub departure: Departure,
+    /// The chunk that it has left.
+    pub from: u32,
     pub held: bool,
     /// A bit for each of the `extra` sets.
     extra: u8,
@@ -262,12 +264,13 @@ impl<W: Pod> Subscriptions<W> {
             for subscription in page.subscriptions(departed).map(|at| self.list[at]) {
                 let departures = chunks.changes.departures.get(subscription.chunk);
                 departures.first().into_iter().for_each(prefetch);
-                lists.push((departures, subscription.words().start, page.flagged & subscription.bit() != 0));
+                lists.push((departures, subscription, page.flagged & subscription.bit() != 0));
                 count += departures.len();
             }
         }
         let mut departed = List::with_capacity_in(count, arena);
-        for &(departures, first_word, is_flagged) in &lists {
+        for &(departures, subscription, is_flagged) in &lists {
+            let first_word = subscription.words().start;
             for &departure in departures {
                 let (at, bit) = (first_word + departure.slot as usize / 64, 1 << (departure.slot % 64));
                 let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
@@ -281,7 +284,7 @@ impl<W: Pod> Subscriptions<W> {
                     0
                 };
                 if held || extra != 0 {
-                    departed.push(Departed { departure, held, extra });
+                    departed.push(Departed { departure, from: subscription.chunk, held, extra });
                 }
             }
         }

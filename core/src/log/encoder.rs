@@ -5,8 +5,8 @@ use purview_soa::prefetch;
 use super::record::{Access, Record};
 use crate::Schema;
 use crate::ids::{NONE, Stamp};
-use crate::wire::write::{Action, ComponentWriter, EntityOp};
-use crate::wire::{Step, Transform};
+use crate::wire::write::{Action, ComponentOp, EntityOp};
+use crate::wire::{Format, Parts, Transform};
 use crate::world::{Stored, World};
 
 /// An update that is put together for one session, from one entity's record.
@@ -32,7 +32,7 @@ pub(crate) struct Encoder<'a> {
     pub world: &'a World,
     pub records: &'a [Record],
     pub schema: &'a Schema,
-    pub step: Step,
+    pub format: Format,
 }
 
 impl Encoder<'_> {
@@ -60,17 +60,22 @@ impl Encoder<'_> {
     pub fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) -> usize {
         let op = self.entry_op(index, baseline);
         if baseline != 0 {
-            return self.write(out, op, self.components(Pick { index, baseline, access, stepped: false }));
+            // A patch would tell more of what the entity did while it was hidden.
+            return self.write(
+                out,
+                op,
+                self.components(Pick { index, baseline, access, stepped: false }).map(whole),
+            );
         }
         let all = self.world.components[index as usize].iter();
         let is_read = |stored: &Stored<'_>| stored.value.is_some() && access.reads(self.schema, stored.kind);
-        self.write(out, op, all.filter(is_read))
+        self.write(out, op, all.filter(is_read).map(whole))
     }
 
     /// The same, given its components as an earlier entry had them.
     #[inline]
     pub fn entry_with(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, components: &[u8]) {
-        self.entry_op(index, baseline).write(out, self.step).push_encoded(components);
+        self.entry_op(index, baseline).write(out, self.format).push_encoded(components);
     }
 
     #[inline(always)]
@@ -91,7 +96,11 @@ impl Encoder<'_> {
     #[inline(never)]
     pub fn update(&self, out: &mut Vec<u8>, pick: Pick) -> usize {
         if self.has_update(pick) {
-            self.write(out, self.op(Action::Update, pick), self.components(pick))
+            self.write(
+                out,
+                self.op(Action::Update, pick),
+                self.components(pick).map(|stored| since(stored, pick.baseline)),
+            )
         } else {
             0
         }
@@ -102,7 +111,7 @@ impl Encoder<'_> {
     pub fn update_with(&self, out: &mut Vec<u8>, pick: Pick, components: &[u8]) -> usize {
         let start = out.len();
         if self.has_update(pick) {
-            self.op(Action::Update, pick).write(out, self.step).push_encoded(components);
+            self.op(Action::Update, pick).write(out, self.format).push_encoded(components);
         }
         out.len() - start - components.len()
     }
@@ -112,9 +121,18 @@ impl Encoder<'_> {
         if !self.has_update(pick) {
             return 0;
         }
-        let components =
-            self.components(pick).map(|stored| ComponentWriter::len(self.schema, stored.kind, stored.value));
-        self.op(Action::Update, pick).len(self.step) + components.sum::<usize>()
+        let components = self
+            .components(pick)
+            .map(|stored| since(stored, pick.baseline).len(self.schema, self.format.protocol));
+        self.op(Action::Update, pick).len(self.format) + components.sum::<usize>()
+    }
+
+    /// Whether an update takes more than about `limit` bytes. Few entities are so large that it has to be measured.
+    #[inline]
+    pub(super) fn is_longer(&self, pick: Pick, limit: usize) -> bool {
+        self.record(pick.index).written > pick.baseline
+            && self.world.components[pick.index as usize].size() > limit
+            && self.update_len(pick) > limit
     }
 
     /// When anything that `access` reads of an entity last changed. Other writes must not show, even in a choice of order.
@@ -166,13 +184,30 @@ impl Encoder<'_> {
 
     /// Gives how many bytes come before the components.
     #[inline(always)]
-    fn write<'s>(&self, out: &mut Vec<u8>, op: EntityOp, values: impl Iterator<Item = Stored<'s>>) -> usize {
+    fn write<'s>(
+        &self,
+        out: &mut Vec<u8>,
+        op: EntityOp,
+        components: impl Iterator<Item = ComponentOp<'s>>,
+    ) -> usize {
         let start = out.len();
-        let mut writer = op.write(out, self.step);
+        let mut writer = op.write(out, self.format);
         let head = writer.end() - start;
-        for stored in values {
-            writer.push(self.schema, stored.kind, stored.value);
+        for component in components {
+            writer.push(self.schema, &component);
         }
         head
     }
+}
+
+#[inline(always)]
+fn whole(Stored { kind, value, .. }: Stored<'_>) -> ComponentOp<'_> {
+    ComponentOp { kind, value, parts: None }
+}
+
+/// A component that has changed after `baseline`, as a patch if that is known and shorter.
+#[inline(always)]
+fn since(stored: Stored<'_>, baseline: Stamp) -> ComponentOp<'_> {
+    let parts = stored.edits.after(baseline).and_then(|ranges| Parts::covering(ranges, stored.value?.len()));
+    ComponentOp { parts, ..whole(stored) }
 }

@@ -68,6 +68,15 @@ impl<V: Copy + Default> Lists<V> {
             .map(|(key, (_, value))| (key, value))
     }
 
+    /// Whether [`each`](Self::each) would visit any list.
+    #[inline]
+    pub fn may_have(&self, page: u32, chunks: u64, baseline: Stamp) -> bool {
+        self.latest[page as usize]
+            .into_iter()
+            .zip(QUARTERS)
+            .any(|(latest, quarter)| latest > baseline && chunks & quarter != 0)
+    }
+
     /// Visits the lists that may have a change after `baseline` in some of a page's chunks, and starts loading their ends.
     #[inline]
     pub fn each<'a>(

@@ -26,7 +26,7 @@ pub(crate) use writes::{Encoded, Listing, Writes};
 use self::moves::Source;
 use crate::chunks::{Chunks, is};
 use crate::ids::Stamp;
-use crate::wire::{Step, Transform};
+use crate::wire::Format;
 use crate::world::{Placement, World};
 use crate::{Config, Schema};
 
@@ -53,7 +53,6 @@ pub(crate) struct Log {
     pub events: EventIndex,
     /// The entities that moved in the last tick.
     were_moving: BitSet,
-
     /// How many entities have spawned or changed in this tick.
     pub count: usize,
     /// The entities whose listing may change, as a set and as a list.
@@ -70,20 +69,19 @@ impl Log {
         schema: &Schema,
         baselines: Baselines,
     ) {
-        let step = Step(config.position_step);
+        let format = Format::of(config);
         world.extend(&mut self.records, Record::default());
         self.changes.begin_tick(chunks, baselines.least);
         self.secrets.begin_tick(chunks, baselines.least);
         let encoded_after = self.writes.begin_tick(baselines.common);
 
         std::mem::swap(&mut self.moves.moving, &mut self.were_moving);
+        self.follow_chunks(world, chunks, format);
 
-        self.follow_chunks(world, chunks, step);
-
-        let source = Source { world, chunks, step, origins: step.origins(config.chunk_size) };
+        let source = Source { world, chunks, format, origins: format.origins(config.chunk_size) };
         self.moves.rebuild(source, &mut self.records);
-        let others = self.add_other_changes(world, chunks, schema, step);
-        let encoder = Encoder { world, records: &self.records, schema, step };
+        let others = self.add_other_changes(world, chunks, schema, format);
+        let encoder = Encoder { world, records: &self.records, schema, format };
         for (key, listing) in self.changes.after(encoded_after.max(baselines.least)) {
             self.writes.lay_out(&encoder, &self.moves, key, listing);
         }
@@ -92,16 +90,15 @@ impl Log {
     }
 
     /// Makes the records of the entities that have spawned, and gives the others their new addresses.
-    fn follow_chunks(&mut self, world: &World, chunks: &Chunks, step: Step) {
-        let encode = step.encoder();
+    fn follow_chunks(&mut self, world: &World, chunks: &Chunks, format: Format) {
+        let encode = format.encoder();
         for &index in &chunks.changes.spawned {
             let Placement { position, rotation } = world.placements[index as usize];
             self.records[index as usize] = Record {
-                transform: Transform { position: encode(position), rotation: rotation.to_bits() },
+                transform: encode(position, rotation),
                 parent: world.tree.parent(index),
                 generation: world.entity(index).generation(),
                 kind: world.kinds[index as usize],
-
                 ..Record::default()
             };
         }
@@ -111,7 +108,13 @@ impl Log {
     }
 
     /// Gives how many entities have changed that have not moved.
-    fn add_other_changes(&mut self, world: &World, chunks: &Chunks, schema: &Schema, step: Step) -> usize {
+    fn add_other_changes(
+        &mut self,
+        world: &World,
+        chunks: &Chunks,
+        schema: &Schema,
+        format: Format,
+    ) -> usize {
         let Self { records, changes, writes, secrets, were_moving, pending, indices, .. } = self;
         let Moves { moving, disturbed, .. } = &mut self.moves;
         let (dirty, now, mut count) = (&world.dirty, world.now, 0);
@@ -151,7 +154,7 @@ impl Log {
                 disturbed.insert(index);
                 count += usize::from(moved != now);
             }
-            let encoder = Encoder { world, records, schema, step };
+            let encoder = Encoder { world, records, schema, format };
             changes.insert(derived.address, Key { stamp: listed, index }, || writes.encode(&encoder, index));
             secrets.insert(derived.address, Key { stamp: secret, index }, || ());
         });

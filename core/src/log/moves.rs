@@ -9,7 +9,7 @@ use super::record::Record;
 use super::stretch::PageStretches;
 use crate::chunks::{Chunks, PageSlot, Place};
 use crate::wire::write::{self, LONGEST_MOVE, LONGEST_ORIGIN};
-use crate::wire::{Origins, Step, StepOrigin, Transform};
+use crate::wire::{Format, Origins, StepOrigin, Transform};
 use crate::world::{Placement, World};
 
 /// A stretch of more moves than this also keeps the set of their slots.
@@ -38,6 +38,7 @@ pub(super) struct Item {
 pub(crate) struct Op {
     pub(super) start: u32,
     pub length: u8,
+    /// Whether it is a step or a packed pose. Those need an origin, and never join another op.
     pub is_step: bool,
 }
 
@@ -127,8 +128,8 @@ impl Moves {
 
     /// Rounds the transforms, and lists those that then differ from their records.
     #[inline(never)]
-    fn find_movers(&mut self, Source { world, step, .. }: Source<'_>, records: &mut [Record]) {
-        let (round, placements, now) = (step.encoder(), &world.placements[..records.len()], world.now);
+    fn find_movers(&mut self, Source { world, format, .. }: Source<'_>, records: &mut [Record]) {
+        let (round, placements, now) = (format.encoder(), &world.placements[..records.len()], world.now);
         self.moving.clear();
         self.moving.add(&world.dirty.moved, |_| u64::MAX);
         self.written.clear();
@@ -145,7 +146,7 @@ impl Moves {
             |records, index| {
                 let (Placement { position, rotation }, record) =
                     (placements[index as usize], &mut records[index as usize]);
-                let transform = Transform { position: round(position), rotation: rotation.to_bits() };
+                let transform = round(position, rotation);
                 // A move too small to show after rounding is no change.
                 if record.transform == transform {
                     self.moving.remove(index);
@@ -165,21 +166,22 @@ impl Moves {
         let (items, bytes, ops) = (&mut self.items[range.clone()], &mut self.bytes[..], &mut self.ops[1..]);
         let (base, mut end, mut origin) = (source.origin(place), start, Op::default());
         for (&Mover { index, slot, transform }, item) in self.by_place.get(place.0).iter().zip(&mut *items) {
-            let ground = write::as_step(transform, source.step, base);
+            let step = write::as_step(transform, source.format, base);
             if origin.length == 0
-                && let (Some(base), Some(_)) = (base, ground)
+                && let (Some(base), Some(_)) = (base, step)
             {
-                (origin.start, origin.length) = (end as u32, write::origin(&mut bytes[end..], base) as u8);
+                (origin.start, origin.length) =
+                    (end as u32, write::origin(&mut bytes[end..], base, source.format) as u8);
                 end = origin.end();
             }
-            let length = match ground {
-                Some(ground) => write::step(&mut bytes[end..], index, ground),
+            let length = match step {
+                Some(step) => write::step(&mut bytes[end..], index, step),
                 None => {
                     self.disturbed.insert(index);
-                    write::movement(&mut bytes[end..], index, transform, source.step)
+                    write::movement(&mut bytes[end..], index, transform, source.format)
                 }
             };
-            let op = Op { start: end as u32, length: length as u8, is_step: ground.is_some() };
+            let op = Op { start: end as u32, length: length as u8, is_step: step.is_some() };
             (*item, ops[index as usize], end) = (Item { slot, op }, op, end + length);
         }
         if range.len() > LONG_STRETCH {
@@ -221,7 +223,7 @@ impl Moves {
 pub(super) struct Source<'a> {
     pub world: &'a World,
     pub chunks: &'a Chunks,
-    pub step: Step,
+    pub format: Format,
     pub origins: Option<Origins>,
 }
 

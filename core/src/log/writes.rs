@@ -93,7 +93,7 @@ impl Writes {
         let (moved, close) = (if is_moving { 0 } else { record.moved }, record.listed.saturating_sub(CLOSE));
         let pick = |baseline| Pick::public(index, baseline, is_moving);
         // The stamps of the two changes before the last.
-        let (mut earlier, mut length) = ([0; 2], 0);
+        let mut earlier = [0; 2];
         let mut note = |stamp: Stamp| {
             if stamp < record.listed && stamp != earlier[0] {
                 earlier = [earlier[0].max(stamp), earlier[1].max(earlier[0].min(stamp))];
@@ -103,16 +103,16 @@ impl Writes {
         if record.written > close {
             for stored in encoder.components(pick(0)) {
                 note(stored.written);
-                length += if stored.written > close { stored.value.map_or(0, <[u8]>::len) + 4 } else { 0 };
+                stored.edits.each_stamp(&mut note);
             }
-        }
-        if length > LONGEST {
-            return Listing::default();
         }
         let mut listing = Listing { start: out.len() as u32, ..Listing::default() };
         let count = if earlier[0] > close { 2 } else { 1 };
         for (update, before) in listing.updates[..count].iter_mut().zip(earlier) {
             let (start, ticks) = (out.len(), (record.listed - before).min(u8::MAX.into()));
+            if encoder.is_longer(pick(record.listed - ticks), LONGEST) {
+                break;
+            }
             let head = encoder.update(out, pick(record.listed - ticks)) as u8;
             *update = Update { length: (out.len() - start) as u16, head, ticks: ticks as u8 };
         }

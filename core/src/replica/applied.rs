@@ -47,18 +47,29 @@ pub struct Applied<'a> {
     replica: &'a Replica,
     /// `None` if the frame was stale.
     report: Option<&'a Report>,
+    is_early: bool,
 }
 
 impl<'a> Applied<'a> {
     pub(super) fn new(replica: &'a Replica) -> Self {
-        Self { replica, report: Some(&replica.report) }
+        Self { replica, report: Some(&replica.report), is_early: false }
     }
 
     pub(super) fn stale(replica: &'a Replica) -> Self {
-        Self { replica, report: None }
+        Self { replica, report: None, is_early: false }
     }
 
-    /// Whether the frame was old or repeated, and so did nothing.
+    pub(super) fn early(replica: &'a Replica) -> Self {
+        Self { replica, report: None, is_early: true }
+    }
+
+    /// Whether the frame builds on one that has not come, which happens only under protocol 2. The replica keeps it for
+    /// [`catch_up`](Replica::catch_up).
+    pub fn is_early(&self) -> bool {
+        self.is_early
+    }
+
+    /// Whether the frame did nothing, because it was old, repeated or [early](Self::is_early).
     pub fn is_stale(&self) -> bool {
         self.report.is_none()
     }

@@ -2,12 +2,12 @@
 
 use ahash::AHashMap;
 
-use super::Store;
 use super::records::{Node, counted_bytes};
+use super::{Frame, Store};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
-use crate::wire::{Op, Ops, Transform};
-use crate::{Delivery, Entity, Schema, limits};
+use crate::wire::{Fields, Op, Transform, Value};
+use crate::{Delivery, Entity, limits};
 
 /// How a frame changes one slot.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ pub(super) struct SlotEdit {
     parent: Option<u32>,
     /// The last transform that the frame gives the entity.
     pub transform: Option<Transform>,
+    /// Whether the frame has the whole entity.
+    is_whole: bool,
 }
 
 /// The changes that a frame would make to the tree, by slot.
@@ -33,7 +35,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn check(&mut self, store: &Store, schema: &Schema, mut ops: Ops<'_, '_>) -> Result<(), FrameError> {
+    pub fn check(&mut self, store: &Store, mut frame: Frame<'_>) -> Result<(), FrameError> {
         // Walking a map costs its capacity, so one large frame must not slow all those after it.
         let room = self.edits.len() * 2;
         self.edits.clear();
@@ -41,37 +43,75 @@ impl Plan {
         self.children_lost.clear();
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
-        while let Some(op) = ops.next()? {
+        let (mut progress, mut is_assembled) = ([None; limits::TRANSFERS], [false; limits::TRANSFERS]);
+        while let Some(op) = frame.ops.next()? {
+            if let Op::Assembled(id) = op
+                && std::mem::replace(&mut is_assembled[usize::from(id.buffer)], true)
+            {
+                return Err(FrameError::Malformed("it applies a transfer twice"));
+            }
+            let (op, _) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
             count += usize::from(matches!(op, Op::Update { .. } | Op::Whole { .. } | Op::Event { .. }));
             if count > limits::FRAME_OPS {
                 return Err(FrameError::Limit { what: "ops in a frame", limit: limits::FRAME_OPS });
             }
             match op {
-                Op::Update { fields, .. } | Op::Whole { fields, .. } => {
-                    bytes += fields
-                        .components(schema)
-                        .filter_map(|(_, value)| value)
-                        .map(counted_bytes)
-                        .sum::<usize>();
-                    if bytes > limits::REPLICA_BYTES {
-                        return Err(FrameError::Limit {
-                            what: "bytes in a replica",
-                            limit: limits::REPLICA_BYTES,
-                        });
-                    }
+                Op::Update { index, fields, .. } => {
+                    bytes += self.check_values(store, &frame, Some(index), fields)?
+                }
+                Op::Whole { fields, .. } => bytes += self.check_values(store, &frame, None, fields)?,
+                Op::Piece(piece) => {
+                    let progress = &mut progress[usize::from(piece.id.buffer)];
+                    *progress =
+                        Some(progress.unwrap_or(frame.buffers.progress(piece.id)).after(piece, frame.tick)?);
                 }
                 Op::Sequence(number) if number <= store.next_event => next_event = Some(number),
                 Op::Sequence(_) => return Err(Inconsistent("it skips reliable events")),
-                Op::Event { kind, .. } if schema.events[kind.index()].delivery == Delivery::Reliable => {
+                Op::Event { kind, .. }
+                    if frame.kinds.server.events[kind.index()].delivery == Delivery::Reliable =>
+                {
                     let next = next_event.and_then(|number: u64| number.checked_add(1));
                     next_event = Some(next.ok_or(FrameError::Malformed("a reliable event has no number"))?);
                 }
                 _ => {}
             }
+            if bytes > limits::REPLICA_BYTES {
+                return Err(FrameError::Limit { what: "bytes in a replica", limit: limits::REPLICA_BYTES });
+            }
             self.add_op(store, op)?;
         }
         self.resolve_parents(store)?;
         self.check_tree(store)
+    }
+
+    /// Checks that each patch has a value to build on, and gives how many bytes the components count for. `updated` is the index
+    /// of the op's entity, unless the op is a whole one.
+    fn check_values(
+        &self,
+        store: &Store,
+        frame: &Frame<'_>,
+        updated: Option<u32>,
+        fields: Fields<'_>,
+    ) -> Result<usize, FrameError> {
+        let mut bytes = 0;
+        for (kind, value) in fields.components(&frame.kinds.server) {
+            bytes += match (frame.kinds.component(kind), value) {
+                (None, _) | (_, Value::Removed) => 0,
+                (_, Value::Whole(value)) => counted_bytes(value.len()),
+                (Some(kind), Value::Patch(patch)) => {
+                    let held = updated.and_then(|index| store.records.get(index)?.component(kind));
+                    let follows_whole =
+                        updated.and_then(|index| self.edits.get(&index)).is_some_and(|edit| edit.is_whole);
+                    if !follows_whole
+                        && held.is_none_or(|held| patch.length > held.len() + patch.encoded.len())
+                    {
+                        return Err(Inconsistent("a patch builds on a value that is not here"));
+                    }
+                    counted_bytes(patch.length)
+                }
+            };
+        }
+        Ok(bytes)
     }
 
     /// What a slot holds after the ops so far.
@@ -80,8 +120,14 @@ impl Plan {
     }
 
     fn set(&mut self, store: &Store, index: u32, after: Option<Node>) -> &mut SlotEdit {
-        let fresh =
-            || SlotEdit { before: store.node(index), after, forgotten: false, parent: None, transform: None };
+        let fresh = || SlotEdit {
+            before: store.node(index),
+            after,
+            forgotten: false,
+            parent: None,
+            transform: None,
+            is_whole: false,
+        };
         let edit = self.edits.entry(index).or_insert_with(fresh);
         edit.after = after;
         edit
@@ -107,7 +153,7 @@ impl Plan {
                 }
                 let node = Node { id: entity, kind, present: true, parent: None };
                 let edit = self.set(store, entity.index(), Some(node));
-                (edit.parent, edit.transform) = (fields.parent, fields.transform);
+                (edit.parent, edit.transform, edit.is_whole) = (fields.parent, fields.transform, true);
             }
             // The frames that brought an entity may all have been lost, so an entity that is not here is ignored.
             Op::Leave(index) => {
@@ -120,7 +166,7 @@ impl Plan {
                     self.set(store, entity.index(), None).forgotten = matches!(op, Op::Forget(_));
                 }
             }
-            Op::Sequence(_) | Op::Event { .. } => {}
+            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(_) => {}
         }
         Ok(())
     }

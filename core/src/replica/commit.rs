@@ -2,12 +2,29 @@
 
 use smallvec::SmallVec;
 
-use super::Store;
 use super::applied::{Change, Phase, Report};
 use super::check::{Plan, SlotEdit};
+use super::kinds::Kinds;
 use super::records::{Node, Record, counted_bytes};
-use crate::wire::{Fields, Op, Ops, Transform};
-use crate::{Delivery, Entity, Schema, Tick, limits};
+use super::{Epoch, Frame, Store};
+use crate::wire::{Fields, Op, Ops, Reader, Transform, Value};
+use crate::{Delivery, Entity, Tick, limits};
+
+impl Epoch {
+    pub(super) fn commit(&mut self, plan: &Plan, body: Reader<'_>, tick: Tick, report: &mut Report) {
+        let Self { kinds, buffers, store } = self;
+        let ops = Ops::new(body, &kinds.server, store.format);
+        // The check took the buffers as they were before the frame.
+        if store.commit(plan, Frame { ops: ops.clone(), tick, kinds, buffers }, report) {
+            let mut ops = ops;
+            while let Ok(Some(op)) = ops.next() {
+                if let Op::Piece(piece) = op {
+                    buffers.add(piece, tick);
+                }
+            }
+        }
+    }
+}
 
 impl Store {
     pub(super) fn node(&self, index: u32) -> Option<Node> {
@@ -20,7 +37,7 @@ impl Store {
         ancestors.take(limits::DEPTH).count() as u8
     }
 
-    pub(super) fn begin_epoch(&mut self, fresh: Self, report: &mut Report) {
+    pub(super) fn end_epoch(&self, fresh: &Self, report: &mut Report) {
         for node in self.records.all().iter().map(Record::node) {
             report.change(
                 Phase::NewEpoch,
@@ -30,17 +47,15 @@ impl Store {
             );
         }
         report.events_lost = fresh.next_event.saturating_sub(self.next_event);
-        *self = fresh;
     }
 
-    pub(super) fn commit(
+    /// Applies all but the frame's pieces, and tells whether it has any.
+    fn commit(
         &mut self,
         plan: &Plan,
-        schema: &Schema,
-        mut ops: Ops<'_, '_>,
-        tick: Tick,
+        Frame { mut ops, tick, kinds, buffers }: Frame<'_>,
         report: &mut Report,
-    ) {
+    ) -> bool {
         let edits = || plan.edits.iter().filter(|(_, edit)| edit.before != edit.after);
         for (_, edit) in edits() {
             self.report_departure(edit, report);
@@ -52,34 +67,38 @@ impl Store {
             self.count_child(edit.after, 1);
         }
 
-        let mut event_number = 0;
+        let (mut event_number, mut has_pieces) = (0, false);
         // A move may follow an entry. The entry takes the last transform, so that only a real difference is reported.
-        while let Ok(Some(op)) = ops.next() {
+        while let Ok(Some(op)) = ops.next()
+            && let Ok((op, tick)) = buffers.resolve(op, &ops, tick)
+        {
             match op {
                 Op::Update { index, returning, mut fields } => {
                     if returning {
                         fields.transform = plan.edits[&index].transform;
                     }
-                    self.apply_fields(index, fields, false, schema, tick, report)
+                    self.apply_fields(index, fields, false, kinds, tick, report)
                 }
                 Op::Whole { entity, mut fields, .. } => {
                     fields.transform = plan.edits[&entity.index()].transform;
-                    self.apply_fields(entity.index(), fields, true, schema, tick, report)
+                    self.apply_fields(entity.index(), fields, true, kinds, tick, report)
                 }
                 Op::Sequence(number) => event_number = number,
                 Op::Event { kind, origin, payload } => {
-                    if schema.events[kind.index()].delivery == Delivery::Reliable {
+                    if kinds.server.events[kind.index()].delivery == Delivery::Reliable {
                         event_number += 1;
                         if event_number <= self.next_event {
                             continue;
                         }
                         self.next_event = event_number;
                     }
-                    report.event(kind, origin, payload);
+                    kinds.event(kind).inspect(|&kind| report.event(kind, origin, payload));
                 }
-                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) => {}
+                Op::Piece(_) => has_pieces = true,
+                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) | Op::Assembled(_) => {}
             }
         }
+        has_pieces
     }
 
     fn report_departure(&self, edit: &SlotEdit, report: &mut Report) {
@@ -137,7 +156,7 @@ impl Store {
         index: u32,
         fields: Fields<'_>,
         whole: bool,
-        schema: &Schema,
+        kinds: &Kinds,
         tick: Tick,
         report: &mut Report,
     ) {
@@ -147,43 +166,41 @@ impl Store {
         let mut list = |change| changes.push(change);
         record.tick = tick;
         // Far from the origin, two rounded positions can decode to the same `f32`.
-        let shown = |transform: Transform| {
-            (self.hello.step.decode(transform.position).map(f32::to_bits), transform.rotation)
-        };
+        let shown =
+            |transform: Transform| (self.format.position(transform).map(f32::to_bits), transform.rotation);
         if let Some(transform) = fields.transform.or(whole.then(Default::default))
             && record.transform.replace(transform).is_some_and(|old| shown(old) != shown(transform))
         {
             list(Change::Moved(node.id));
         }
 
-        if whole {
-            let mut listed = fields.components(schema).map(|(kind, _)| kind).peekable();
+        let known = || {
+            fields.components(&kinds.server).filter_map(|(kind, value)| Some((kinds.component(kind)?, value)))
+        };
+        if whole && !record.components.is_empty() {
+            let mut listed = SmallVec::<[_; 16]>::from_iter(known().map(|(kind, _)| kind));
+            listed.sort_unstable();
             record.components.retain(|&mut (kind, ref value)| {
-                while listed.next_if(|&other| other < kind).is_some() {}
-                let keep = listed.peek() == Some(&kind);
+                let keep = listed.binary_search(&kind).is_ok();
                 if !keep {
-                    self.bytes -= counted_bytes(value);
+                    self.bytes -= counted_bytes(value.len());
                     list(Change::ComponentRemoved(node.id, kind));
                 }
                 keep
             });
         }
-        for (kind, value) in fields.components(schema) {
-            let old = match (record.find(kind), value) {
-                (Ok(at), Some(value)) if record.components[at].1[..] == *value => continue,
-                (Ok(at), Some(value)) => Some(std::mem::replace(&mut record.components[at].1, value.into())),
-                (Err(at), Some(value)) => {
-                    record.components.insert(at, (kind, value.into()));
-                    None
-                }
-                (Ok(at), None) => Some(record.components.remove(at).1),
-                (Err(_), None) => continue,
-            };
-            self.bytes =
-                self.bytes + value.map_or(0, counted_bytes) - old.as_deref().map_or(0, counted_bytes);
-            list(if value.is_some() { Change::ComponentSet } else { Change::ComponentRemoved }(
-                node.id, kind,
-            ));
+        for (kind, value) in known() {
+            let counted =
+                |record: &Record| record.component(kind).map_or(0, |value| counted_bytes(value.len()));
+            let before = counted(record);
+            if record.change(kind, value) {
+                self.bytes = self.bytes + counted(record) - before;
+                list(if let Value::Removed = value {
+                    Change::ComponentRemoved
+                } else {
+                    Change::ComponentSet
+                }(node.id, kind));
+            }
         }
         if !changes.is_empty() {
             let depth = self.depth_under(node.parent);

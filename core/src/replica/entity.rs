@@ -38,17 +38,16 @@ impl<'a> ReplicaEntity<'a> {
 
     /// Its position in its parent's coordinates.
     pub fn position(&self) -> [f32; 3] {
-        let hello = self.store.hello;
-        hello.up.swap(hello.step.decode(self.record.transform.unwrap_or_default().position))
+        self.store.up.swap(self.store.format.position(self.record.transform.unwrap_or_default()))
     }
 
     /// Its rotation about the up axis, in radians.
     pub fn rotation(&self) -> f32 {
-        f32::from_bits(self.record.transform.unwrap_or_default().rotation)
+        self.store.format.rotation(self.record.transform.unwrap_or_default())
     }
 
     /// The latest tick at which it is known to have had exactly this state. That is the replica's own tick, unless it is
-    /// detached or a byte budget is holding updates back.
+    /// detached, or there are rates, or a byte budget is holding updates back. Then it is the tick of its last update.
     pub fn tick(&self) -> Tick {
         if self.is_present() { self.record.tick.max(self.store.last_complete_tick) } else { self.record.tick }
     }
@@ -60,7 +59,7 @@ impl<'a> ReplicaEntity<'a> {
 
     /// The bytes of a component.
     pub fn bytes(&self, kind: ComponentKind) -> Option<&'a [u8]> {
-        self.record.find(kind).ok().map(|at| &self.record.components[at].1[..])
+        self.record.component(kind)
     }
 
     /// Its components, by kind.

@@ -239,7 +239,7 @@ impl Server {
     }
 
     /// Sets how strongly an entity's updates compete under a byte budget, from 1/16 to 16. It starts as 1. Above 1, the
-    /// entity also enters before the others in view.
+    /// entity also enters before the others in view. It multiplies the distances of the [rates](crate::Config::rates) too.
     pub fn set_importance(&mut self, entity: Entity, importance: f32) -> Result<()> {
         let index = self.world.index(entity)?;
         in_range("an importance", importance, 1.0 / 16.0, 16.0)?;

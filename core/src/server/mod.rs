@@ -15,6 +15,7 @@ use crate::chunks::{Chunks, Updater};
 use crate::interest::{Scene, SharedViewers};
 use crate::log::{Access, Log};
 use crate::session::Sessions;
+use crate::wire::{self, Format};
 use crate::workers::Workers;
 use crate::world::World;
 use crate::{Config, Result, Schema, Tick, limits};
@@ -36,7 +37,8 @@ pub struct Server {
     /// The audiences that the schema's components have.
     audiences: Access,
     groups: Slots,
-    fingerprint: u32,
+    /// The schema as a new epoch gives it.
+    description: Vec<u8>,
     last_tick: Tick,
     updater: Updater,
     workers: Workers,
@@ -47,15 +49,16 @@ impl Server {
     /// A server with no entities and no sessions.
     pub fn new(config: Config, schema: Schema) -> Result<Self> {
         config.validate()?;
+        config.needs_protocol_2("a kind with a version", schema.has_versions())?;
         Ok(Self {
-            world: World::new(config.up, config.chunk_size),
+            world: World::new(&config),
             chunks: Chunks::default(),
             log: Log::default(),
             shared: SharedViewers::default(),
             sessions: Sessions::default(),
             audiences: Access::used_by(&schema),
             groups: Slots::new(limits::GROUPS),
-            fingerprint: schema.fingerprint(),
+            description: wire::describe(&schema, Format::of(&config).protocol),
             last_tick: Tick(config.first_tick - 1),
             updater: Updater::default(),
             workers: Workers::default(),

@@ -12,7 +12,7 @@ use crate::{
 impl Server {
     /// Opens a session for a new client. It gets a frame from the next tick on.
     pub fn connect(&mut self) -> Result<Session> {
-        self.sessions.connect()
+        self.sessions.connect(&self.config)
     }
 
     /// Closes a session, and drops its viewers and overrides.

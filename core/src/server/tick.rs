@@ -4,8 +4,8 @@ use super::Server;
 use crate::ids::Stamp;
 use crate::interest::{Guarded, Scene};
 use crate::log::Encoder;
-use crate::session::Context;
-use crate::wire::Step;
+use crate::session::{Clock, Context};
+use crate::wire::Format;
 use crate::{Frames, Hooks, Stage, Tick};
 
 /// Once in so many ticks, viewers are put in order of place and spare scratch memory is freed.
@@ -26,17 +26,17 @@ impl Server {
     /// has counted, but it has no frames. Every session starts a new epoch in the next tick. If there was a
     /// filter, watchers may have sensed nothing in this one.
     pub fn tick_with(&mut self, hooks: Hooks<'_>) -> Frames<'_> {
-        let (hooks, tick) = (Guarded::new(hooks), Tick(self.last_tick.0 + 1));
+        let (hooks, clock) =
+            (Guarded::new(hooks), Clock { tick: Tick(self.last_tick.0 + 1), now: self.world.now });
 
-        let baselines =
-            stage(&hooks, Stage::Acks, || self.sessions.begin_tick(tick, self.world.now, &self.config));
+        let baselines = stage(&hooks, Stage::Acks, || self.sessions.begin_tick(clock, &self.config));
         stage(&hooks, Stage::Chunks, || self.update_chunks());
         stage(&hooks, Stage::Changes, || {
             self.log.update(&self.world, &self.chunks, &self.config, &self.schema, baselines)
         });
         stage(&hooks, Stage::SharedSight, || self.update_shared_viewers(&hooks));
-        stage(&hooks, Stage::Sessions, || self.make_frames(tick, &hooks));
-        stage(&hooks, Stage::Finish, || self.finish(tick));
+        stage(&hooks, Stage::Sessions, || self.make_frames(clock, &hooks));
+        stage(&hooks, Stage::Finish, || self.finish(clock.tick));
 
         if let Some(panic) = hooks.into_panic() {
             self.sessions.restart_all();
@@ -61,16 +61,16 @@ impl Server {
         self.shared.update(Scene { world, chunks, log, config }, hooks, &self.workers);
     }
 
-    fn make_frames(&mut self, tick: Tick, hooks: &Guarded<'_>) {
-        let Self { world, chunks, log, config, schema, audiences, fingerprint, .. } = self;
+    fn make_frames(&mut self, clock: Clock, hooks: &Guarded<'_>) {
+        let Self { world, chunks, log, config, schema, audiences, description, .. } = self;
         let context = Context {
             scene: Scene { world, chunks, log, config },
             groups: &self.shared.groups,
-            encoder: Encoder { world, records: &log.records, schema, step: Step(config.position_step) },
+            encoder: Encoder { world, records: &log.records, schema, format: Format::of(config) },
             hooks,
             audiences: *audiences,
-            fingerprint: *fingerprint,
-            tick,
+            description,
+            clock,
         };
         self.sessions.make_frames(&context, &self.workers);
     }

@@ -27,9 +27,9 @@ pub(super) struct Queue {
 impl Queue {
     /// Whether something is overdue, nothing has been admitted for as long, and any entries in flight are free ones.
     #[inline]
-    pub fn is_starved(&self, now: Stamp, acked: Stamp) -> bool {
+    pub fn is_starved(&self, now: Stamp, basis: Stamp) -> bool {
         self.noted_at.is_some_and(|noted| now - noted.max(self.admitted_at) >= OVERDUE)
-            && self.admitted_at <= acked
+            && self.admitted_at <= basis
     }
 
     /// Admits what the gate's allowance permits.

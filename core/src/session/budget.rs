@@ -1,28 +1,21 @@
-//! The byte budget: how much of a frame entries may take, and which updates get the rest. It chooses before anything is written.
+//! Chooses the debts that a frame pays, and keeps its updates within the byte budget. It chooses before anything is written.
 //!
-//! Updates take turns by weighted fair queueing. A clock runs as turns are taken, and after its turn an entity's next is due in
+//! Debts take turns by weighted fair queueing. A clock runs as turns are taken, and after its turn an entity's next is due in
 //! the inverse of its weight.
-
-use std::ops::Range;
 
 use purview_soa::BitSet;
 
+use super::choice::{Choice, Outcome};
 use super::context::Context;
 use super::debts::{Debt, Debts};
 use super::rows::Rows;
 use super::stats::SessionStats;
-use super::updates::{Picked, Updates};
 use crate::Budget;
 use crate::ids::Stamp;
-use crate::interest::{Interest, Pinned, Row};
-use crate::log::Pick;
 use crate::workers::List;
 
 /// After this many ticks the update whose turn it is goes, even if structure has left no room for it.
 const PATIENCE: Stamp = 30;
-
-/// How much less the farthest entity weighs than the nearest.
-const FAR: f32 = 4.0;
 
 /// Once in so many ticks all debts are reviewed, which keeps their acks and their weights fresh.
 const REVIEW_PERIOD: Stamp = 32;
@@ -34,6 +27,8 @@ const MISFITS: usize = 4;
 pub(super) struct Scheduler {
     pub debts: Debts,
     clock: f64,
+    /// Whether some update did not fit in the last frame. If so, all updates take turns with the debts.
+    is_full: bool,
     /// The bytes that the last tick's updates asked for, or at least the budget if they did not fit.
     demand: usize,
     /// The size of an update whose turn has come, and for which entries in flight have left no room.
@@ -56,64 +51,55 @@ impl Scheduler {
 
     /// Has the next choice look at some entities that may have been forced or given another parent.
     pub fn review(&mut self, context: &Context<'_>, rows: &Rows, entities: &[u32], marks: &mut BitSet) {
-        let is_owed = |&index: &u32| {
-            rows.of(context.scene.chunks, index).is_some_and(|row| rows.flags(row).owed & row.bit() != 0)
-        };
+        let is_owed =
+            |&index: &u32| rows.of(context.scene.chunks, index).is_some_and(|row| rows.is_owed(row));
         if !self.debts.queue.is_empty() && entities.iter().any(is_owed) {
             marks.with(entities.iter().copied(), |marks| self.debts.review(marks));
         }
     }
 
-    /// Leaves in `updates` those that fit, and gives the rows whose `owed` bit the caller must flip. A row may come twice.
-    /// `frame` is where the frame may lie in its buffer, which is filled up to `used`.
-    pub fn choose<'a>(
+    /// Leaves among the choice's updates those that fit in `room`, out of a frame's `budget` if it has one.
+    pub fn choose(
         &mut self,
-        updates: &mut Updates<'a>,
-        interest: &Interest,
-        frame: Range<usize>,
-        used: usize,
+        choice: &mut Choice<'_, '_>,
+        room: usize,
+        budget: Option<usize>,
         stats: &mut SessionStats,
-    ) -> List<'a, Row> {
-        let (room, arena, ledger) = (frame.end.saturating_sub(used), updates.picks.bump(), updates.ledger);
-        let mut toggled = List::new_in(arena);
-        if self.debts.is_empty()
-            && let Some(length) = updates.len_within(room)
-        {
-            (self.demand, self.clock) = (length, 0.0);
-            return toggled;
+    ) {
+        let (arena, ledger) = (choice.toggled.bump(), choice.updates.ledger);
+        let fitting = match budget {
+            None => Some(0),
+            Some(_) if self.is_full && !self.debts.is_empty() => None,
+            Some(_) => choice.updates.len_within(room),
+        };
+        if let Some(length) = fitting.filter(|_| self.debts.is_empty()) {
+            (self.demand, self.clock, self.is_full) = (length, 0.0, false);
+            return;
         }
         let mut to_review = List::from_iter_in(self.debts.to_review.drain(..), arena);
-        if ledger.now.wrapping_add(interest.identity.session.index()) % REVIEW_PERIOD == 0 {
+        if ledger.now.wrapping_add(choice.interest.identity.session.index()) % REVIEW_PERIOD == 0 {
             to_review.extend(self.debts.queue.drain(..));
         }
-        updates.take_all(|index, row| {
-            to_review.push(Debt::new(index, ledger.acked, ledger.now));
-            toggled.push(row);
-        });
-        let has_origin = arena.alloc_slice_fill_copy(ledger.rows.list.len(), false);
-        let nearness = arena.alloc_slice_fill_copy(ledger.rows.list.len(), 0.0);
-        let mut choice =
-            Choice { updates, interest, has_origin, nearness, toggled, bytes: 0, longest_wait: 0 };
-        self.send_structure(&mut choice, to_review);
-        let paid = self.take_turns(&mut choice, room, frame.len());
+        match fitting {
+            Some(length) => choice.bytes = length,
+            None => choice.take_updates(&mut to_review),
+        }
+        choice.is_short_of_room = fitting.is_none();
+        self.send_structure(choice, to_review);
+        let settled = self.take_turns(choice, room, budget.unwrap_or(usize::MAX));
 
-        stats.held_back = self.debts.queue.len() - paid;
-        self.demand = if stats.held_back > 0 { frame.len() } else { choice.bytes };
+        stats.held_back = self.debts.queue.len() - settled;
+        self.demand = budget.filter(|_| self.is_full).unwrap_or(choice.bytes);
         stats.longest_wait =
             stats.longest_wait.max(if stats.held_back > 0 { choice.longest_wait } else { 0 });
-        choice.toggled
     }
 
-    /// Of the debts to review, sends those that no budget holds back, and queues the others.
+    /// Of the debts to review, sends those that no budget or rate holds back, and queues the others.
     fn send_structure(&mut self, choice: &mut Choice<'_, '_>, mut debts: List<'_, Debt>) {
-        let (Context { scene, encoder, .. }, ledger) = (choice.updates.context, choice.updates.ledger);
         debts.retain_mut(|debt| {
-            debt.acknowledge(self.debts.acks);
             let Some(row) = choice.row_if_owed(debt) else { return false };
-            let is_forced = ledger.rows.flags(row).pinned & row.bit() != 0
-                && choice.interest.pinned(*scene, debt.index) == Some(Pinned::Forced);
-            if is_forced || encoder.record(debt.index).reparented > debt.baseline {
-                let is_owed = choice.add(debt, row, usize::MAX) == Ok(true);
+            if choice.is_structure(debt, row) {
+                let is_owed = choice.add(debt, row, usize::MAX) == Outcome::Paid;
                 self.debts.to_review.extend(is_owed.then_some(*debt));
                 return false;
             }
@@ -124,111 +110,54 @@ impl Scheduler {
         self.debts.enqueue(&mut debts);
     }
 
-    /// Sends debts in turn until `room` is full. Gives how many of those are in the queue again.
+    /// Sends debts in turn until `room` is full. Gives how many in the queue have been sent, or wait only for their rate.
     fn take_turns(&mut self, choice: &mut Choice<'_, '_>, room: usize, budget: usize) -> usize {
         let (ledger, arena, start) = (choice.updates.ledger, choice.toggled.bump(), self.clock);
-        let (mut paid, mut misfits, mut is_first) =
-            (List::with_capacity_in(256, arena), List::new_in(arena), true);
-        while misfits.len() < MISFITS
+        let (mut paid, mut passed) =
+            (List::with_capacity_in(256.min(self.debts.queue.len()), arena), List::new_in(arena));
+        let (mut misfits, mut slowed, mut is_first) = (0, 0, true);
+        while misfits < MISFITS
             && let Some(mut debt) = self.debts.queue.pop_front()
         {
-            debt.acknowledge(self.debts.acks);
-            let Some(row) = choice.row_if_owed(&debt) else { continue };
+            let Some(row) = choice.row_if_owed(&mut debt) else { continue };
+            let is_in_pieces = choice.is_in_pieces(&debt);
+            if is_in_pieces || !choice.is_due(&debt, row) {
+                slowed += usize::from(!is_in_pieces);
+                passed.push(debt);
+                continue;
+            }
             let (mut outcome, its_turn) = (choice.add(&mut debt, row, room), std::mem::take(&mut is_first));
+            let is_overdue = ledger.now - debt.history.sent > PATIENCE;
             match outcome {
-                Err(length) if its_turn && (length > budget || ledger.now - debt.sent > PATIENCE) => {
+                Outcome::TooLong(length) if length > budget / 2 && choice.has_pieces() => {
+                    choice.send_in_pieces(&debt, row);
+                    is_first = its_turn;
+                    passed.push(debt);
+                    continue;
+                }
+                Outcome::TooLong(length)
+                    if its_turn && choice.is_short_of_room && (length > budget || is_overdue) =>
+                {
                     outcome = choice.add(&mut debt, row, usize::MAX);
                 }
-                Err(length) if its_turn && ledger.entries.latest_first().next().is_some() => {
-                    self.blocked = length
-                }
+                Outcome::TooLong(length) if its_turn && choice.has_entries() => self.blocked = length,
                 _ => {}
             }
-            self.clock = self.clock.max(if misfits.is_empty() { debt.due } else { 0.0 });
+            self.clock = self.clock.max(if misfits == 0 { debt.due } else { 0.0 });
             match outcome {
-                Ok(true) => {
+                Outcome::Paid => {
                     paid.push(Debt { due: debt.due.max(start) + choice.interval(debt.index, row), ..debt })
                 }
-                Ok(false) => {}
-                Err(_) => misfits.push(debt),
+                Outcome::Over => {}
+                Outcome::TooLong(_) => {
+                    misfits += 1;
+                    passed.push(debt);
+                }
             }
         }
-        misfits.iter().rev().for_each(|&debt| self.debts.queue.push_front(debt));
+        self.is_full = misfits > 0;
+        passed.iter().rev().for_each(|&debt| self.debts.queue.push_front(debt));
         self.debts.enqueue(&mut paid);
-        paid.len()
-    }
-}
-
-/// The updates that have been chosen so far.
-struct Choice<'a, 'b> {
-    updates: &'a mut Updates<'b>,
-    interest: &'a Interest,
-    /// By subscription: whether a step of its chunk has been chosen, which brings the chunk's origin, and its nearness or 0.
-    has_origin: &'b mut [bool],
-    nearness: &'b mut [f32],
-    toggled: List<'b, Row>,
-    bytes: usize,
-    longest_wait: Stamp,
-}
-
-impl Choice<'_, '_> {
-    /// The row of a debt's entity, unless the client has all of it. Then the debt is over.
-    #[inline]
-    fn row_if_owed(&mut self, debt: &Debt) -> Option<Row> {
-        let (encoder, ledger) = (&self.updates.context.encoder, self.updates.ledger);
-        let row = ledger.rows.find(encoder.record(debt.index).address)?;
-        let changed = encoder.changed(debt.index, self.updates.access(row));
-        if changed <= debt.baseline {
-            self.toggled.push(row);
-            return None;
-        }
-        self.longest_wait =
-            self.longest_wait.max(if changed > debt.sent { ledger.now - debt.sent - 1 } else { 0 });
-        Some(row)
-    }
-
-    /// The time between an entity's turns: the inverse of its importance times its nearness.
-    #[inline]
-    fn interval(&mut self, index: u32, row: Row) -> f64 {
-        let (scene, nearness) = (self.updates.context.scene, &mut self.nearness[row.subscription as usize]);
-        if *nearness == 0.0 {
-            let site = scene.chunks.get(self.updates.ledger.rows.list[row.subscription as usize].chunk).site;
-            let from_each = self.interest.viewers.iter().filter_map(|viewer| {
-                let squared =
-                    viewer.window(site.anchor)?.squared_distance_to(site.cell, scene.config.chunk_size);
-                Some(squared.sqrt() / viewer.ranges.reach)
-            });
-            *nearness = 1.0 / (1.0 + (FAR - 1.0) * from_each.fold(1.0, f32::min));
-        }
-        1.0 / f64::from(scene.world.importance[index as usize] * *nearness).max(1e-6)
-    }
-
-    /// Adds all that is owed of an entity if the total then fits in `room`, and tells whether it still has a debt. Otherwise
-    /// gives its length.
-    #[inline]
-    fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Result<bool, usize> {
-        let (Debt { index, baseline, .. }, updates, at) =
-            (*debt, &mut *self.updates, row.subscription as usize);
-        let (Context { scene, encoder, .. }, ledger) = (updates.context, updates.ledger);
-        let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step);
-        let pick = Pick { index, baseline, access: updates.access(row), stepped: step.is_some() };
-        let origin = || if self.has_origin[at] { 0 } else { updates.stretch(row.subscription).origin_len() };
-        let (picked, step) =
-            (encoder.update_len(pick), step.map_or(0, |op| origin() + usize::from(op.length)));
-        if self.bytes + picked + step > room {
-            return Err(picked + step);
-        }
-        if pick.stepped {
-            updates.copied[row.word as usize] |= row.bit();
-            self.has_origin[at] = true;
-        }
-        if picked > 0 {
-            updates.picks.push(Picked::Own(pick));
-        }
-        self.bytes += picked + step;
-        debt.pay(ledger.now);
-        let has_kept_up = debt.has_kept_up(ledger.acked, ledger.now);
-        self.toggled.extend(has_kept_up.then_some(row));
-        Ok(!has_kept_up)
+        paid.len() + slowed
     }
 }

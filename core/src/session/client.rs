@@ -1,34 +1,44 @@
 //! All that the server keeps for one session, and the steps that make its frame.
 
+use std::ops::Range;
+
 use purview_soa::BitSet;
 use smallvec::SmallVec;
 
 use super::admission::Queue;
 use super::budget::Scheduler;
+use super::choice::Choice;
 use super::compression::Compression;
-use super::congestion::CongestionWindow;
+use super::congestion::{self, CongestionWindow};
 use super::context::Context;
+use super::debts::Debt;
 use super::events::{Listener, Outbox};
 use super::gate::{Allowance, Gate};
 use super::ledger::Ledger;
-use super::link::Link;
+use super::link::{Clock, Link};
 use super::presence::{self, Decisions};
+use super::rates::Rates;
 use super::stats::SessionStats;
+use super::transfers::Transfers;
 use super::updates::Updates;
+use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row, Scene};
+use crate::log::Baselines;
 use crate::wire::{self, Basis, CHECKSUM, Envelope, Hello, Preamble};
 use crate::workers::{List, Scratch};
-use crate::{Budget, Config, Entity, Session, Tick, limits};
+use crate::{Budget, Config, Entity, Session, limits};
 
 #[derive(Debug)]
 pub(crate) struct Client {
     pub link: Link,
     pub interest: Interest,
     pub ledger: Ledger,
+    pub rates: Rates,
     queue: Queue,
     window: CongestionWindow,
     scheduler: Scheduler,
+    transfers: Transfers,
     outbox: Outbox,
     compression: Compression,
     pub budget: Option<Budget>,
@@ -39,20 +49,22 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(session: Session) -> Self {
-        let (link, ledger, queue, window, scheduler, outbox, compression, note, lost_own, stats) =
+    pub(super) fn new(session: Session, config: &Config) -> Self {
+        let (ledger, rates, queue, window, scheduler, transfers, outbox, compression, note, lost_own, stats) =
             Default::default();
-        let interest = Interest::new(session);
+        let (link, interest, budget) = (Link::new(session, config), Interest::new(session), None);
         Self {
             link,
             interest,
             ledger,
+            rates,
             queue,
             window,
             scheduler,
+            transfers,
             outbox,
             compression,
-            budget: None,
+            budget,
             note,
             lost_own,
             stats,
@@ -69,84 +81,134 @@ impl Client {
         self.budget.unwrap_or_else(|| config.budget())
     }
 
-    /// Reads its inbox, and opens an epoch if one is due.
-    pub(super) fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) {
-        self.stats =
-            SessionStats { bad_acks: self.link.begin_tick(Tick(tick.0 - 1)), ..SessionStats::default() };
-        let (acked, removals) = (self.link.acked_stamp(tick, now), &self.ledger.removals);
+    /// Reads its inbox, opens an epoch if one is due, and chooses its frame's basis. Gives how far back it reads.
+    pub(super) fn begin_tick(&mut self, clock: Clock, config: &Config) -> Baselines {
+        self.stats = SessionStats { bad_acks: self.link.read_inbox(clock.tick), ..SessionStats::default() };
+        let (acked, removals) = (clock.stamp(self.link.acked), &self.ledger.removals);
         let is_over_limit = removals.weight > limits::UNACKED_REMOVALS
             && removals.weight_after(acked) > limits::UNACKED_REMOVALS;
-        if self.link.needs_epoch(tick, is_over_limit, config) || self.outbox.is_overfull(acked) {
-            self.link.open_epoch(tick);
-            (self.ledger, self.queue, self.window, self.scheduler) = Default::default();
+        if self.link.needs_epoch(clock.tick, is_over_limit, config) || self.outbox.is_overfull(acked) {
+            self.link.open_epoch(clock.tick);
+            (self.ledger, self.rates, self.queue, self.window, self.scheduler, self.transfers) =
+                Default::default();
             self.interest.make_stale();
             self.outbox.acknowledge(acked);
             (self.stats.restarted, self.stats.events_dropped) = (true, self.outbox.acknowledge(Stamp::MAX));
         }
+        self.link.advance(clock.tick);
+
+        let least = clock.stamp(Some(self.link.least_basis()));
+        if self.rates.are_in_use() {
+            let least = least.min(self.ledger.least_baseline.max(clock.stamp(Some(self.link.opened))));
+            return Baselines { least, common: least };
+        }
+        Baselines { least, common: least.max(clock.stamp(self.link.basis())) }
     }
 
     /// Starts loading what its tick will read first.
     #[inline]
     pub(super) fn prefetch(&self, scene: Scene<'_>) {
         self.ledger.prefetch();
+        self.rates.prefetch();
         self.interest.viewers.iter().for_each(|viewer| viewer.prefetch(scene));
     }
 
     /// Makes this tick's frame, at the end of a buffer.
     pub(super) fn tick(&mut self, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
-        let (Scratch { arena, marks, compressor, .. }, scene, start) = (scratch, context.scene, frame.len());
-        let budget = self.budget(scene.config);
-        let end =
-            if budget.frame_bytes == 0 { usize::MAX } else { start + budget.frame_bytes as usize - CHECKSUM };
+        let (Scratch { arena, marks, stamps, compressor, .. }, scene) = (scratch, context.scene);
+        let (budget, start) = (self.budget(scene.config), frame.len());
+        let bytes = budget.frame_bytes as usize;
+        let end = if bytes == 0 { usize::MAX } else { start + bytes - CHECKSUM };
         let body = self.begin_frame(context, frame);
 
-        let mut decisions = presence::decide(context, &mut self.interest, &mut self.ledger, arena);
-        let Self { link, interest, ledger, window, scheduler, outbox, lost_own, .. } = self;
+        let has_rates = self.rates.are_in_use() || !scene.config.rates.is_empty();
+        let mut decisions = presence::decide(context, &mut self.interest, &mut self.ledger, has_rates, arena);
+        let Self { interest, ledger, outbox, lost_own, .. } = self;
         let listener =
             Listener { context, interest, ledger, lost_own, despawned: &decisions.removals.despawned };
         let events = outbox.collect(&listener, &mut decisions.free);
         lost_own.clear();
 
-        if link.is_congested {
-            decisions.free.extend_from_slice(&decisions.removals.resent);
-            window.shrink(context, interest, ledger, &decisions.free, marks, &mut decisions.removals.leavers);
+        let reserved = events.bytes + self.transfers.reserve(bytes) + self.scheduler.reserve(bytes);
+        self.write_removals(context, &mut decisions, end.saturating_sub(reserved), frame, marks);
+        if has_rates {
+            self.update_rates(context, &decisions, marks);
         }
-        ledger.remove(scene, &mut decisions.removals, marks, |gone, each| scheduler.debts.cancel(gone, each));
-        scheduler.review(context, &ledger.rows, &decisions.free, marks);
-        frame.extend_from_slice(ledger.removals.bytes());
-        self.stats.left = decisions.removals.leavers.len();
-
-        let reserved = events.bytes + ledger.room_for_forgets(scene.config.detached_cap as usize);
-        let room = end.saturating_sub(reserved + scheduler.reserve(budget.frame_bytes as usize));
-        let moved = self.write_entries(context, &mut decisions, budget, room, frame);
+        self.transfers.review(context, &self.interest, &self.ledger);
+        let reserved = reserved + self.ledger.room_for_forgets(scene.config.detached_cap as usize);
+        let moved = self.write_entries(context, &mut decisions, budget, end.saturating_sub(reserved), frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
-        self.write_updates(context, &moved, start..end, frame, marks);
+        self.write_updates(context, &moved, start..end, frame, stamps);
+        self.transfers.review(context, &self.interest, &self.ledger);
+        self.transfers.write(&self.ledger, end, bytes, frame);
 
-        (self.stats.present, self.stats.detached) = (self.ledger.present, self.ledger.detached.len());
-        if self.stats.held_back > 0 {
+        if self.stats.held_back > 0 || self.rates.are_in_use() {
             wire::mark_partial(&mut frame[start..]);
         }
         self.stats.raw_bytes = frame.len() - start + CHECKSUM;
         self.compression.apply(scene.config, compressor, frame, [start, body], self.stats.raw_bytes);
         wire::seal(frame, start);
-        self.stats.bytes = frame.len() - start;
+        self.finish_stats(frame.len() - start);
     }
 
     /// Drops what the client has acknowledged, and writes the frame up to its ops. Gives where its body starts.
     fn begin_frame(&mut self, context: &Context<'_>, frame: &mut Vec<u8>) -> usize {
-        let (world, step) = (context.scene.world, context.encoder.step);
-        let acked = self.link.acked_stamp(context.tick, world.now);
-        self.ledger.begin_tick(world.now, acked);
-        self.outbox.acknowledge(acked);
-        self.scheduler.debts.acks.add(acked);
+        let (Context { scene, encoder, clock, description, .. }, link) = (*context, &self.link);
+        if link.has_progressed {
+            self.rates.acknowledge(link.deliveries(clock), clock.now);
+        }
+        self.ledger.begin_tick(clock, link, &self.rates);
+        self.outbox.acknowledge(self.ledger.acked);
 
-        let hello = Hello { schema: context.fingerprint, step, up: world.up, first_event: self.outbox.first };
-        let basis = self.link.acked.map_or(Basis::Nothing(hello), |_| Basis::Acknowledged(world.now - acked));
-        Envelope::begin(frame, self.link.epoch, context.tick, step);
+        let (format, first_event) = (encoder.format, self.outbox.first);
+        let basis = match self.ledger.basis {
+            0 => Basis::Nothing(Hello { schema: description, format, up: scene.world.up, first_event }),
+            basis => Basis::Age(clock.now - basis),
+        };
+        Envelope::begin(frame, format, link.identity, link.epoch, clock.tick);
         let body = frame.len();
         Preamble { basis, note: &self.note }.write(frame);
         body
+    }
+
+    /// Writes the leaves and despawns. On a congested link, and in a frame that goes back, it first withdraws the entries in
+    /// flight that the window or the length `room` cannot hold.
+    fn write_removals(
+        &mut self,
+        context: &Context<'_>,
+        Decisions { removals, free, .. }: &mut Decisions<'_>,
+        room: usize,
+        frame: &mut Vec<u8>,
+        marks: &mut BitSet,
+    ) {
+        let Self { link, interest, ledger, window, scheduler, .. } = self;
+        if (link.is_congested && window.shrink(ledger)) || link.goes_back {
+            let room = room.saturating_sub(frame.len() + ledger.removals.after(ledger.basis).0.len());
+            let over_budget = if link.goes_back { congestion::excess_over(ledger, room) } else { 0 };
+            free.extend_from_slice(&removals.resent);
+            let count = window.excess(ledger).max(over_budget);
+            congestion::withdraw(context, interest, ledger, (count, free), marks, &mut removals.leavers);
+        }
+        let deliveries = ledger.deliveries;
+        ledger.remove(context.scene, removals, marks, |gone, each| {
+            scheduler.debts.cancel(gone, deliveries, each)
+        });
+        scheduler.review(context, &ledger.rows, free, marks);
+        frame.extend_from_slice(ledger.removals.after(ledger.basis).0);
+        self.stats.left = removals.leavers.len();
+    }
+
+    /// Finds the rate of each chunk, and gives a debt to each entity whose rate that changes.
+    fn update_rates(&mut self, context: &Context<'_>, decisions: &Decisions<'_>, marks: &mut BitSet) {
+        let Self { interest, ledger, rates, scheduler, .. } = self;
+        for (index, row, history) in rates.update(context, interest, ledger, &decisions.crossers, marks) {
+            if !ledger.rows.is_owed(row) && decisions.removals.resent.binary_search(&index).is_err() {
+                context.encoder.prefetch(index);
+                ledger.rows.extra_mut(row).owed |= row.bit();
+                scheduler.debts.to_review.push(Debt::new(index, history));
+            }
+        }
     }
 
     /// Writes the entries in flight, those that are free, and those that the budgets admit within the length `room`. Gives the
@@ -159,31 +221,41 @@ impl Client {
         room: usize,
         frame: &mut Vec<u8>,
     ) -> List<'a, Row> {
-        let Self { link, interest, ledger, queue, window, scheduler, stats, .. } = self;
+        let Self { link, interest, ledger, rates, queue, window, scheduler, transfers, stats, .. } = self;
         let (arena, start, present) = (free.bump(), frame.len(), ledger.present);
-        let (chunks, mut moved) = (context.scene.chunks, List::new_in(arena));
-        let steps_follow = ledger.acked != 0 && !scheduler.may_hold_back(budget);
+        let (Scene { chunks, config, .. }, mut moved) = (context.scene, List::new_in(arena));
+        let steps_follow = ledger.basis != 0 && !scheduler.may_hold_back(budget) && !rates.are_in_use();
         ledger.entries.write(context, steps_follow, frame, |address| moved.extend(ledger.rows.find(address)));
         let first_new = frame.len();
 
         let present_before =
-            if context.scene.config.margin > 0.0 { &*arena.alloc_slice_copy(&ledger.rows.held) } else { &[] };
+            if config.margin > 0.0 { &*arena.alloc_slice_copy(&ledger.rows.held) } else { &[] };
         let allowance = Allowance::UNLIMITED;
-        let mut gate =
-            Gate { context, interest, ledger, frame, allowance, moved, present_before, is_full: false };
+        let mut gate = Gate {
+            context,
+            interest,
+            ledger,
+            transfers,
+            frame,
+            allowance,
+            moved,
+            present_before,
+            is_full: false,
+        };
         free.sort_unstable();
         free.iter().for_each(|&index| gate.admit_lineage(index));
         removals.resent.iter().for_each(|&index| gate.resend(index));
 
         if !link.is_congested || window.bytes == usize::MAX {
             let within_window = start.saturating_add(window.bytes);
-            let is_starved = queue.is_starved(gate.ledger.now, gate.ledger.acked);
-            let may_overrun = (gate.frame.len() == start || is_starved) && scheduler.blocked == 0;
+            let is_starved = queue.is_starved(gate.ledger.now, gate.ledger.basis);
+            let has_pieces = config.has_protocol_2() && budget.frame_bytes != 0;
             gate.allowance = Allowance {
                 enter: budget.enter,
                 new: budget.new,
                 length: room.min(within_window),
-                may_overrun,
+                may_overrun: (gate.frame.len() == start || is_starved) && scheduler.blocked == 0,
+                longest: if has_pieces { budget.frame_bytes as usize / 3 } else { usize::MAX },
             };
             queue.admit(&mut gate);
             if gate.is_full && within_window < room && link.has_progressed {
@@ -202,28 +274,47 @@ impl Client {
         &mut self,
         context: &Context<'_>,
         moved: &List<'_, Row>,
-        bounds: std::ops::Range<usize>,
+        bounds: Range<usize>,
         frame: &mut Vec<u8>,
-        marks: &mut BitSet,
+        stamps: &mut SparseColumn<Stamp>,
     ) {
-        // Until a frame is acknowledged, every present entity has its entry in flight.
-        if self.ledger.acked == 0 {
+        let (budget, arena) = (self.budget(context.scene.config), moved.bump());
+        let Self { interest, ledger, rates, scheduler, transfers, stats, .. } = self;
+        // In a frame that builds on nothing, every present entity has its entry in flight.
+        if ledger.basis == 0 {
             return;
         }
-        let mut updates = Updates::new(context, &self.ledger, moved.bump());
+        let (mut updates, mut toggled) = (Updates::new(context, ledger, rates, arena), List::new_in(arena));
         moved.iter().for_each(|&row| updates.leave_out(row));
-        if !self.scheduler.debts.is_empty() {
+        if !scheduler.debts.is_empty() {
             updates.leave_out_debts();
         }
-        updates.pick_changes(marks);
-        let mut toggled = List::new_in(moved.bump());
-        self.scheduler.blocked = 0;
-        if self.scheduler.may_hold_back(self.budget(context.scene.config)) {
-            let Self { scheduler, interest, stats, .. } = self;
-            toggled.extend(scheduler.choose(&mut updates, interest, bounds, frame.len(), stats));
+        scheduler.blocked = 0;
+        if scheduler.may_hold_back(budget) {
+            let room =
+                bounds.end.saturating_sub(frame.len() + transfers.reserve(budget.frame_bytes as usize));
+            stamps.with(ledger.entries.after(ledger.least_baseline), |entered| {
+                updates.pick_changes(entered);
+                let mut choice = Choice::new(&mut updates, interest, rates, transfers, entered);
+                scheduler.choose(&mut choice, room, (budget.frame_bytes != 0).then(|| bounds.len()), stats);
+                toggled.extend_from_slice(&choice.toggled);
+            });
+        } else if updates.may_have_picks() {
+            let earliest = if rates.are_in_use() { ledger.least_baseline } else { ledger.basis };
+            stamps.with(ledger.entries.after(earliest), |entered| updates.pick_changes(entered));
         }
         updates.write(frame);
+
         drop(updates);
-        toggled.iter().for_each(|&row| self.ledger.rows.extra_mut(row).owed ^= row.bit());
+        toggled.iter().for_each(|&row| ledger.rows.extra_mut(row).owed ^= row.bit());
+    }
+
+    fn finish_stats(&mut self, bytes: usize) {
+        let Self { link, ledger, transfers, stats, .. } = self;
+        (stats.present, stats.detached, stats.bytes) = (ledger.present, ledger.detached.len(), bytes);
+        if link.identity.is_some() {
+            (stats.loss_per_thousand, stats.repeats) = (link.recovery.loss(), link.recovery.repeats);
+            (stats.went_back, stats.transfers) = (link.goes_back, transfers.len());
+        }
     }
 }

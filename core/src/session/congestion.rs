@@ -1,8 +1,8 @@
 //! Slows a load down when a client's frames do not get through.
 //!
-//! Every frame repeats the entries in flight, so on a narrow link a load can make frames so long that none arrives, and then
+//! A frame repeats the entries after its basis, so on a narrow link a load can make frames so long that none arrives, and then
 //! no ack ever shortens them. When acks keep coming and show no progress, the latest entries are withdrawn, and a window limits
-//! the bytes of entries in flight from then on.
+//! the bytes of entries in flight from then on. A frame that goes back withdraws those that its budget has no room for.
 
 use purview_soa::BitSet;
 
@@ -19,6 +19,10 @@ const LEAST: usize = 1000;
 
 /// The window grows by one part in so many for each tick in which it held an entry back and an ack showed progress.
 const GROWTH: usize = 64;
+
+/// About how many bytes a leave takes, and how many an entry may gain when it is encoded again.
+const LEAVE: usize = 3;
+const GROWTH_OF_ENTRY: usize = 2;
 
 #[derive(Debug)]
 pub(super) struct CongestionWindow {
@@ -37,56 +41,75 @@ impl CongestionWindow {
         self.bytes = self.bytes.saturating_add(self.bytes / GROWTH);
     }
 
-    /// Makes the window half of what is in flight, and adds the latest entries beyond it to the `leavers`. The `kept` entities
-    /// and their ancestors stay, and so does whatever is forced or has a present child.
-    #[cold]
-    pub fn shrink(
-        &mut self,
-        context: &Context<'_>,
-        interest: &Interest,
-        ledger: &mut Ledger,
-        kept: &[u32],
-        marks: &mut BitSet,
-        leavers: &mut List<'_, Leaver>,
-    ) {
-        let (scene, Ledger { rows, entries, .. }) = (context.scene, ledger);
-        let in_flight: usize = entries.latest_first().map(|(_, length)| length).sum();
-        if in_flight <= LEAST {
-            return;
+    /// Halves the window, or what is in flight if that is less. Tells whether so much was in flight that there is one.
+    pub fn shrink(&mut self, ledger: &Ledger) -> bool {
+        let in_flight: usize = ledger.entries.in_flight().map(|(_, length)| length).sum();
+        if in_flight > LEAST {
+            self.bytes = LEAST.max(in_flight.min(self.bytes) / 2);
         }
-        self.bytes = LEAST.max(in_flight / 2);
-        let mut rest = in_flight;
-        let count = entries.latest_first().take_while(|&(_, length)| {
-            let fits = rest - length >= self.bytes;
-            rest -= if fits { length } else { 0 };
-            fits
-        });
-        let count = count.count();
-        // Most of it is one large entity, which has to get through in any case.
-        if in_flight - rest < in_flight / 4 {
-            return;
-        }
-        kept.iter().flat_map(|&index| scene.chunks.lineage(index)).for_each(|(index, _)| marks.insert(index));
-        for (entry, _) in entries.latest_first().take(count).filter(|(entry, _)| entry.is_arrival) {
-            let (index, derived) = (entry.index, scene.chunks.derived(entry.index));
-            let Some(row) = rows.of(scene.chunks, index).filter(|row| row.is_in(&rows.held)) else {
-                continue;
-            };
-            let stays = marks.contains(index)
-                || derived.is(is::ANCHOR)
-                || interest.pinned(scene, index) == Some(Pinned::Forced)
-                || scene.world.tree.children(index).any(|child| rows.is_present(scene.chunks, child));
-            if !stays {
-                let (ordinal, access) = (derived.ordinal, rows.access(row));
-                leavers.push(Leaver { index, ordinal, access, baseline: 0 });
-                rows.extra_mut(row).set_access(row.bit(), Access::PUBLIC);
-                rows.held[row.word as usize] &= !row.bit();
-                rows.waiting[row.word as usize] |= row.bit();
-                rows.summarise(rows.list[row.subscription as usize], scene.chunks.get(derived.chunk));
-                // It loses the margin.
-                rows.make_row_stale(row);
-            }
-        }
-        marks.clear();
+        in_flight > LEAST
     }
+
+    /// How many of the latest entries lie wholly beyond the window.
+    pub fn excess(&self, ledger: &Ledger) -> usize {
+        let in_flight: usize = ledger.entries.in_flight().map(|(_, length)| length).sum();
+        let mut rest = in_flight;
+        let beyond = ledger.entries.in_flight().take_while(|&(_, length)| {
+            let is_beyond = rest - length >= self.bytes;
+            rest -= if is_beyond { length } else { 0 };
+            is_beyond
+        });
+        let count = beyond.count();
+        // If they are so few, most of it is one large entity, which has to get through in any case.
+        if in_flight - rest < in_flight / 4 { 0 } else { count }
+    }
+}
+
+/// How many of the latest entries must go for the others, and the leaves of those that go, to fit in `room`.
+pub(super) fn excess_over(ledger: &Ledger, room: usize) -> usize {
+    let mut needed: usize = ledger.entries.in_flight().map(|(_, length)| length + GROWTH_OF_ENTRY).sum();
+    let beyond = ledger.entries.in_flight().take_while(|&(_, length)| {
+        let is_over = needed > room;
+        needed = needed + LEAVE - (length + GROWTH_OF_ENTRY);
+        is_over
+    });
+    beyond.count()
+}
+
+/// Adds the entities of the latest `count` entries to the `leavers`. The `kept` entities and their ancestors stay, and so does
+/// whatever is forced or has a present child.
+#[cold]
+pub(super) fn withdraw(
+    context: &Context<'_>,
+    interest: &Interest,
+    Ledger { rows, entries, .. }: &mut Ledger,
+    (count, kept): (usize, &[u32]),
+    marks: &mut BitSet,
+    leavers: &mut List<'_, Leaver>,
+) {
+    let scene = context.scene;
+    kept.iter().flat_map(|&index| scene.chunks.lineage(index)).for_each(|(index, _)| marks.insert(index));
+    for (entry, _) in entries.in_flight().take(count).filter(|(entry, _)| entry.is_arrival) {
+        let (index, derived) = (entry.index, scene.chunks.derived(entry.index));
+        let Some(row) = rows.of(scene.chunks, index).filter(|row| row.is_in(&rows.held)) else {
+            continue;
+        };
+        let stays = marks.contains(index)
+            || derived.is(is::ANCHOR)
+            || interest.pinned(scene, index) == Some(Pinned::Forced)
+            || scene.world.tree.children(index).any(|child| rows.is_present(scene.chunks, child));
+        if !stays {
+            let (ordinal, access) = (derived.ordinal, rows.access(row));
+            leavers.push(Leaver { index, ordinal, access, baseline: 0 });
+            let flags = rows.extra_mut(row);
+            flags.set_access(row.bit(), Access::PUBLIC);
+            flags.owed &= !row.bit();
+            rows.held[row.word as usize] &= !row.bit();
+            rows.waiting[row.word as usize] |= row.bit();
+            rows.summarise(rows.list[row.subscription as usize], scene.chunks.get(derived.chunk));
+            // It loses the margin.
+            rows.make_row_stale(row);
+        }
+    }
+    marks.clear();
 }

@@ -1,6 +1,6 @@
 //! What every session reads in a tick.
 
-use crate::Tick;
+use super::link::Clock;
 use crate::interest::{Groups, Guarded, Scene};
 use crate::log::{Access, Encoder};
 
@@ -12,6 +12,7 @@ pub(crate) struct Context<'a> {
     pub hooks: &'a Guarded<'a>,
     /// The audiences that the schema's components have.
     pub audiences: Access,
-    pub fingerprint: u32,
-    pub tick: Tick,
+    /// The schema as a new epoch gives it.
+    pub description: &'a [u8],
+    pub clock: Clock,
 }

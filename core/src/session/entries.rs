@@ -1,7 +1,7 @@
-//! The entries that a client has not acknowledged. Every frame repeats them.
+//! The entries that a client has not acknowledged. Those after a frame's basis are *in flight*, and that frame repeats them.
 //!
-//! Until its entry is acknowledged, nothing is picked for an entity, since that could tell what it did while it was hidden. An
-//! entry is encoded once. If its entity only moves by steps, this tick's step follows it. After any other change it is encoded again
+//! Nothing is picked for an entity from before its entry, since that could tell what it did while it was hidden. An entry is
+//! encoded once. If its entity only moves by steps, this tick's step follows it. After any other change it is encoded again
 //! for each frame, and its components too if any has changed.
 
 use purview_soa::{BitSet, Buffer, prefetch, prefetch_slice};
@@ -9,13 +9,14 @@ use purview_soa::{BitSet, Buffer, prefetch, prefetch_slice};
 use super::context::Context;
 use crate::chunks::Address;
 use crate::ids::Stamp;
-use crate::log::{Access, Pick};
+use crate::log::{Access, Encoder, Pick};
+use crate::wire::{TransferId, write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     /// Its stored bytes were right in the last frame.
     Stored,
-    /// They were not.
+    /// They may not have been.
     Changing,
     /// Its entity has left, has despawned, or has a later entry.
     Cancelled,
@@ -30,6 +31,19 @@ pub(super) struct Entry {
     pub access: Access,
     /// Whether its entity was absent before. If not, it is sent again for a change of access.
     pub is_arrival: bool,
+    /// The client's buffer that has the whole entity as of `baseline`, if it came in pieces.
+    pub buffer: Option<u8>,
+}
+
+impl Entry {
+    /// Writes it as its entity is now, and gives how many of its bytes come before the components.
+    #[inline]
+    pub fn encode(self, encoder: &Encoder<'_>, frame: &mut Vec<u8>) -> usize {
+        let Self { index, baseline, access, .. } = self;
+        let Some(buffer) = self.buffer else { return encoder.entry(frame, index, baseline, access) };
+        write::assembled(frame, TransferId { buffer, age: encoder.world.now - baseline });
+        encoder.update(frame, Pick { index, baseline, access, stepped: false })
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,20 +62,24 @@ struct Item {
 pub(super) struct Entries {
     items: Buffer<Item>,
     bytes: Buffer<u8>,
+    /// Where those in flight start in each.
+    first_item: usize,
+    first_byte: usize,
 }
 
 impl Entries {
     #[inline]
     pub fn prefetch(&self) {
-        prefetch_slice(&self.items);
-        prefetch_slice(&self.bytes);
+        prefetch_slice(&self.items[self.items.len().saturating_sub(64).min(self.first_item)..]);
+        prefetch_slice(&self.bytes[self.first_byte..]);
     }
 
     /// Adds an entry of `length` bytes, which [`store`](Self::store) brings. Its components start after `head` of them.
     pub fn push(&mut self, entry: Entry, head: usize, length: usize) {
+        let state = if entry.buffer.is_some() { State::Changing } else { State::Stored };
         self.items.push(Item {
             entry,
-            state: State::Stored,
+            state,
             head: head as u8,
             stored: length as u32,
             length: length as u32,
@@ -77,45 +95,59 @@ impl Entries {
     /// The entities that have entered at the last tick, `now`.
     #[inline]
     pub fn arrivals(&self, now: Stamp) -> impl Iterator<Item = u32> + Clone + '_ {
-        let newest = self.latest_first().take_while(move |(entry, _)| entry.stamp == now);
+        let newest = self.in_flight().take_while(move |(entry, _)| entry.stamp == now);
         newest.filter(|(entry, _)| entry.is_arrival).map(|(entry, _)| entry.index)
     }
 
-    /// Drops the entries up to a tick. Call it once a tick.
+    /// Puts those after `basis` in flight. Those up to `least`, the earliest baseline of any chunk, may be dropped.
     #[inline]
-    pub fn acknowledge(&mut self, acked: Stamp) {
+    pub fn begin_tick(&mut self, basis: Stamp, least: Stamp) {
         self.items.trim();
         self.bytes.trim();
-        let acknowledged = self.items.iter().take_while(|item| item.entry.stamp <= acked);
-        let (count, length) =
-            acknowledged.fold((0, 0), |(count, sum), item| (count + 1, sum + item.stored as usize));
-        if count > 0 {
-            self.items.drain(..count);
+        while let Some(item) =
+            self.items[..self.first_item].last_mut().filter(|item| item.entry.stamp > basis)
+        {
+            item.state = if item.state == State::Cancelled { State::Cancelled } else { State::Changing };
+            (self.first_item, self.first_byte) =
+                (self.first_item - 1, self.first_byte - item.stored as usize);
+        }
+        while let Some(item) = self.items.get(self.first_item).filter(|item| item.entry.stamp <= basis) {
+            (self.first_item, self.first_byte) =
+                (self.first_item + 1, self.first_byte + item.stored as usize);
+        }
+        // Waiting until half can go keeps a late client from moving all of them in every tick.
+        if self.items.get(self.items.len() / 2).is_some_and(|item| item.entry.stamp <= least) {
+            let count = self.items.partition_point(|item| item.entry.stamp <= least);
+            let length: usize = self.items.drain(..count).map(|item| item.stored as usize).sum();
             self.bytes.drain(..length);
+            (self.first_item, self.first_byte) = (self.first_item - count, self.first_byte - length);
         }
     }
 
-    /// Each entry with its length in the last frame, the latest first.
-    pub fn latest_first(&self) -> impl Iterator<Item = (Entry, usize)> + Clone + '_ {
-        self.items
-            .iter()
-            .rev()
-            .filter(|item| item.state != State::Cancelled)
-            .map(|item| (item.entry, item.length as usize))
+    /// Each entry in flight with its length in the last frame that had it, the latest first.
+    pub fn in_flight(&self) -> impl Iterator<Item = (Entry, usize)> + Clone + '_ {
+        let items = self.items[self.first_item..].iter().rev();
+        items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry, item.length as usize))
     }
 
-    /// Cancels the entries of some entities, and tells `each` the index and the baseline of each.
-    pub fn cancel(&mut self, entities: &BitSet, mut each: impl FnMut(u32, Stamp)) {
-        for Item { entry, state, .. } in
-            self.items.iter_mut().filter(|item| entities.contains(item.entry.index))
-        {
+    /// The entities that have entered after a stamp, each with the stamp of its entry.
+    #[inline]
+    pub fn after(&self, stamp: Stamp) -> impl Iterator<Item = (u32, Stamp)> + Clone + '_ {
+        let items = self.items.iter().rev().take_while(move |item| item.entry.stamp > stamp);
+        items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry.index, item.entry.stamp))
+    }
+
+    /// Cancels the entries of some entities that came after `least`, and visits each.
+    pub fn cancel(&mut self, entities: &BitSet, least: Stamp, mut visit: impl FnMut(Entry)) {
+        let recent = self.items.iter_mut().rev().take_while(|item| item.entry.stamp > least);
+        for Item { entry, state, .. } in recent.filter(|item| entities.contains(item.entry.index)) {
             if std::mem::replace(state, State::Cancelled) != State::Cancelled {
-                each(entry.index, entry.baseline);
+                visit(*entry);
             }
         }
     }
 
-    /// Writes them all, and tells `moved` the address of each entity whose move of this tick is in its entry. With
+    /// Writes those in flight, and tells `moved` the address of each entity whose move of this tick is in its entry. With
     /// `steps_follow`, the frame will have every other step.
     pub fn write(
         &mut self,
@@ -124,25 +156,29 @@ impl Entries {
         frame: &mut Vec<u8>,
         mut moved: impl FnMut(Address),
     ) {
-        let (Context { scene, encoder, .. }, mut start, mut end) = (*context, 0, 0);
+        let (Context { scene, encoder, .. }, mut start, mut end) =
+            (*context, self.first_byte, self.first_byte);
+        let items = &mut self.items[self.first_item..];
         let is_undisturbed = |item: &Item| {
             let index = item.entry.index;
             item.state == State::Stored
                 && !scene.log.moves.disturbed.contains(index)
                 && (steps_follow || !scene.log.moves.moving.contains(index))
         };
-        let changing = self.items.iter().filter(|item| item.state == State::Changing);
+        let changing = items.iter().filter(|item| item.state == State::Changing);
         changing.for_each(|item| prefetch(encoder.record(item.entry.index)));
-        for item in self.items.iter_mut() {
+        for item in items {
             end += item.stored as usize;
             if is_undisturbed(item) {
                 continue;
             }
-            let Entry { index, stamp, baseline, access, .. } = item.entry;
-            let pick = |stepped| Pick { index, baseline: stamp, access, stepped };
+            let Entry { index, stamp, baseline, access, buffer, .. } = item.entry;
+            let has_changed = |stepped| {
+                buffer.is_some() || encoder.has_update(Pick { index, baseline: stamp, access, stepped })
+            };
             // This must rest only on what the session may read, though any write disturbs.
             if item.state != State::Cancelled
-                && !encoder.has_update(pick(steps_follow && scene.log.moves.of(index).is_step))
+                && !has_changed(steps_follow && scene.log.moves.of(index).is_step)
             {
                 (item.state, item.length) = (State::Stored, item.stored);
                 continue;
@@ -153,8 +189,8 @@ impl Entries {
             start = end;
             if item.state != State::Cancelled {
                 let before = frame.len();
-                if encoder.has_update(pick(true)) {
-                    encoder.entry(frame, index, baseline, access);
+                if has_changed(true) {
+                    item.entry.encode(&encoder, frame);
                 } else {
                     let components = &self.bytes[end - item.stored as usize + usize::from(item.head)..end];
                     encoder.entry_with(frame, index, baseline, components);

@@ -67,8 +67,8 @@ impl Outbox {
             }
             event.delivery == Delivery::Unreliable
         });
-        if !self.reliable.bytes().is_empty() {
-            new.bytes += SEQUENCE_BYTES + self.reliable.bytes().len();
+        if let (bytes @ [_, ..], _) = self.reliable.after(listener.ledger.basis) {
+            new.bytes += SEQUENCE_BYTES + bytes.len();
         }
         new
     }
@@ -81,9 +81,9 @@ impl Outbox {
         new: &NewEvents<'_>,
         frame: &mut Vec<u8>,
     ) -> usize {
-        if !self.reliable.bytes().is_empty() {
-            write::sequence(frame, self.first);
-            frame.extend_from_slice(self.reliable.bytes());
+        if let (bytes @ [_, ..], earlier) = self.reliable.after(ledger.basis) {
+            write::sequence(frame, self.first + earlier as u64);
+            frame.extend_from_slice(bytes);
         }
         let (world, mut count) = (context.scene.world, new.reliable);
         for event in new.unreliable.iter().map(|&number| &world.events.list[number as usize]) {

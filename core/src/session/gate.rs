@@ -1,7 +1,9 @@
 //! Lets entities into one frame, each after its ancestors, and charges the budgets for them.
 
 use super::context::Context;
+use super::entries::Entry;
 use super::ledger::Ledger;
+use super::transfers::{Purpose, Transfers};
 use crate::chunks::{Chunk, Member, NESTED, is};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
@@ -19,17 +21,20 @@ pub(super) struct Allowance {
     pub length: usize,
     /// Whether the next entry may pass that, because waiting would make no more room.
     pub may_overrun: bool,
+    /// An entry longer than this travels in pieces if it does not fit.
+    pub longest: usize,
 }
 
 impl Allowance {
     pub const UNLIMITED: Self =
-        Self { enter: u32::MAX, new: u32::MAX, length: usize::MAX, may_overrun: false };
+        Self { enter: u32::MAX, new: u32::MAX, length: usize::MAX, may_overrun: false, longest: usize::MAX };
 }
 
 pub(super) struct Gate<'a, 'b> {
     pub context: &'a Context<'a>,
     pub interest: &'a Interest,
     pub ledger: &'a mut Ledger,
+    pub transfers: &'a mut Transfers,
     pub frame: &'a mut Vec<u8>,
     pub allowance: Allowance,
     /// The rows whose move of this tick is in an entry.
@@ -95,14 +100,41 @@ impl Gate<'_, '_> {
         if !self.can_afford(is_new) {
             return false;
         }
-        let limit = if self.allowance.may_overrun { usize::MAX } else { self.allowance.length };
-        if !self.write((row, member), (baseline, access), limit) {
-            (self.allowance.enter, self.is_full) = (0, true);
+        let (index, Allowance { enter, new, length, may_overrun, longest }) =
+            (member.index(), self.allowance);
+        let mut entry = self.entry(index, baseline.unwrap_or(0), access, true);
+        let mut limit =
+            if may_overrun { length.max(self.frame.len().saturating_add(longest)) } else { length };
+        match self.transfers.of(index) {
+            Some(transfer) if transfer.has_arrived() => {
+                (entry.baseline, entry.buffer) = (transfer.made, Some(transfer.buffer));
+                // What it has done since cannot wait for pieces too, or it might never enter.
+                limit =
+                    if may_overrun || self.frame.len() + longest / 4 <= length { usize::MAX } else { length };
+            }
+            Some(_) if length != usize::MAX => return false,
+            _ => {}
+        }
+        if let Err(needed) = self.write((row, member), (entry, !is_new), limit) {
+            let (encoder, now) = (self.context.encoder, self.ledger.now);
+            let encode = |out: &mut Vec<u8>| _ = encoder.entry(out, index, 0, access);
+            if entry.buffer.is_some()
+                || needed <= longest
+                || !self.transfers.start(index, Purpose::Entry(access), now, encode)
+            {
+                (self.allowance.enter, self.is_full) = (0, true);
+            }
             return false;
         }
-        let Allowance { enter, new, length, .. } = self.allowance;
-        self.allowance =
-            Allowance { enter: enter - 1, new: new - u32::from(is_new), length, may_overrun: false };
+        if let Some(transfer) = self.transfers.of(index) {
+            transfer.applied = entry.buffer.map(|_| entry.stamp);
+        }
+        self.allowance = Allowance {
+            enter: enter - 1,
+            new: new - u32::from(is_new),
+            may_overrun: false,
+            ..self.allowance
+        };
         // From the next tick it has the margin, which may bring into view what is under it.
         if self.context.scene.config.margin > 0.0
             && chunk.words[row.slot as usize / 64].parents & row.bit() != 0
@@ -117,7 +149,8 @@ impl Gate<'_, '_> {
         let chunks = self.context.scene.chunks;
         if let Some(row) = self.ledger.rows.of(chunks, index) {
             let chunk = chunks.get(chunks.derived(index).chunk);
-            self.write((row, chunk.members[row.slot as usize]), (None, self.access(row, chunk)), usize::MAX);
+            let entry = self.entry(index, 0, self.access(row, chunk), false);
+            _ = self.write((row, chunk.members[row.slot as usize]), (entry, false), usize::MAX);
         }
     }
 
@@ -132,11 +165,19 @@ impl Gate<'_, '_> {
         Access::PUBLIC
     }
 
-    fn write(&mut self, (row, member): (Row, Member), basis: (Option<Stamp>, Access), limit: usize) -> bool {
-        let has_entered = self.ledger.enter(self.context, (row, member), basis, self.frame, limit);
-        if has_entered && self.context.scene.log.moves.moving.contains(member.index()) {
-            self.moved.push(row);
-        }
-        has_entered
+    #[inline]
+    fn entry(&self, index: u32, baseline: Stamp, access: Access, is_arrival: bool) -> Entry {
+        Entry { stamp: self.ledger.now, index, baseline, access, is_arrival, buffer: None }
+    }
+
+    fn write(
+        &mut self,
+        (row, member): (Row, Member),
+        entry: (Entry, bool),
+        limit: usize,
+    ) -> Result<(), usize> {
+        self.ledger.enter(self.context, (row, member), entry, self.frame, limit)?;
+        self.moved.extend(self.context.scene.log.moves.moving.contains(member.index()).then_some(row));
+        Ok(())
     }
 }

@@ -8,6 +8,9 @@ use purview_soa::{BitSet, Buffer};
 use super::context::Context;
 use super::detached::{Detached, Leaver};
 use super::entries::{Entries, Entry};
+use super::history::Deliveries;
+use super::link::{Clock, Link};
+use super::rates::Rates;
 use super::rows::Rows;
 use super::unacked::Unacked;
 use crate::Entity;
@@ -28,9 +31,13 @@ pub(super) struct Removals<'a> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
-    /// The tick under way or last made, and the last one acknowledged or 0.
+    /// The tick under way or last made, the last one acknowledged or 0, and the basis of its frame or 0.
     pub now: Stamp,
     pub acked: Stamp,
+    pub basis: Stamp,
+    /// The client has acknowledged every present entity as of this tick, but for those with a debt or a later entry.
+    pub least_baseline: Stamp,
+    pub(super) deliveries: Deliveries,
     pub present: usize,
     pub rows: Rows,
     pub detached: Detached,
@@ -48,9 +55,11 @@ impl Ledger {
         self.removals.prefetch();
     }
 
-    pub(super) fn begin_tick(&mut self, now: Stamp, acked: Stamp) {
-        (self.now, self.acked) = (now, acked);
-        self.entries.acknowledge(acked);
+    pub(super) fn begin_tick(&mut self, clock: Clock, link: &Link, rates: &Rates) {
+        let acked = clock.stamp(link.acked);
+        (self.now, self.acked, self.basis) = (clock.now, acked, clock.stamp(link.basis()));
+        (self.least_baseline, self.deliveries) = (rates.least_baseline(acked), link.deliveries(clock));
+        self.entries.begin_tick(self.basis, self.least_baseline);
         self.removals.acknowledge(acked);
         self.forgets.trim();
         let count = self.forgets.iter().take_while(|&&(stamp, _)| stamp <= acked).count();
@@ -62,24 +71,25 @@ impl Ledger {
         self.entries.arrivals(self.now)
     }
 
-    /// Writes an entity's entry and makes it present, unless that takes the frame past the length `limit`. If it is present
-    /// already it is sent whole. `baseline` is what [`Detached::baseline`] gives for it.
+    /// Writes an entity's entry and makes it present, unless that takes the frame past the length `limit`. Then it gives the
+    /// entry's length. If the entity is present already it is sent whole.
     #[inline]
     pub(super) fn enter(
         &mut self,
         context: &Context<'_>,
         (row, member): (Row, Member),
-        (baseline, access): (Option<Stamp>, Access),
+        (entry, was_detached): (Entry, bool),
         frame: &mut Vec<u8>,
         limit: usize,
-    ) -> bool {
-        let (index, start, word) = (member.index(), frame.len(), row.word as usize);
-        let head = context.encoder.entry(frame, index, baseline.unwrap_or(0), access);
+    ) -> Result<(), usize> {
+        let (access, start, word) = (entry.access, frame.len(), row.word as usize);
+        let head = entry.encode(&context.encoder, frame);
+        let length = frame.len() - start;
         if frame.len() > limit {
             frame.truncate(start);
-            return false;
+            return Err(length);
         }
-        if baseline.is_some() {
+        if was_detached {
             self.detached.remove(member.ordinal);
         }
         if access != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
@@ -89,13 +99,11 @@ impl Ledger {
             }
             flags.set_access(row.bit(), access);
         }
-        let is_arrival = !row.is_in(&self.rows.held);
         self.rows.held[word] |= row.bit();
         self.rows.waiting[word] &= !row.bit();
-        self.present += usize::from(is_arrival);
-        let entry = Entry { stamp: self.now, index, baseline: baseline.unwrap_or(0), access, is_arrival };
-        self.entries.push(entry, head, frame.len() - start);
-        true
+        self.present += usize::from(entry.is_arrival);
+        self.entries.push(entry, head, length);
+        Ok(())
     }
 
     /// Detaches the leavers, drops what has despawned, and cancels the entries of all the removals. `cancel_others` does that
@@ -108,16 +116,19 @@ impl Ledger {
         cancel_others: impl FnOnce(&BitSet, &mut dyn FnMut(u32, Stamp)),
     ) {
         let arena = leavers.bump();
-
         let mut indices = List::from_iter_in(leavers.iter().map(|leaver| leaver.index), arena);
         if !(leavers.is_empty() && despawned.is_empty() && resent.is_empty()) {
             let mut baselines = List::new_in(arena);
             marks.with([&indices[..], despawned, resent].into_iter().flatten().copied(), |gone| {
                 let mut set_baseline = |index: u32, baseline: Stamp| baselines.push((index, baseline));
-                self.entries.cancel(gone, &mut set_baseline);
+                self.entries.cancel(gone, self.least_baseline, |entry| {
+                    let before = if entry.buffer.is_some() { 0 } else { entry.baseline };
+                    set_baseline(entry.index, if entry.stamp <= self.acked { entry.stamp } else { before });
+                });
                 cancel_others(gone, &mut set_baseline);
             });
             baselines.sort_unstable();
+            baselines.dedup_by_key(|&mut (index, _)| index);
             for leaver in leavers.iter_mut().take(if baselines.is_empty() { 0 } else { usize::MAX }) {
                 let found = baselines.binary_search_by_key(&leaver.index, |&(index, _)| index);
                 leaver.baseline = found.map_or(leaver.baseline, |at| baselines[at].1);
@@ -150,14 +161,19 @@ impl Ledger {
     /// About as many bytes as [`forget`](Self::forget) will write.
     #[inline]
     pub(super) fn room_for_forgets(&self, cap: usize) -> usize {
-        match self.forgets.len() + self.detached.len().saturating_sub(cap) {
+        match self.forgets_in_flight().len() + self.detached.len().saturating_sub(cap) {
             0 => 0,
             count => 4 + 5 * count,
         }
     }
 
+    #[inline]
+    fn forgets_in_flight(&self) -> &[(Stamp, Entity)] {
+        &self.forgets[self.forgets.partition_point(|&(stamp, _)| stamp <= self.basis)..]
+    }
+
     /// Forgets the entities that left first until no more than the cap are detached, and gives their number. Writes every
-    /// forget that is not acknowledged, but for those whose entity has entered again.
+    /// forget after the basis, but for those whose entity has entered again.
     pub(super) fn forget(&mut self, scene: Scene<'_>, marks: &mut BitSet, frame: &mut Vec<u8>) -> usize {
         if !self.forgets.is_empty() && self.arrivals().next().is_some() {
             let arrivals = self.entries.arrivals(self.now);
@@ -170,7 +186,7 @@ impl Ledger {
         let excess = self.detached.len().saturating_sub(scene.config.detached_cap as usize);
         let oldest = (0..excess).filter_map(|_| self.detached.forget_oldest(&scene.chunks.ordinals));
         self.forgets.extend(oldest.map(|index| (self.now, scene.world.entity(index))));
-        write::forgets(frame, self.forgets.iter().map(|&(_, entity)| entity));
+        write::forgets(frame, self.forgets_in_flight().iter().map(|&(_, entity)| entity));
         excess
     }
 }

@@ -20,6 +20,18 @@ pub(super) struct Decisions<'a> {
     pub removals: Removals<'a>,
     /// The entities that enter whatever the budgets, with their ancestors, unless they are present.
     pub free: List<'a, u32>,
+    /// They are listed only while there are rates.
+    pub crossers: List<'a, Crosser>,
+}
+
+/// An entity that was present, and has crossed into another of the session's chunks or been edited.
+#[derive(Clone, Copy)]
+pub(super) struct Crosser {
+    pub index: u32,
+    pub row: Row,
+    /// The chunk that it was in.
+    pub from: u32,
+    pub is_edited: bool,
 }
 
 /// Brings a session's subscriptions up to date, and takes the present bits from what is no longer wanted.
@@ -27,6 +39,7 @@ pub(super) fn decide<'a>(
     context: &Context<'_>,
     interest: &mut Interest,
     ledger: &mut Ledger,
+    has_rates: bool,
     arena: &'a Bump,
 ) -> Decisions<'a> {
     let Context { scene, groups, hooks, .. } = *context;
@@ -38,7 +51,7 @@ pub(super) fn decide<'a>(
         despawned: List::with_capacity_in(departed.len(), arena),
         resent: List::new_in(arena),
     };
-    let decisions = Decisions { removals, free: List::new_in(arena) };
+    let decisions = Decisions { removals, free: List::new_in(arena), crossers: List::new_in(arena) };
     let (edited, changes) = (List::new_in(arena), List::with_capacity_in(64, arena));
     let mut pass = Pass { context, interest, ledger, decisions, edited, changes };
     let pins =
@@ -53,7 +66,7 @@ pub(super) fn decide<'a>(
         departed.set_extra(flags);
     }
     let has_resubscribed = pass.subscribe(&advance, &departed, &pins);
-    departed.iter().for_each(|departed| pass.put_back(departed));
+    departed.iter().for_each(|departed| pass.put_back(departed, has_rates));
     pins.iter().for_each(|&(index, rule)| pass.pin(index, rule));
 
     let vetoes = RefCell::new(List::new_in(arena));
@@ -138,16 +151,25 @@ impl Pass<'_, '_> {
 
     /// Follows an entity to its new row. If it is present and has none, it has despawned or it leaves.
     #[inline]
-    fn put_back(&mut self, departed: &Departed) {
+    fn put_back(&mut self, departed: &Departed, has_rates: bool) {
         let index = departed.departure.index;
         let (row, removals) = (self.ledger.rows.put_back(departed), &mut self.decisions.removals);
         match row {
             _ if !departed.held => {}
-            Some(row) => self.edited.extend(departed.departure.edited.then_some((index, row))),
+            Some(row) => {
+                let (from, is_edited) = (departed.from, departed.departure.edited);
+                self.edited.extend(is_edited.then_some((index, row)));
+                self.decisions.crossers.extend(has_rates.then_some(Crosser { index, row, from, is_edited }));
+            }
             None if departed.departure.to.is_none() => removals.despawned.push(index),
             None => {
                 let (ordinal, access) = (departed.departure.ordinal, departed.extra::<Flags>().access(1));
-                removals.leavers.push(Leaver { index, ordinal, access, baseline: self.ledger.acked });
+                removals.leavers.push(Leaver {
+                    index,
+                    ordinal,
+                    access,
+                    baseline: self.ledger.least_baseline,
+                });
             }
         }
     }
@@ -274,14 +296,15 @@ impl Pass<'_, '_> {
 
     /// Also starts loading a few of the entities that have come into view, which will enter in this tick.
     fn list_leavers(&mut self) {
-        let (Ledger { detached, acked, .. }, leavers) = (&*self.ledger, &mut self.decisions.removals.leavers);
+        let (Ledger { detached, least_baseline, .. }, leavers) =
+            (&*self.ledger, &mut self.decisions.removals.leavers);
         for &Change { members, leaving, arriving, owner, team } in &self.changes {
             for bit in ones(leaving) {
                 let (member, access) =
                     (members[bit], Access::new(owner >> bit & 1 != 0, team >> bit & 1 != 0));
                 detached.prefetch(member.ordinal);
                 let (index, ordinal) = (member.index(), member.ordinal);
-                leavers.push(Leaver { index, ordinal, access, baseline: *acked });
+                leavers.push(Leaver { index, ordinal, access, baseline: *least_baseline });
             }
             for member in ones(arriving).take(4).map(|bit| members[bit]) {
                 self.context.encoder.prefetch(member.index());

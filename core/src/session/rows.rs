@@ -85,6 +85,23 @@ impl Rows {
         self.flags(row).access(row.bit())
     }
 
+    #[inline]
+    pub fn is_owed(&self, row: Row) -> bool {
+        self.flags(row).owed & row.bit() != 0
+    }
+
+    /// The present entities of one subscription, with their rows.
+    pub fn present_in<'a>(
+        &'a self,
+        chunks: &'a Chunks,
+        subscription: usize,
+    ) -> impl Iterator<Item = (u32, Row)> + 'a {
+        let members = &chunks.get(self.list[subscription].chunk).members;
+        let words = self.held[self.list[subscription].words()].iter().zip((0..).step_by(64));
+        let slots = words.flat_map(|(&bits, first)| purview_soa::ones(bits).map(move |bit| first + bit));
+        slots.map(move |slot| (members[slot].index(), self.row(subscription, slot as u32)))
+    }
+
     /// Notes what a subscription has after its bits have changed.
     #[inline]
     pub fn summarise(&mut self, subscription: Subscription, chunk: &Chunk) {

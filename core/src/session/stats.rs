@@ -33,4 +33,13 @@ pub struct SessionStats {
     pub restarted: bool,
     /// Acks from the [`Inbox`](crate::Inbox) that were refused.
     pub bad_acks: usize,
+    /// Of a thousand frames, how many its client has lost lately. A run of losses counts as one. This and the fields below
+    /// are for protocol 2.
+    pub loss_per_thousand: u32,
+    /// In how many more frames a change rides, to make up for that loss.
+    pub repeats: u32,
+    /// Whether the frame went back to the last ack, because the client had a gap or no ack came in time.
+    pub went_back: bool,
+    /// Entries and updates that are travelling in pieces.
+    pub transfers: usize,
 }

@@ -5,12 +5,13 @@ use purview_soa::Slots;
 use super::client::Client;
 use super::context::Context;
 use super::frames::FrameStore;
+use super::link::Clock;
 use crate::column::put;
 use crate::ids::Stamp;
 use crate::interest::Groups;
 use crate::log::Baselines;
 use crate::workers::{Workers, locality};
-use crate::{Config, Error, Group, Result, Session, Tick, limits};
+use crate::{Config, Error, Group, Result, Session, limits};
 
 /// What only the latest one in so many sessions lacks is not worth keeping encoded.
 const FEW_LATE: usize = 16;
@@ -39,11 +40,11 @@ impl Default for Sessions {
 }
 
 impl Sessions {
-    pub fn connect(&mut self) -> Result<Session> {
+    pub fn connect(&mut self, config: &Config) -> Result<Session> {
         let session =
             Session(self.slots.insert().ok_or(Error::Limit { what: "sessions", limit: limits::SESSIONS })?);
         put(&mut self.positions, session.index(), self.clients.len());
-        self.clients.push(Client::new(session));
+        self.clients.push(Client::new(session, config));
         Ok(session)
     }
 
@@ -80,17 +81,18 @@ impl Sessions {
     }
 
     /// Reads the inboxes, and opens the epochs that are due.
-    pub fn begin_tick(&mut self, tick: Tick, now: Stamp, config: &Config) -> Baselines {
+    pub fn begin_tick(&mut self, clock: Clock, config: &Config) -> Baselines {
+        let mut least = clock.now;
         self.baselines.clear();
         for client in &mut self.clients {
-            client.begin_tick(tick, now, config);
-            self.baselines.push(client.link.least_baseline(tick, now));
+            let baselines = client.begin_tick(clock, config);
+            least = least.min(baselines.least);
+            self.baselines.push(baselines.common);
         }
-        if self.baselines.is_empty() {
-            return Baselines { least: now, common: now };
-        }
-        let (earlier, &mut common, _) = self.baselines.select_nth_unstable(self.clients.len() / FEW_LATE);
-        Baselines { least: earlier.iter().fold(common, |least, &each| least.min(each)), common }
+        let few = self.clients.len() / FEW_LATE;
+        let common =
+            if self.baselines.is_empty() { clock.now } else { *self.baselines.select_nth_unstable(few).1 };
+        Baselines { least, common }
     }
 
     pub fn make_frames(&mut self, context: &Context<'_>, workers: &Workers) {

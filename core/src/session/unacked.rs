@@ -1,4 +1,4 @@
-//! Ops that are encoded once, and copied into every frame until the client acknowledges them.
+//! Ops that are encoded once, and kept until the client acknowledges them. A frame copies those after its basis.
 
 use purview_soa::{Buffer, prefetch_slice};
 
@@ -21,9 +21,13 @@ pub(super) struct Unacked {
 }
 
 impl Unacked {
+    /// The bytes of the batches after a tick, and how many batches come before them.
     #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    pub fn after(&self, basis: Stamp) -> (&[u8], usize) {
+        let later = self.batches.iter().rev().take_while(|batch| batch.stamp > basis);
+        let (count, length) =
+            later.fold((0, 0), |(count, sum), batch| (count + 1, sum + batch.length as usize));
+        (&self.bytes[self.bytes.len() - length..], self.batches.len() - count)
     }
 
     #[inline]

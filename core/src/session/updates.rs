@@ -1,14 +1,16 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
 use bumpalo::Bump;
-use purview_soa::{BitSet, ones};
+use purview_soa::ones;
 
 use super::context::Context;
 use super::ledger::Ledger;
+use super::rates::{Rates, Turn};
 use crate::chunks::PageSlot;
+use crate::column::SparseColumn;
+use crate::ids::Stamp;
 use crate::interest::{Row, SubscribedPage};
 use crate::log::{Access, Encoded, Key, Listed, Lists, PageRows, Pick, Stretch};
-
 use crate::workers::List;
 
 /// An entity's update, other than a step.
@@ -23,7 +25,10 @@ pub(super) enum Picked {
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
     pub ledger: &'a Ledger,
-    /// The rows whose moves of this tick are copied, with a word for each of the session's, and one more that is zero.
+    /// The chunks that are updated in this tick, and all of them by page.
+    turns: List<'a, Turn>,
+    due: &'a [u64],
+    /// The rows of those chunks whose moves of this tick are copied, with a word for each of the session's, and one more that is zero.
     pub copied: &'a mut [u64],
     /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
     partial: &'a mut [u64],
@@ -34,11 +39,15 @@ pub(super) struct Updates<'a> {
 impl<'a> Updates<'a> {
     /// Starts with the moves of all present entities.
     #[inline]
-    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, arena: &'a Bump) -> Self {
+    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, rates: &Rates, arena: &'a Bump) -> Self {
+        let (mut turns, due) =
+            (List::with_capacity_in(16, arena), arena.alloc_slice_fill_copy(ledger.rows.pages.len(), 0));
+        rates.list_turns(ledger, &mut turns);
+        turns.iter().for_each(|turn| due[turn.page] |= turn.chunks);
         let copied = arena.alloc_slice_fill_copy(ledger.rows.held.len() + 1, 0);
         copied[..ledger.rows.held.len()].copy_from_slice(&ledger.rows.held);
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
-        Self { context, ledger, copied, partial, picks: List::new_in(arena) }
+        Self { context, ledger, turns, due, copied, partial, picks: List::new_in(arena) }
     }
 
     /// Takes a row's move out of the frame. Nothing is picked for it after that.
@@ -90,13 +99,17 @@ impl<'a> Updates<'a> {
         self.context.scene.log.moves.in_page(page).get(subscription.position())
     }
 
+    /// The rows of some chunks of a page.
     #[inline]
-    fn page_rows(&self, page: &SubscribedPage) -> PageRows {
-        let subscriptions = &self.ledger.rows.list[page.all()];
-        PageRows::new(subscriptions.iter().map(|each| (each.position(), each.words().start)))
+    fn page_rows(&self, page: &SubscribedPage, chunks: u64) -> PageRows {
+        let list = &self.ledger.rows.list;
+        if chunks == page.set.chunks {
+            return PageRows::new(list[page.all()].iter().map(|each| (each.position(), each.words().start)));
+        }
+        PageRows::new(page.subscriptions(chunks).map(|at| (list[at].position(), list[at].words().start)))
     }
 
-    /// The lists that may have a change after the last ack in the chunks which `among` gives, each with its page.
+    /// For each turn, the lists that may have a change after its baseline in those of its chunks which `among` gives.
     #[inline]
     fn changed<V: Copy + Default>(
         &self,
@@ -104,28 +117,29 @@ impl<'a> Updates<'a> {
         among: impl Fn(&SubscribedPage) -> u64,
     ) -> List<'a, (usize, &'a [Listed<V>])> {
         let mut changed = List::new_in(self.picks.bump());
-        for (at, page) in self.ledger.rows.pages.iter().enumerate() {
-            lists.each(page.set.number, among(page), self.ledger.acked, |list| changed.push((at, list)));
+        for (at, &Turn { page, chunks, baseline }) in self.turns.iter().enumerate() {
+            let page = &self.ledger.rows.pages[page];
+            lists.each(page.set.number, chunks & among(page), baseline, |list| changed.push((at, list)));
         }
         changed
     }
 
-    /// Visits the entities that some lists name after the last ack, if they are in `copied`, with the page and the word of each.
-    /// The latest come first, so that the order does not depend on the others in a batch.
+    /// Visits the entities that some lists name after the baselines of their turns, if they are in `copied`, with the turn and
+    /// the word of each. The latest come first, so that the order does not depend on the others in a batch.
     #[inline(always)]
     fn each_listed<V>(
         &mut self,
         lists: &[(usize, &[Listed<V>])],
-        mut visit: impl FnMut(&mut Self, &Listed<V>, usize, usize),
+        mut visit: impl FnMut(&mut Self, &Listed<V>, Turn, usize),
     ) {
-        let acked = self.ledger.acked;
-        for in_page in lists.chunk_by(|a, b| a.0 == b.0) {
-            let page_rows = self.page_rows(&self.ledger.rows.pages[in_page[0].0]);
-            for &(page, list) in in_page {
-                for batch in list.rchunks(64).take_while(|batch| batch[batch.len() - 1].0.stamp > acked) {
-                    for at in ones(page_rows.find(batch, acked, self.copied)) {
+        for in_turn in lists.chunk_by(|a, b| a.0 == b.0) {
+            let turn @ Turn { page, chunks, baseline } = self.turns[in_turn[0].0];
+            let page_rows = self.page_rows(&self.ledger.rows.pages[page], chunks);
+            for &(_, list) in in_turn {
+                for batch in list.rchunks(64).take_while(|batch| batch[batch.len() - 1].0.stamp > baseline) {
+                    for at in ones(page_rows.find(batch, baseline, self.copied)) {
                         let listed = &batch[batch.len() - 1 - at];
-                        visit(self, listed, page, page_rows.word(listed.1.0));
+                        visit(self, listed, turn, page_rows.word(listed.1.0));
                     }
                 }
             }
@@ -138,83 +152,89 @@ impl<'a> Updates<'a> {
         Row { subscription: subscription as u32, slot: slot.slot(), word: word as u32 }
     }
 
-    /// Picks each of its rows that has changed since the last ack in more than this tick's move, unless it has an entry.
-    #[inline(never)]
-    pub fn pick_changes(&mut self, marks: &mut BitSet) {
-        let (log, &Ledger { ref rows, ref entries, acked, .. }) = (self.context.scene.log, self.ledger);
-        let (changes, secrets) = (self.changed(&log.changes, |page| page.set.chunks), self.secret_changes());
-        if changes.is_empty() && secrets.is_empty() {
-            return;
-        }
-        self.picks.reserve(256);
-        let has_secrets = self.context.audiences != Access::PUBLIC;
-        marks.with(entries.latest_first().map(|(entry, _)| entry.index), |entering| {
-            self.each_listed(
-                &changes,
-                #[inline(always)]
-                |this, &(key, (slot, ref listing)), page, word| {
-                    if entering.contains(key.index) {
-                        return;
-                    }
-                    let is_public = !has_secrets
-                        || rows.pages[page].flagged >> slot.position() & 1 == 0
-                        || rows.extra[word].access(1 << (slot.slot() % 64)) == Access::PUBLIC;
-                    match listing.get(key.stamp - acked).filter(|_| is_public) {
-                        Some(encoded) => {
-                            log.writes.prefetch(encoded);
-                            this.copied[word] &= !(u64::from(listing.has_move) << (slot.slot() % 64));
-                            this.partial[page] |= u64::from(listing.has_move) << slot.position();
-                            this.picks.push(Picked::Shared(key.index, encoded));
-                        }
-                        None => this.pick(key.index, this.row(slot, page, word)),
-                    }
-                },
-            );
-            for &(index, row) in secrets.iter().filter(|&&(index, _)| !entering.contains(index)) {
-                self.pick(index, row);
-            }
-        });
+    /// Whether any of its chunks may have changed in more than this tick's moves.
+    #[inline]
+    pub fn may_have_picks(&self) -> bool {
+        let (log, pages) = (self.context.scene.log, &self.ledger.rows.pages);
+        self.turns.iter().any(|&Turn { page, chunks, baseline }| {
+            let page = &pages[page];
+            log.changes.may_have(page.set.number, chunks, baseline)
+                || log.secrets.may_have(page.set.number, chunks & page.flagged, baseline)
+        })
     }
 
-    /// The entities of which it reads a secret that has changed, and that are not listed for any other change. They are sorted
-    /// by index, because their lists are in the order of writes that the session may not all read.
-    fn secret_changes(&mut self) -> List<'a, (u32, Row)> {
-        let (Context { scene, encoder, .. }, &Ledger { ref rows, acked, .. }) = (self.context, self.ledger);
-        let lists = self.changed(&scene.log.secrets, |page| page.set.chunks & page.flagged);
+    /// Picks each of its rows that has changed since its baseline in more than this tick's move, unless it has an entry in flight.
+    /// `entered` has the stamp of each entry that is later than some chunk's baseline.
+    #[inline(never)]
+    pub fn pick_changes(&mut self, entered: &SparseColumn<Stamp>) {
+        let (log, &Ledger { ref rows, basis, .. }) = (self.context.scene.log, self.ledger);
+        let (changes, secrets) = (self.changed(&log.changes, |_| u64::MAX), self.secret_changes(entered));
+        self.picks.reserve(256);
+        let has_secrets = self.context.audiences != Access::PUBLIC;
+        self.each_listed(
+            &changes,
+            #[inline(always)]
+            |this, &(key, (slot, ref listing)), Turn { page, baseline, .. }, word| {
+                let baseline = entered.get(key.index).map_or(baseline, |entered| entered.max(baseline));
+                if baseline > basis || key.stamp <= baseline {
+                    return;
+                }
+                let is_public = !has_secrets
+                    || rows.pages[page].flagged >> slot.position() & 1 == 0
+                    || rows.extra[word].access(1 << (slot.slot() % 64)) == Access::PUBLIC;
+                match listing.get(key.stamp - baseline).filter(|_| is_public) {
+                    Some(encoded) => {
+                        log.writes.prefetch(encoded);
+                        this.copied[word] &= !(u64::from(listing.has_move) << (slot.slot() % 64));
+                        this.partial[page] |= u64::from(listing.has_move) << slot.position();
+                        this.picks.push(Picked::Shared(key.index, encoded));
+                    }
+                    None => this.pick(key.index, this.row(slot, page, word), baseline),
+                }
+            },
+        );
+        secrets.iter().for_each(|&(index, row, baseline)| self.pick(index, row, baseline));
+    }
+
+    /// The entities of which it reads a secret that has changed, and that are not listed for any other change, with their
+    /// baselines. They are sorted by index, because their lists are in the order of writes that the session may not all read.
+    fn secret_changes(&mut self, entered: &SparseColumn<Stamp>) -> List<'a, (u32, Row, Stamp)> {
+        let (Context { scene, encoder, .. }, &Ledger { ref rows, basis, .. }) = (self.context, self.ledger);
+        let lists = self.changed(&scene.log.secrets, |page| page.flagged);
         let mut secrets = List::new_in(lists.bump());
-        self.each_listed(&lists, |this, &(Key { index, .. }, (slot, ())), page, word| {
-            let row = this.row(slot, page, word);
+        self.each_listed(&lists, |this, &(Key { index, .. }, (slot, ())), turn, word| {
+            let (row, baseline) =
+                (this.row(slot, turn.page, word), turn.baseline.max(entered.get(index).unwrap_or(0)));
             if rows.access(row) != Access::PUBLIC
-                && encoder.record(index).listed <= acked
-                && encoder.reads_change(index, acked, rows.access(row))
+                && (encoder.record(index).listed..=basis).contains(&baseline)
+                && encoder.reads_change(index, baseline, rows.access(row))
             {
-                secrets.push((index, row));
+                secrets.push((index, row, baseline));
             }
         });
-        secrets.sort_unstable_by_key(|&(index, _)| index);
+        secrets.sort_unstable_by_key(|&(index, ..)| index);
         secrets
     }
 
     /// A step stays in its stretch. Any other move is shorter as part of the pick.
     #[inline(never)]
-    fn pick(&mut self, index: u32, row: Row) {
+    fn pick(&mut self, index: u32, row: Row, baseline: Stamp) {
         let Context { scene, encoder, .. } = self.context;
         let op = scene.log.moves.of(index);
         if op.length != 0 && !op.is_step {
             self.leave_out(row);
         }
         encoder.prefetch(index);
-        let (baseline, access) = (self.ledger.acked, self.access(row));
-        self.picks.push(Picked::Own(Pick { index, baseline, access, stepped: op.is_step }));
+        self.picks.push(Picked::Own(Pick { index, baseline, access: self.access(row), stepped: op.is_step }));
     }
 
-    /// Visits each subscription in whose chunk anything has moved, with its stretch and its rows.
+    /// Visits each subscription that has its turn and in whose chunk anything has moved, with its stretch and its rows.
     #[inline(always)]
     fn each_stretch(&self, mut visit: impl FnMut(usize, Stretch<'a>, &[u64])) {
         let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
-        for page in &rows.pages {
+        for (page, &due) in rows.pages.iter().zip(self.due) {
             let stretches = moves.in_page(page.set.number);
-            for at in page.subscriptions(stretches.chunks()) {
+            for at in page.subscriptions(stretches.chunks() & due) {
                 visit(at, stretches.get(rows.list[at].position()), &self.copied[rows.list[at].words()]);
             }
         }
@@ -238,10 +258,10 @@ impl<'a> Updates<'a> {
                 self.context.encoder.prefetch_components(pick.index);
             }
         }
-        for (page, &partial) in self.ledger.rows.pages.iter().zip(&*self.partial) {
+        for ((page, &partial), &due) in self.ledger.rows.pages.iter().zip(&*self.partial).zip(self.due) {
             let (stretches, rows) =
-                (self.context.scene.log.moves.in_page(page.set.number), || self.page_rows(page));
-            stretches.copy([page.set.chunks, partial], rows, self.copied, self.picks.bump(), frame);
+                (self.context.scene.log.moves.in_page(page.set.number), || self.page_rows(page, due));
+            stretches.copy([due, partial], rows, self.copied, self.picks.bump(), frame);
         }
         for &picked in &self.picks {
             match picked {

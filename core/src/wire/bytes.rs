@@ -36,7 +36,7 @@ pub(super) fn zigzag(value: i32) -> u32 {
 }
 
 #[inline(always)]
-fn unzigzag(value: u32) -> i32 {
+pub(super) fn unzigzag(value: u32) -> i32 {
     (value >> 1) as i32 ^ -((value & 1) as i32)
 }
 
@@ -83,6 +83,14 @@ impl ShortWriter<'_> {
         }
         let (word, length) = varint(value);
         self.low_bytes(word, length);
+    }
+
+    pub fn long(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.low_bytes(value & 0x7f | 0x80, 1);
+            value >>= 7;
+        }
+        self.low_bytes(value, 1);
     }
 }
 

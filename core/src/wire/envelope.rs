@@ -4,12 +4,25 @@ use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, 
 
 use super::bytes::put_long;
 use super::checksum::checked;
-use super::{Reader, Step, VERSION};
-use crate::{FrameError, Tick, Up, limits};
+use super::format::WIDEST_OFFSET;
+use super::{Format, Protocol, Reader};
+use crate::{FrameError, Tick, limits};
 
 const ROUNDED: u8 = 1;
 const COMPRESSED: u8 = 2;
 const PARTIAL: u8 = 4;
+/// From protocol 2, like the next.
+const ROUNDED_ANGLES: u8 = 8;
+const WIDE: u8 = 16;
+
+/// The flags that say how long a format's poses are, so that a frame can be measured without its epoch's first.
+#[inline]
+fn flags_of(format: Format) -> u8 {
+    let when = |condition: bool, flag: u8| if condition { flag } else { 0 };
+    when(format.rounds(), ROUNDED)
+        | when(format.rounds_angles(), ROUNDED_ANGLES)
+        | when(format.is_wide(), WIDE)
+}
 
 /// LZ4 cannot shrink anything by more than this.
 const BEST_RATIO: usize = 255;
@@ -19,6 +32,9 @@ const TOO_LONG: FrameError = FrameError::Limit { what: "bytes in a frame", limit
 /// A frame whose checksum is right, with its body still unread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Envelope<'a> {
+    pub protocol: Protocol,
+    /// That of its session, which only protocol 2 has.
+    pub identity: Option<u32>,
     pub epoch: u64,
     pub tick: Tick,
     flags: u8,
@@ -28,36 +44,58 @@ pub(crate) struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     /// Starts a frame at the end of `out`.
     #[inline]
-    pub fn begin(out: &mut Vec<u8>, epoch: u64, tick: Tick, step: Step) {
-        out.extend_from_slice(&[VERSION, if step.rounds() { ROUNDED } else { 0 }]);
+    pub fn begin(out: &mut Vec<u8>, format: Format, identity: Option<u32>, epoch: u64, tick: Tick) {
+        out.extend_from_slice(&[format.protocol as u8, flags_of(format)]);
+        if let Some(identity) = identity {
+            out.extend_from_slice(&identity.to_le_bytes());
+        }
         put_long(out, epoch);
         put_long(out, tick.0);
     }
 
     pub fn open(frame: &'a [u8]) -> Result<Self, FrameError> {
-        match frame {
-            [version, ..] if *version != VERSION => return Err(FrameError::Version(*version)),
-            _ if frame.len() < 8 => return Err(FrameError::Truncated),
-            _ if frame.len() > limits::FRAME_BYTES => return Err(TOO_LONG),
+        let &version = frame.first().ok_or(FrameError::Truncated)?;
+        let protocol = Protocol::numbered(version).ok_or(FrameError::Version(version))?;
+        match frame.len() {
+            ..8 => return Err(FrameError::Truncated),
+            length if length > limits::FRAME_BYTES => return Err(TOO_LONG),
             _ => {}
         }
         let mut body = Reader(checked(frame).ok_or(FrameError::Checksum)?);
         let [_, flags] = body.array()?;
+        let (identity, last_flag) = match protocol {
+            Protocol::One => (None, PARTIAL),
+            Protocol::Two => (Some(u32::from_le_bytes(body.array()?)), WIDE),
+        };
         let (epoch, tick) = (body.long()?, Tick(body.long()?));
-        if flags > ROUNDED | COMPRESSED | PARTIAL {
+        if flags >= 2 * last_flag {
             return Err(FrameError::Malformed("the header has an unknown flag"));
         }
         if epoch == 0 || tick.0 == 0 {
             return Err(FrameError::Malformed("the epoch or the tick is 0"));
         }
-        Ok(Self { epoch, tick, flags, body })
+        Ok(Self { protocol, identity, epoch, tick, flags, body })
     }
 
-    pub fn is_rounded(&self) -> bool {
-        self.flags & ROUNDED != 0
+    /// Whether its flags agree with a format.
+    pub fn is_in(&self, format: Format) -> bool {
+        self.flags & !(COMPRESSED | PARTIAL) == flags_of(format)
     }
 
-    /// Whether a byte budget held some updates back.
+    /// A format that they agree with. It gives the right length for every op, but not the right poses.
+    pub fn any_format(&self) -> Format {
+        let has = |flag: u8| u8::from(self.flags & flag != 0);
+        let (step, angle_step) = (has(ROUNDED).into(), has(ROUNDED_ANGLES).into());
+        Format {
+            protocol: self.protocol,
+            step,
+            angle_step,
+            ground_bits: has(WIDE) * WIDEST_OFFSET,
+            ..Format::default()
+        }
+    }
+
+    /// Whether a byte budget or a rate may have held some updates back.
     pub fn is_partial(&self) -> bool {
         self.flags & PARTIAL != 0
     }
@@ -146,66 +184,6 @@ impl Compressor {
     }
 }
 
-/// What a replica needs to begin an epoch. It rides in every frame until one is acknowledged.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Hello {
-    pub schema: u32,
-    pub step: Step,
-    pub up: Up,
-    /// How many reliable events the earlier epochs had.
-    pub first_event: u64,
-}
-
-/// The state that a frame builds on.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Basis {
-    /// None: the client has acknowledged nothing in this epoch.
-    Nothing(Hello),
-    /// Any from this many ticks ago on.
-    Acknowledged(u32),
-}
-
-/// What a frame's body has before its ops.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Preamble<'a> {
-    pub basis: Basis,
-    pub note: &'a [u8],
-}
-
-impl<'a> Preamble<'a> {
-    #[inline]
-    pub fn write(&self, out: &mut Vec<u8>) {
-        match self.basis {
-            Basis::Acknowledged(age) => put_long(out, age.into()),
-            Basis::Nothing(hello) => {
-                out.push(0);
-                out.extend_from_slice(&hello.schema.to_le_bytes());
-                out.extend_from_slice(&hello.step.0.to_le_bytes());
-                out.push(u8::from(hello.up == Up::Y));
-                put_long(out, hello.first_event);
-            }
-        }
-        out.push(self.note.len() as u8);
-        out.extend_from_slice(self.note);
-    }
-
-    pub fn read(body: &mut Reader<'a>) -> Result<Self, FrameError> {
-        let basis = match body.varint()? {
-            0 => {
-                let (schema, step) = (u32::from_le_bytes(body.array()?), f32::from_bits(body.float()?));
-                let up = match body.byte()? {
-                    0 if (0.0..=1024.0).contains(&step) => Up::Z,
-                    1 if (0.0..=1024.0).contains(&step) => Up::Y,
-                    _ => return Err(FrameError::Malformed("the step or the up axis is out of range")),
-                };
-                Basis::Nothing(Hello { schema, step: Step(step), up, first_event: body.long()? })
-            }
-            age => Basis::Acknowledged(age),
-        };
-        Ok(Self { basis, note: body.sized("bytes in a note", limits::NOTE_BYTES)? })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,7 +191,7 @@ mod tests {
     /// Compresses a frame whose body is `length` bytes of text with many repeats.
     fn compressed(compressor: &mut Compressor, length: usize) -> Vec<u8> {
         let words = (0u64..).flat_map(|n| (n * n % 1_009).to_string().into_bytes());
-        let mut frame: Vec<u8> = [VERSION, 0].into_iter().chain(words.take(length)).collect();
+        let mut frame: Vec<u8> = [1, 0].into_iter().chain(words.take(length)).collect();
         compressor.compress(&mut frame, 0, 2);
         assert_eq!(frame[1], COMPRESSED);
         frame

@@ -2,19 +2,44 @@
 
 use purview_soa::Key;
 
-use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Reader, Transform, component, control, field, op};
+use super::bytes::unzigzag;
+use super::patch::Patch;
+use super::{Format, Origin, Piece, Protocol, Reader, TransferId, Transform, component, control, field, op};
 use crate::FrameError::{self, Malformed};
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Op<'a> {
-    Update { index: u32, returning: bool, fields: Fields<'a> },
-    Whole { entity: Entity, kind: EntityKind, fields: Fields<'a> },
+    Update {
+        index: u32,
+        returning: bool,
+        fields: Fields<'a>,
+    },
+    Whole {
+        entity: Entity,
+        kind: EntityKind,
+        fields: Fields<'a>,
+    },
     Leave(u32),
     Despawn(Entity),
     Forget(Entity),
     Sequence(u64),
-    Event { kind: EventKind, origin: Origin, payload: &'a [u8] },
+    Event {
+        kind: EventKind,
+        origin: Origin,
+        payload: &'a [u8],
+    },
+    Piece(Piece<'a>),
+    /// Stands for the op that a transfer has brought.
+    Assembled(TransferId),
+}
+
+/// What an op says of a component.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Value<'a> {
+    Removed,
+    Whole(&'a [u8]),
+    Patch(Patch<'a>),
 }
 
 /// What an op says of an entity.
@@ -25,33 +50,38 @@ pub(crate) struct Fields<'a> {
     pub transform: Option<Transform>,
     /// Well formed.
     components: &'a [u8],
+    protocol: Protocol,
 }
 
 impl<'a> Fields<'a> {
-    /// Each component's value or removal, by kind.
+    /// Its components, by kind.
     #[inline]
-    pub fn components(&self, schema: &Schema) -> impl Iterator<Item = (ComponentKind, Option<&'a [u8]>)> {
-        let mut reader = Reader(self.components);
+    pub fn components(&self, schema: &Schema) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {
+        let (mut reader, protocol) = (Reader(self.components), self.protocol);
         std::iter::from_fn(move || {
-            read_component(&mut reader, schema).ok().map(|(kind, value, _)| (kind, value))
+            read_component(&mut reader, schema, protocol).ok().map(|(kind, value, _)| (kind, value))
         })
     }
 }
 
-/// A component's kind, its value unless it is removed, and whether another follows.
+/// A component's kind and value, and whether another follows.
 #[inline]
 fn read_component<'a>(
     reader: &mut Reader<'a>,
     schema: &Schema,
-) -> Result<(ComponentKind, Option<&'a [u8]>, bool), FrameError> {
+    protocol: Protocol,
+) -> Result<(ComponentKind, Value<'a>, bool), FrameError> {
     let head = reader.varint()?;
-    let spec = schema.components.get(head as usize >> 2).ok_or(Malformed("a component's kind is unknown"))?;
-    let value = match spec.size {
-        _ if head & component::REMOVED != 0 => None,
-        Some(size) => Some(reader.take(size)?),
-        None => Some(reader.sized("bytes in a component", limits::COMPONENT_BYTES)?),
+    let (kind, flags) = (head >> protocol.component_flags(), head % (1 << protocol.component_flags()));
+    let spec = schema.components.get(kind as usize).ok_or(Malformed("a component's kind is unknown"))?;
+    let value = match (flags & !component::MORE, spec.size) {
+        (0, Some(size)) => Value::Whole(reader.take(size)?),
+        (0, None) => Value::Whole(reader.sized("bytes in a component", limits::COMPONENT_BYTES)?),
+        (component::REMOVED, _) => Value::Removed,
+        (component::PATCH, size) => Value::Patch(Patch::read(reader, size)?),
+        _ => return Err(Malformed("a component is both removed and patched")),
     };
-    Ok((ComponentKind((head >> 2) as u16), value, head & component::MORE != 0))
+    Ok((ComponentKind(kind as u16), value, flags & component::MORE != 0))
 }
 
 fn checked_index(index: u32) -> Result<u32, FrameError> {
@@ -67,15 +97,21 @@ fn checked_index(index: u32) -> Result<u32, FrameError> {
 pub(crate) struct Ops<'a, 's> {
     reader: Reader<'a>,
     schema: &'s Schema,
-    rounded: bool,
-    origin: [i32; 2],
+    format: Format,
+    /// In steps.
+    origin: [u32; 2],
     /// The list being read: its control code, how many items are left, and the last one's index.
     list: (u32, u32, u32),
 }
 
 impl<'a, 's> Ops<'a, 's> {
-    pub fn new(reader: Reader<'a>, schema: &'s Schema, rounded: bool) -> Self {
-        Self { reader, schema, rounded, origin: [0; 2], list: (0, 0, 0) }
+    pub fn new(reader: Reader<'a>, schema: &'s Schema, format: Format) -> Self {
+        Self { reader, schema, format, origin: [0; 2], list: (0, 0, 0) }
+    }
+
+    /// The ops in some other bytes of the same format.
+    pub fn of<'b>(&self, bytes: &'b [u8]) -> Ops<'b, 's> {
+        Ops::new(Reader(bytes), self.schema, self.format)
     }
 
     /// How many bytes are still to be read.
@@ -100,7 +136,8 @@ impl<'a, 's> Ops<'a, 's> {
                 (op::UPDATE, index) => self.update(index)?,
                 (op::WHOLE, index) => self.whole(index)?,
                 (_, control::ORIGIN) => {
-                    self.origin = [self.reader.signed()?, self.reader.signed()?];
+                    let units = [self.reader.signed()?, self.reader.signed()?];
+                    self.origin = units.map(|units| (units << self.format.origin_bits) as u32);
                     continue;
                 }
                 (_, control::LEAVES | control::DESPAWNS | control::FORGETS) => {
@@ -109,6 +146,10 @@ impl<'a, 's> Ops<'a, 's> {
                 }
                 (_, control::SEQUENCE) => Op::Sequence(self.reader.long()?),
                 (_, control::ENTITY_EVENT | control::PLACE_EVENT) => self.event(number)?,
+                (_, control::PIECE) if self.format.protocol == Protocol::Two => self.piece()?,
+                (_, control::ASSEMBLED) if self.format.protocol == Protocol::Two => {
+                    Op::Assembled(self.transfer()?)
+                }
                 _ => return Err(Malformed("an op is unknown")),
             }));
         }
@@ -131,21 +172,47 @@ impl<'a, 's> Ops<'a, 's> {
 
     #[inline]
     fn step(&mut self, index: u32) -> Result<Op<'a>, FrameError> {
-        let position = if self.rounded {
-            let [low, middle, high] = self.reader.array()?;
-            let offsets = u32::from_le_bytes([low, middle, high, 0]);
-            let along =
-                |axis: usize, offset: u32| ((self.origin[axis] << ORIGIN_BITS) as u32).wrapping_add(offset);
-            [along(0, offsets % (1 << OFFSET_BITS)), along(1, offsets >> OFFSET_BITS), 0]
+        let [x, y] = if self.format.rounds() {
+            let width = self.format.offset_bits();
+            let offsets = self
+                .reader
+                .take(width as usize / 4)?
+                .iter()
+                .rev()
+                .fold(0, |all, &byte| all << 8 | u32::from(byte));
+            self.past_origin([offsets % (1 << width), offsets >> width])
         } else {
-            [self.reader.float()?, self.reader.float()?, 0]
+            [self.reader.float()?, self.reader.float()?]
         };
-        let fields = Fields { transform: Some(Transform { position, rotation: 0 }), ..Fields::default() };
-        Ok(Op::Update { index, returning: false, fields })
+        Ok(movement(index, Transform { position: [x, y, 0], rotation: 0 }))
+    }
+
+    /// `first` is its first byte.
+    #[inline]
+    fn packed_pose(&mut self, index: u32, first: u8) -> Result<Op<'a>, FrameError> {
+        let [a, b, c, d, e, f] = self.reader.array()?;
+        let mut bits = u64::from_le_bytes([a, b, c, d, e, f, 0, 0]) << 7 | u64::from(first & !field::PACKED);
+        let mut take = |width: u8| {
+            let part = bits % (1 << width);
+            bits >>= width;
+            part as u32
+        };
+        let Format { ground_bits, angle_bits, .. } = self.format;
+        let [x, y] = self.past_origin([take(ground_bits), take(ground_bits)]);
+        let [rotation, height] = [take(angle_bits), take(32)].map(|part| unzigzag(part) as u32);
+        Ok(movement(index, Transform { position: [x, y, height], rotation }))
+    }
+
+    #[inline]
+    fn past_origin(&self, offsets: [u32; 2]) -> [u32; 2] {
+        [0, 1].map(|axis| self.origin[axis].wrapping_add(offsets[axis]))
     }
 
     fn update(&mut self, index: u32) -> Result<Op<'a>, FrameError> {
         let has = self.reader.byte()?;
+        if has & field::PACKED != 0 && self.format.protocol == Protocol::Two && self.format.rounds() {
+            return self.packed_pose(index, has);
+        }
         if has & (field::MAP | field::GRID) != 0 {
             return Err(Malformed("an update has an unknown field"));
         }
@@ -164,19 +231,22 @@ impl<'a, 's> Ops<'a, 's> {
         Ok(Op::Whole { entity: Entity(Key { index, generation }), kind, fields: self.fields(has)? })
     }
 
-    fn coordinate(&mut self) -> Result<u32, FrameError> {
-        if self.rounded { self.reader.signed().map(|steps| steps as u32) } else { self.reader.float() }
+    /// A coordinate or a rotation.
+    fn number(&mut self, is_rounded: bool) -> Result<u32, FrameError> {
+        if is_rounded { self.reader.signed().map(|steps| steps as u32) } else { self.reader.float() }
     }
 
     fn fields(&mut self, has: u8) -> Result<Fields<'a>, FrameError> {
-        let mut fields = Fields::default();
+        let (protocol, rounds) = (self.format.protocol, self.format.rounds());
+        let mut fields = Fields { protocol, ..Fields::default() };
         if has & field::PARENT != 0 {
             fields.parent = Some(self.reader.varint()?.wrapping_sub(1));
         }
         if has & field::POSITION != 0 {
-            let (x, y) = (self.coordinate()?, self.coordinate()?);
-            let height = if has & field::HEIGHT != 0 { self.coordinate()? } else { 0 };
-            let rotation = if has & field::ROTATION != 0 { self.reader.float()? } else { 0 };
+            let (x, y) = (self.number(rounds)?, self.number(rounds)?);
+            let height = if has & field::HEIGHT != 0 { self.number(rounds)? } else { 0 };
+            let rotation =
+                if has & field::ROTATION != 0 { self.number(self.format.rounds_angles())? } else { 0 };
             fields.transform = Some(Transform { position: [x, y, height], rotation });
         } else if has & (field::HEIGHT | field::ROTATION) != 0 {
             return Err(Malformed("a height or a rotation comes without a position"));
@@ -184,7 +254,7 @@ impl<'a, 's> Ops<'a, 's> {
         let (start, mut last, mut more) = (self.reader.0, None, has & field::COMPONENTS != 0);
         while more {
             let kind;
-            (kind, _, more) = read_component(&mut self.reader, self.schema)?;
+            (kind, _, more) = read_component(&mut self.reader, self.schema, protocol)?;
             if last.replace(kind) >= Some(kind) {
                 return Err(Malformed("components are out of order"));
             }
@@ -209,4 +279,30 @@ impl<'a, 's> Ops<'a, 's> {
         let payload = self.reader.sized("bytes in an event", limits::EVENT_BYTES)?;
         Ok(Op::Event { kind: EventKind(kind as u16), origin, payload })
     }
+
+    fn transfer(&mut self) -> Result<TransferId, FrameError> {
+        let id = TransferId { buffer: self.reader.byte()?, age: self.reader.varint()? };
+        if usize::from(id.buffer) >= limits::TRANSFERS {
+            return Err(FrameError::Limit { what: "transfers", limit: limits::TRANSFERS });
+        }
+        Ok(id)
+    }
+
+    fn piece(&mut self) -> Result<Op<'a>, FrameError> {
+        let (id, total, offset) =
+            (self.transfer()?, self.reader.varint()? as usize, self.reader.varint()? as usize);
+        if total > limits::TRANSFER_BYTES {
+            return Err(FrameError::Limit { what: "bytes in a transfer", limit: limits::TRANSFER_BYTES });
+        }
+        let length = self.reader.varint()? as usize;
+        if offset.saturating_add(length) > total {
+            return Err(Malformed("a piece reaches outside its transfer"));
+        }
+        Ok(Op::Piece(Piece { id, total, offset, bytes: self.reader.take(length)? }))
+    }
+}
+
+#[inline]
+fn movement(index: u32, transform: Transform) -> Op<'static> {
+    Op::Update { index, returning: false, fields: Fields { transform: Some(transform), ..Fields::default() } }
 }

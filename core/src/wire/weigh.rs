@@ -1,6 +1,6 @@
 //! Where a frame's bytes went. It reads the finished frame, so that a tick pays nothing for it.
 
-use super::{Envelope, Op, Ops, Preamble};
+use super::{Envelope, Op, Ops, Preamble, Value};
 use crate::{FrameError, Schema};
 
 /// The bytes of a frame's body before compression, by what they carry.
@@ -13,8 +13,10 @@ pub struct FrameWeight {
     pub transforms: usize,
     /// Events.
     pub events: usize,
-    /// The values of each kind of component, by its [`index`](crate::ComponentKind::index).
+    /// The values and patches of each kind of component, by its [`index`](crate::ComponentKind::index).
     pub components: Vec<usize>,
+    /// The pieces of entries and updates that are too large for the byte budget.
+    pub pieces: usize,
 }
 
 impl Schema {
@@ -24,9 +26,9 @@ impl Schema {
         let mut body = envelope.body(&mut buffer)?;
         let components = vec![0; self.components.len()];
         let mut weight = FrameWeight { total: body.0.len(), components, ..FrameWeight::default() };
-        Preamble::read(&mut body)?;
+        Preamble::read(&mut body, envelope.protocol)?;
 
-        let mut ops = Ops::new(body, self, envelope.is_rounded());
+        let mut ops = Ops::new(body, self, envelope.any_format());
         let mut before = ops.remaining();
         while let Some(op) = ops.next()? {
             let length = std::mem::replace(&mut before, ops.remaining()) - ops.remaining();
@@ -34,12 +36,17 @@ impl Schema {
                 Op::Update { fields, .. } | Op::Whole { fields, .. } => {
                     weight.transforms += length;
                     for (kind, value) in fields.components(self) {
-                        let length = value.map_or(0, <[u8]>::len);
+                        let length = match value {
+                            Value::Removed => 0,
+                            Value::Whole(bytes) => bytes.len(),
+                            Value::Patch(patch) => patch.encoded.len(),
+                        };
                         weight.components[kind.index()] += length;
                         weight.transforms -= length;
                     }
                 }
                 Op::Sequence(_) | Op::Event { .. } => weight.events += length,
+                Op::Piece(_) | Op::Assembled(_) => weight.pieces += length,
                 Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) => {}
             }
         }

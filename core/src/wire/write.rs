@@ -1,7 +1,10 @@
 //! Writes ops. Each is complete in itself, but for a rounded step, which needs an origin before it.
 
 use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
-use super::{OFFSET_BITS, ORIGIN_BITS, Origin, Step, StepOrigin, Transform, component, control, field, op};
+use super::format::POSE_BITS;
+use super::{
+    Format, Origin, Parts, Piece, Protocol, StepOrigin, TransferId, Transform, component, control, field, op,
+};
 use crate::ids::NONE;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 
@@ -9,7 +12,11 @@ use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 pub(crate) const LONGEST_MOVE: usize = 24;
 
 /// The most that an origin takes.
-pub(crate) const LONGEST_ORIGIN: usize = 8;
+pub(crate) const LONGEST_ORIGIN: usize = 12;
+
+/// The most that a piece takes besides its bytes, and that the op which applies a transfer does.
+pub(crate) const PIECE_OVERHEAD: usize = 19;
+pub(crate) const LONGEST_ASSEMBLED: usize = 7;
 
 /// What an op does to its entity.
 #[derive(Clone, Copy)]
@@ -35,25 +42,25 @@ pub(crate) struct EntityOp {
 impl EntityOp {
     /// Writes it, and gives the writer of its components.
     #[inline(always)]
-    pub fn write(self, out: &mut Vec<u8>, step: Step) -> ComponentWriter<'_> {
+    pub fn write(self, out: &mut Vec<u8>, format: Format) -> ComponentWriter<'_> {
         let mut fields = out.len();
         ShortWriter::append(
             out,
             #[inline(always)]
-            |writer| fields += self.encode(writer, step),
+            |writer| fields += self.encode(writer, format),
         );
-        ComponentWriter { out, flag: (fields, field::COMPONENTS) }
+        ComponentWriter { out, protocol: format.protocol, flag: (fields, field::COMPONENTS) }
     }
 
     /// How many bytes [`write`](Self::write) would add.
     #[inline]
-    pub fn len(self, step: Step) -> usize {
-        ShortWriter::fill(&mut [0; 72], |writer| _ = self.encode(writer, step))
+    pub fn len(self, format: Format) -> usize {
+        ShortWriter::fill(&mut [0; 72], |writer| _ = self.encode(writer, format))
     }
 
     /// Gives how many bytes come before the field bits.
     #[inline(always)]
-    fn encode(self, writer: &mut ShortWriter<'_>, step: Step) -> usize {
+    fn encode(self, writer: &mut ShortWriter<'_>, format: Format) -> usize {
         let when = |condition: bool, field: u8| if condition { field } else { 0 };
         let (op, generation, action) = match self.action {
             Action::Update => (op::UPDATE, 0, 0),
@@ -81,42 +88,77 @@ impl EntityOp {
             writer.varint(parent.wrapping_add(1));
         }
         if self.transform.is_some() {
-            coordinate(writer, x, step);
-            coordinate(writer, y, step);
+            coordinate(writer, x, format);
+            coordinate(writer, y, format);
             if height != 0 {
-                coordinate(writer, height, step);
+                coordinate(writer, height, format);
             }
-            writer.low_bytes(rotation.into(), if rotation == 0 { 0 } else { 4 });
+            let (word, length) =
+                if format.rounds_angles() { varint(zigzag(rotation as i32)) } else { (rotation.into(), 4) };
+            writer.low_bytes(word, if rotation == 0 { 0 } else { length });
         }
         length
     }
 }
 
 #[inline(always)]
-fn coordinate(writer: &mut ShortWriter<'_>, value: u32, step: Step) {
-    let (word, length) = if step.rounds() { steady_varint(zigzag(value as i32)) } else { (value.into(), 4) };
+fn coordinate(writer: &mut ShortWriter<'_>, value: u32, format: Format) {
+    let (word, length) =
+        if format.rounds() { steady_varint(zigzag(value as i32)) } else { (value.into(), 4) };
     writer.low_bytes(word, length);
 }
 
 /// Adds components to the op that has just been written.
 pub(crate) struct ComponentWriter<'a> {
     out: &'a mut Vec<u8>,
+    protocol: Protocol,
     /// The byte, and the bit of it, that says that a component follows.
     flag: (usize, u8),
 }
 
-impl ComponentWriter<'_> {
-    /// Adds a component's value, or its removal. Kinds must ascend.
+/// A component to write.
+pub(crate) struct ComponentOp<'a> {
+    pub kind: ComponentKind,
+    /// `None` for a removal.
+    pub value: Option<&'a [u8]>,
+    /// What to send of the value, if not all.
+    pub parts: Option<Parts>,
+}
+
+impl ComponentOp<'_> {
     #[inline(always)]
-    pub fn push(&mut self, schema: &Schema, kind: ComponentKind, value: Option<&[u8]>) {
+    fn head(&self, protocol: Protocol) -> u32 {
+        u32::from(self.kind.0) << protocol.component_flags()
+            | if self.value.is_none() { component::REMOVED } else { 0 }
+            | if self.parts.is_some() { component::PATCH } else { 0 }
+    }
+
+    /// How many bytes [`ComponentWriter::push`] adds for it.
+    #[inline]
+    pub fn len(&self, schema: &Schema, protocol: Protocol) -> usize {
+        let of_value = |value: &[u8]| {
+            let is_sized = schema.components[self.kind.index()].size.is_some();
+            let prefix = if is_sized { 0 } else { varint(value.len() as u32).1 };
+            prefix + self.parts.as_ref().map_or(value.len(), Parts::len)
+        };
+        varint(self.head(protocol)).1 + self.value.map_or(0, of_value)
+    }
+}
+
+impl ComponentWriter<'_> {
+    /// Adds a component. Kinds must ascend.
+    #[inline(always)]
+    pub fn push(&mut self, schema: &Schema, component: &ComponentOp<'_>) {
         let (at, bit) = std::mem::replace(&mut self.flag, (self.out.len(), component::MORE as u8));
         self.out[at] |= bit;
-        put_varint(self.out, u32::from(kind.0) << 2 | if value.is_none() { component::REMOVED } else { 0 });
-        if let Some(value) = value {
-            if schema.components[kind.index()].size.is_none() {
-                put_varint(self.out, value.len() as u32);
-            }
-            put_bytes(self.out, value);
+        put_varint(self.out, component.head(self.protocol));
+        let Some(value) = component.value else { return };
+        if schema.components[component.kind.index()].size.is_none() {
+            put_varint(self.out, value.len() as u32);
+        }
+        match &component.parts {
+            Some(parts) => parts.write(self.out, value),
+            None => put_bytes(self.out, value),
         }
     }
 
@@ -132,60 +174,61 @@ impl ComponentWriter<'_> {
     pub fn end(&self) -> usize {
         self.out.len()
     }
-
-    /// How many bytes [`push`](Self::push) would add.
-    #[inline]
-    pub fn len(schema: &Schema, kind: ComponentKind, value: Option<&[u8]>) -> usize {
-        let prefix = |value: &[u8]| match schema.components[kind.index()].size {
-            None => varint(value.len() as u32).1,
-            Some(_) => 0,
-        };
-        varint(u32::from(kind.0) << 2).1 + value.map_or(0, |value| prefix(value) + value.len())
-    }
 }
 
 /// Writes at the start of `room` the op that sets the origin of the rounded steps that follow, and gives its length.
 #[inline]
-pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin) -> usize {
+pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin, format: Format) -> usize {
     ShortWriter::fill(room, |writer| {
         writer.varint(control::ORIGIN << 2 | op::CONTROL);
-        steps.into_iter().for_each(|steps| writer.varint(zigzag(steps as i32 >> ORIGIN_BITS)));
+        steps.into_iter().for_each(|steps| writer.varint(zigzag(steps as i32 >> format.origin_bits)));
     })
 }
 
-/// The position that a step carries, and its length.
+/// A move in one of its two short forms: the sort of its op, and the bytes after the head with their number.
 #[derive(Clone, Copy)]
-pub(crate) struct Ground(u64, usize);
+pub(crate) struct Step(u32, u64, usize);
 
-/// A transform as a step, the shortest form of a move, if it can be one. `origin` is that of its chunk, if that has one.
+/// A transform as a step or a packed pose, if it can be either. `origin` is that of its chunk, if that has one.
 #[inline(always)]
-pub(crate) fn as_step(transform: Transform, step: Step, origin: Option<StepOrigin>) -> Option<Ground> {
+pub(crate) fn as_step(transform: Transform, format: Format, origin: Option<StepOrigin>) -> Option<Step> {
     let Transform { position: [x, y, height], rotation } = transform;
-    if !step.rounds() {
-        return (height | rotation == 0).then_some(Ground(u64::from(y) << 32 | u64::from(x), 8));
+    if !format.rounds() {
+        return (height | rotation == 0).then_some(Step(op::STEP, u64::from(y) << 32 | u64::from(x), 8));
     }
-    let StepOrigin([left, low]) = origin?;
+    let (StepOrigin([left, low]), width) = (origin?, format.offset_bits());
     let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
-    ((x | y) >> OFFSET_BITS | height | rotation == 0).then_some(Ground((y << OFFSET_BITS | x).into(), 3))
+    if (x | y) >> width | height | rotation == 0 {
+        return Some(Step(op::STEP, (y << width | x).into(), width as usize / 4));
+    }
+    let [ground, angle] = [format.ground_bits, format.angle_bits].map(u32::from);
+    let [x, y, rotation, height] = [x, y, zigzag(rotation as i32), zigzag(height as i32)].map(u64::from);
+    let excess = (x | y) >> ground | rotation >> angle | height >> (POSE_BITS - 2 * ground - angle);
+    let bits = ((height << angle | rotation) << ground | y) << ground | x;
+    (format.protocol == Protocol::Two && excess == 0).then_some(Step(
+        op::UPDATE,
+        bits >> 7 << 8 | u64::from(bits as u8 | field::PACKED),
+        7,
+    ))
 }
 
 /// Writes a step at the start of `room`, and gives its length.
 #[inline(always)]
-pub(crate) fn step(room: &mut [u8], index: u32, Ground(ground, size): Ground) -> usize {
-    let ((head, length), room) = (steady_varint(index << 2 | op::STEP), &mut room[..16]);
+pub(crate) fn step(room: &mut [u8], index: u32, Step(sort, bytes, size): Step) -> usize {
+    let ((head, length), room) = (steady_varint(index << 2 | sort), &mut room[..16]);
     room[..8].copy_from_slice(&head.to_le_bytes());
-    room[length % 8..][..8].copy_from_slice(&ground.to_le_bytes());
+    room[length % 8..][..8].copy_from_slice(&bytes.to_le_bytes());
     length + size
 }
 
 /// Likewise any other move.
 #[inline(always)]
-pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, step: Step) -> usize {
+pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, format: Format) -> usize {
     let op = EntityOp { action: Action::Update, index, parent: None, transform: Some(transform) };
     ShortWriter::fill(
         room,
         #[inline(always)]
-        |writer| _ = op.encode(writer, step),
+        |writer| _ = op.encode(writer, format),
     )
 }
 
@@ -247,4 +290,21 @@ pub(crate) fn event(out: &mut Vec<u8>, kind: EventKind, origin: Origin, payload:
     position.iter().for_each(|value| out.extend_from_slice(&value.to_le_bytes()));
     put_varint(out, payload.len() as u32);
     out.extend_from_slice(payload);
+}
+
+pub(crate) fn piece(out: &mut Vec<u8>, Piece { id, total, offset, bytes }: Piece<'_>) {
+    transfer(out, control::PIECE, id);
+    [total, offset, bytes.len()].into_iter().for_each(|number| put_varint(out, number as u32));
+    out.extend_from_slice(bytes);
+}
+
+/// Has the client apply the op that a transfer has brought.
+pub(crate) fn assembled(out: &mut Vec<u8>, id: TransferId) {
+    transfer(out, control::ASSEMBLED, id);
+}
+
+fn transfer(out: &mut Vec<u8>, control: u32, TransferId { buffer, age }: TransferId) {
+    put_varint(out, control << 2 | op::CONTROL);
+    out.push(buffer);
+    put_varint(out, age);
 }

@@ -1,6 +1,7 @@
 //! What exists: the tables that the game writes. A write only sets dirty bits, from which the tick derives the rest.
 
 mod components;
+mod edits;
 mod events;
 mod pins;
 mod tree;
@@ -18,7 +19,7 @@ pub(crate) use walls::{Slice, Tiles, Walls};
 
 use crate::geometry::{Point, Pose};
 use crate::ids::{NONE, Stamp};
-use crate::{Audience, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
+use crate::{Audience, Config, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
 
 /// An entity's position and rotation within its parent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,8 +41,9 @@ pub(crate) struct Traits {
     pub anchored: bool,
     pub concealed: bool,
     pub has_signal: bool,
-    /// Whether its importance is above 1.
+    /// Whether its importance is above 1, and whether it is below.
     pub important: bool,
+    pub unimportant: bool,
 }
 
 /// What has been written since the last tick. The sets hold entities.
@@ -93,10 +95,12 @@ pub(crate) struct World {
     pub now: Stamp,
     pub up: Up,
     chunk_size: f32,
+    /// Whether components note which of their bytes change.
+    keeps_edits: bool,
 }
 
 impl World {
-    pub fn new(up: Up, chunk_size: f32) -> Self {
+    pub fn new(config: &Config) -> Self {
         Self {
             slots: Slots::new(limits::ENTITIES),
             kinds: Vec::new(),
@@ -112,8 +116,9 @@ impl World {
             events: Events::default(),
             dirty: Dirty::default(),
             now: 1,
-            up,
-            chunk_size,
+            up: config.up,
+            chunk_size: config.chunk_size,
+            keeps_edits: config.has_protocol_2(),
         }
     }
 

@@ -82,7 +82,7 @@ impl World {
         audience: Audience,
         value: Option<&[u8]>,
     ) {
-        if self.components[index as usize].set(kind, value, self.now) {
+        if self.components[index as usize].set(kind, value, self.now, self.keeps_edits) {
             let is_public = audience == Audience::Everyone;
             if is_public { &mut self.dirty.written } else { &mut self.dirty.secrets }.insert(index);
         }
@@ -108,7 +108,9 @@ impl World {
 
     pub fn set_importance(&mut self, index: u32, importance: f32) {
         self.importance[index as usize] = importance;
-        self.edit(index, |traits| traits.important = importance > 1.0);
+        self.edit(index, |traits| {
+            (traits.important, traits.unimportant) = (importance > 1.0, importance < 1.0)
+        });
     }
 
     pub fn set_opaque(&mut self, anchor: u32, tile: Cell, opaque: bool) {

@@ -1,0 +1,243 @@
+//! The debts that the [scheduler](super::budget) has chosen for a frame so far, and what it needs to know of each.
+
+use super::context::Context;
+use super::debts::Debt;
+use super::history::History;
+use super::rates::Rates;
+use super::transfers::{Purpose, Transfers};
+use super::updates::{Picked, Updates};
+use crate::column::SparseColumn;
+use crate::ids::Stamp;
+use crate::interest::{Interest, Pinned, Row};
+use crate::log::Pick;
+use crate::workers::List;
+
+/// How much less the farthest entity weighs than the nearest.
+const FAR: f32 = 4.0;
+
+/// What became of an attempt to add a debt's update.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// It is in the frame, and the entity keeps its debt.
+    Paid,
+    /// It is in the frame, and the entity is in step with its chunk again.
+    Over,
+    /// It would take so many bytes.
+    TooLong(usize),
+}
+
+/// What is worked out once for each subscription.
+#[derive(Clone, Copy, Default)]
+struct ChunkNote {
+    /// Whether a step of the chunk has been chosen, which brings its origin.
+    has_origin: bool,
+    /// The time between the turns of an entity in it, or 0.
+    interval: f32,
+    /// The nearest viewer in the chunk's coordinates, and the chunk's anchor.
+    viewer: Option<([f32; 2], u32)>,
+}
+
+pub(super) struct Choice<'a, 'b> {
+    pub updates: &'a mut Updates<'b>,
+    pub interest: &'a Interest,
+    rates: &'a Rates,
+    transfers: &'a mut Transfers,
+    /// The stamps of the entries that are later than some baseline.
+    entered: &'a SparseColumn<Stamp>,
+    /// By subscription.
+    notes: &'b mut [ChunkNote],
+    /// The rows whose `owed` bit the caller must flip. A row may come twice.
+    pub toggled: List<'b, Row>,
+    /// Whether the updates without a debt have had to take turns too.
+    pub is_short_of_room: bool,
+    pub bytes: usize,
+    pub longest_wait: Stamp,
+}
+
+impl<'a, 'b> Choice<'a, 'b> {
+    pub fn new(
+        updates: &'a mut Updates<'b>,
+        interest: &'a Interest,
+        rates: &'a Rates,
+        transfers: &'a mut Transfers,
+        entered: &'a SparseColumn<Stamp>,
+    ) -> Self {
+        let arena = updates.picks.bump();
+        let (notes, toggled) =
+            (arena.alloc_slice_fill_default(updates.ledger.rows.list.len()), List::new_in(arena));
+        Self {
+            updates,
+            interest,
+            rates,
+            transfers,
+            entered,
+            notes,
+            toggled,
+            is_short_of_room: false,
+            bytes: 0,
+            longest_wait: 0,
+        }
+    }
+    /// Gives a debt to each entity that has an update.
+    pub fn take_updates(&mut self, debts: &mut List<'_, Debt>) {
+        let ledger = self.updates.ledger;
+        self.updates.take_all(|index, row| {
+            let history = self.rates.cadence(ledger, row).history(ledger.deliveries, ledger.now - 1);
+            debts.push(Debt::new(index, history));
+            self.toggled.push(row);
+        });
+    }
+
+    /// Brings a debt's baseline up to date, and gives the row of its entity. If the client has all of it, the debt is over.
+    #[inline]
+    pub fn row_if_owed(&mut self, Debt { index, history, .. }: &mut Debt) -> Option<Row> {
+        let (encoder, ledger) = (&self.updates.context.encoder, self.updates.ledger);
+        let row = ledger.rows.find(encoder.record(*index).address)?;
+        history.acknowledge(ledger.deliveries);
+        history.baseline = history.baseline.max(self.entered.get(*index).unwrap_or(0));
+        if let Some(transfer) = self.transfers.of(*index).filter(|transfer| transfer.is_done(ledger.acked)) {
+            (history.baseline, history.sent) =
+                (history.baseline.max(transfer.made), history.sent.max(transfer.made));
+            self.transfers.cancel(*index);
+        }
+        let changed = encoder.changed(*index, self.updates.access(row));
+        if changed <= history.baseline {
+            self.toggled.push(row);
+            return None;
+        }
+        self.longest_wait =
+            self.longest_wait.max(if changed > history.sent { ledger.now - history.sent - 1 } else { 0 });
+        Some(row)
+    }
+
+    /// Whether no budget or rate holds a debt back.
+    #[inline]
+    pub fn is_structure(&self, debt: &Debt, row: Row) -> bool {
+        let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
+        encoder.record(debt.index).reparented > debt.history.baseline
+            || ledger.rows.flags(row).pinned & row.bit() != 0
+                && self.interest.pinned(*scene, debt.index) == Some(Pinned::Forced)
+    }
+
+    /// Whether its rate lets a debt be paid in this tick.
+    #[inline]
+    pub fn is_due(&self, debt: &Debt, row: Row) -> bool {
+        let (cadence, now) = (self.rates.cadence(self.updates.ledger, row), self.updates.ledger.now);
+        now - debt.history.sent >= cadence.period || cadence.is_due(now)
+    }
+
+    #[inline]
+    fn is_entering(&self, debt: &Debt) -> bool {
+        self.entered.get(debt.index).is_some_and(|entered| entered > self.updates.ledger.basis)
+    }
+
+    #[inline]
+    pub fn has_entries(&self) -> bool {
+        self.updates.ledger.entries.in_flight().next().is_some()
+    }
+
+    /// Whether an update may travel in pieces.
+    #[inline]
+    pub fn has_pieces(&self) -> bool {
+        self.updates.context.scene.config.has_protocol_2()
+    }
+
+    #[inline]
+    pub fn is_in_pieces(&mut self, debt: &Debt) -> bool {
+        self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update)
+    }
+
+    /// Does nothing while the client has no buffer free.
+    pub fn send_in_pieces(&mut self, &Debt { index, history, .. }: &Debt, row: Row) {
+        let (encoder, now) = (self.updates.context.encoder, self.updates.ledger.now);
+        let pick =
+            Pick { index, baseline: history.baseline, access: self.updates.access(row), stepped: false };
+        self.transfers.start(index, Purpose::Update, now, |out| _ = encoder.update(out, pick));
+    }
+
+    /// The time between an entity's turns, which is the inverse of its importance times its nearness. Rates multiply it by the
+    /// square of the entity's period, so that the far ones give way first.
+    #[inline]
+    pub fn interval(&mut self, index: u32, row: Row) -> f64 {
+        let (Context { scene, encoder, .. }, at) = (self.updates.context, row.subscription as usize);
+        if self.notes[at].interval == 0.0 {
+            self.measure(at);
+        }
+        let (ChunkNote { interval, viewer, .. }, importance) =
+            (self.notes[at], scene.world.importance[index as usize]);
+        let (mut period, record) = (self.rates.period(self.updates.ledger, row), encoder.record(index));
+        if let Some(([x, y], _)) =
+            viewer.filter(|&(_, anchor)| self.rates.are_in_use() && record.parent == anchor)
+        {
+            let position = encoder.format.position(record.transform);
+            let squared = (position[0] - x) * (position[0] - x) + (position[1] - y) * (position[1] - y);
+            let beyond =
+                |&&(distance, _): &&(f32, u32)| squared > (distance * importance) * (distance * importance);
+            period = scene.config.rates.iter().rfind(beyond).map_or(period, |&(_, period)| period);
+        }
+        f64::from(interval * (period * period) as f32 / importance)
+    }
+
+    fn measure(&mut self, subscription: usize) {
+        let scene = self.updates.context.scene;
+        let site = scene.chunks.get(self.updates.ledger.rows.list[subscription].chunk).site;
+        let from_each = self.interest.viewers.iter().filter_map(|viewer| {
+            let window = viewer.window(site.anchor)?;
+            let distance = window.squared_distance_to(site.cell, scene.config.chunk_size).sqrt();
+            Some((distance / viewer.ranges.reach, [window.centre[0], window.centre[1]]))
+        });
+        let nearest = from_each.filter(|&(share, _)| share < 1.0).min_by(|a, b| a.0.total_cmp(&b.0));
+        let note = &mut self.notes[subscription];
+        note.interval = 1.0 + (FAR - 1.0) * nearest.map_or(1.0, |(share, _)| share);
+        note.viewer = nearest.map(|(_, viewer)| (viewer, site.anchor));
+    }
+
+    /// Adds all that is owed of an entity, if the total then fits in `room`.
+    #[inline]
+    pub fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Outcome {
+        let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
+        let (index, at, cadence) = (debt.index, row.subscription as usize, self.rates.cadence(ledger, row));
+        if !self.is_entering(debt) {
+            let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step && cadence.is_due(ledger.now));
+            let baseline = debt.history.frame_baseline(ledger.deliveries);
+            let pick = Pick { index, baseline, access: self.updates.access(row), stepped: step.is_some() };
+            let origin = || {
+                if self.notes[at].has_origin {
+                    0
+                } else {
+                    self.updates.stretch(row.subscription).origin_len()
+                }
+            };
+            let picked = encoder.update_len(pick);
+            let length = picked + step.map_or(0, |op| origin() + usize::from(op.length));
+            if length > 0 && self.bytes + length > room {
+                return Outcome::TooLong(length);
+            }
+            if pick.stepped {
+                self.updates.copied[row.word as usize] |= row.bit();
+                self.notes[at].has_origin = true;
+            }
+            self.updates.picks.extend((picked > 0).then_some(Picked::Own(pick)));
+            self.bytes += length;
+        }
+        if self.is_in_pieces(debt) {
+            self.transfers.cancel(index);
+        }
+        debt.history.carry(ledger.now);
+
+        let (record, History { baseline, .. }) = (encoder.record(index), debt.history);
+        // A move holds the whole pose, so one that keeps moving and has done nothing else needs no baseline.
+        let only_moves = !self.is_short_of_room
+            && record.moved == ledger.now
+            && !encoder.has_update(Pick { index, baseline, access: self.updates.access(row), stepped: true });
+        let has_kept_up = || {
+            debt.history.covers(&cadence.history(ledger.deliveries, ledger.now))
+                && (cadence.period == 1 || record.reparented <= baseline)
+        };
+        if only_moves || has_kept_up() {
+            self.toggled.push(row);
+            return Outcome::Over;
+        }
+        Outcome::Paid
+    }
+}

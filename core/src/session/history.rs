@@ -1,0 +1,80 @@
+//! Works out a baseline for something that not every frame carries, from the frames that did and those that have arrived.
+
+use crate::ids::Stamp;
+
+/// What is known of the frames that a client has applied, if it can apply this tick's.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Deliveries {
+    /// The last frame that it has acknowledged, or else the epoch's first.
+    pub last: Stamp,
+    /// A bit for each of the 64 frames up to that one which it has applied. The highest is for the last.
+    pub applied: u64,
+    /// From the frame `steady_from` on, it has not missed more than `repeats` in a row.
+    pub steady_from: Stamp,
+    pub repeats: u32,
+}
+
+impl Deliveries {
+    /// The latest of some frames that it has acknowledged, or 0. `frames` has a bit for each from `first` on.
+    #[inline]
+    pub fn latest_of(self, frames: u64, first: Stamp) -> Stamp {
+        let applied = match self.last.checked_sub(first) {
+            None => 0,
+            Some(age @ ..64) => self.applied >> (63 - age),
+            Some(age) => self.applied.unbounded_shl(age - 63),
+        };
+        (frames & applied).checked_ilog2().map_or(0, |latest| first + latest)
+    }
+}
+
+/// The frames that have brought an entity up to date, or all the entities of a chunk.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct History {
+    /// The client has acknowledged having it as of this tick or a later one.
+    pub baseline: Stamp,
+    /// The last such frame.
+    pub sent: Stamp,
+    /// A bit for each that is not acknowledged, from the tick `first` on. Those too late for a bit go unrecorded.
+    pub carried: u64,
+    pub first: Stamp,
+}
+
+impl History {
+    /// Notes that this tick's frame brings it up to date.
+    #[inline]
+    pub fn carry(&mut self, now: Stamp) {
+        self.first = if self.carried == 0 { now } else { self.first };
+        (self.sent, self.carried) = (now, self.carried | 1u64.unbounded_shl(now - self.first));
+    }
+
+    #[inline]
+    pub fn acknowledge(&mut self, deliveries: Deliveries) {
+        if let Some(age) = deliveries.last.checked_sub(self.first) {
+            self.baseline = self.baseline.max(deliveries.latest_of(self.carried, self.first));
+            (self.carried, self.first) = (self.carried.unbounded_shr(age + 1), deliveries.last + 1);
+        }
+    }
+
+    /// The baseline on which this tick's frame may build. A client that can apply the frame has one of any `repeats + 1` in a
+    /// row, so it may be later than the acknowledged one.
+    #[inline]
+    pub fn frame_baseline(&self, Deliveries { steady_from, repeats, .. }: Deliveries) -> Stamp {
+        if self.sent < steady_from {
+            return self.baseline;
+        }
+        let runs = (0..repeats).fold(self.carried, |runs, _| runs & runs >> 1);
+        let latest =
+            if repeats == 0 { self.sent } else { runs.checked_ilog2().map_or(0, |at| self.first + at) };
+        if latest < steady_from { self.baseline } else { self.baseline.max(latest) }
+    }
+
+    /// Whether all that another says holds of it too. Both have been acknowledged as far as they can be.
+    #[inline]
+    pub fn covers(&self, other: &Self) -> bool {
+        let carried = self.carried.unbounded_shl(self.first.wrapping_sub(other.first));
+        let outdated = !u64::MAX.unbounded_shl((self.baseline + 1).saturating_sub(other.first));
+        self.baseline >= other.baseline
+            && other.sent < other.first.saturating_add(u64::BITS)
+            && other.carried & !carried & !outdated == 0
+    }
+}

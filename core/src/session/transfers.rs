@@ -1,0 +1,174 @@
+//! Entries and updates that are too large for a byte budget travel in pieces, in the room that the other ops leave.
+//!
+//! The op is encoded once, as of one tick. When the client has acknowledged all of it, a short op has the client apply it. Until
+//! then a new entity keeps waiting and a present one keeps its debt, so the replica never shows half of a change.
+
+use super::context::Context;
+use super::ledger::Ledger;
+use crate::ids::Stamp;
+use crate::interest::Interest;
+use crate::limits;
+use crate::log::Access;
+use crate::wire::write::{self, LONGEST_ASSEMBLED, PIECE_OVERHEAD};
+use crate::wire::{Piece, TransferId};
+
+/// After so many ticks with no room, a piece goes all the same.
+const PATIENCE: Stamp = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// A whole entity, with the components that this access reads.
+    Entry(Access),
+    Update,
+}
+
+#[derive(Debug)]
+pub(super) struct Transfer {
+    index: u32,
+    pub purpose: Purpose,
+    pub buffer: u8,
+    /// The tick whose state it has.
+    pub made: Stamp,
+    bytes: Vec<u8>,
+    /// How many of them the client has acknowledged.
+    acknowledged: usize,
+    /// For each frame after the last ack, how many a client that applies it has.
+    sent: Vec<(Stamp, usize)>,
+    /// The last tick in which it had room.
+    advanced: Stamp,
+    /// The first frame that has the client apply it.
+    pub applied: Option<Stamp>,
+}
+
+impl Transfer {
+    /// Whether the client has all of it.
+    pub fn has_arrived(&self) -> bool {
+        self.acknowledged == self.bytes.len()
+    }
+
+    /// Whether the client has applied it.
+    pub fn is_done(&self, acked: Stamp) -> bool {
+        self.applied.is_some_and(|applied| applied <= acked)
+    }
+
+    /// Whether its entity still waits for it. Nothing more is sent of one that has been hidden.
+    fn is_needed(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) -> bool {
+        let (rows, Context { scene, audiences, .. }) = (&ledger.rows, *context);
+        let Some(row) = rows.of(scene.chunks, self.index) else { return false };
+        match self.purpose {
+            Purpose::Update => row.is_in(&rows.held) && rows.is_owed(row),
+            Purpose::Entry(access) if access != interest.identity.access(scene, self.index, audiences) => {
+                false
+            }
+            Purpose::Entry(_) if row.is_in(&rows.held) => {
+                self.applied.is_some() && !self.is_done(ledger.acked)
+            }
+            Purpose::Entry(_) => {
+                self.applied = None;
+                row.is_in(&rows.waiting)
+            }
+        }
+    }
+
+    /// Writes what a client at the frame's basis may lack, as far as the length `end`.
+    fn write_piece(&mut self, ledger: &Ledger, end: usize, least: usize, frame: &mut Vec<u8>) {
+        let from_basis =
+            self.sent.iter().filter(|&&(stamp, _)| stamp >= ledger.basis).map(|&(_, length)| length);
+        let offset =
+            from_basis.min().filter(|_| ledger.basis >= self.made).unwrap_or(0).max(self.acknowledged);
+        let room = end.saturating_sub(frame.len() + PIECE_OVERHEAD);
+        let room = if ledger.now - self.advanced > PATIENCE { room.max(least) } else { room };
+        let bytes = &self.bytes[offset..self.bytes.len().min(offset.saturating_add(room))];
+        if !bytes.is_empty() {
+            write::piece(frame, Piece { id: self.id(ledger.now), total: self.bytes.len(), offset, bytes });
+        }
+        self.sent.push((ledger.now, offset + bytes.len()));
+        self.advanced = if room > 0 { ledger.now } else { self.advanced };
+    }
+
+    fn id(&self, now: Stamp) -> TransferId {
+        TransferId { buffer: self.buffer, age: now - self.made }
+    }
+}
+
+/// The oldest first.
+#[derive(Debug, Default)]
+pub(super) struct Transfers(Vec<Transfer>);
+
+impl Transfers {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn of(&mut self, index: u32) -> Option<&mut Transfer> {
+        self.0.iter_mut().find(|transfer| transfer.index == index)
+    }
+
+    #[inline]
+    pub fn cancel(&mut self, index: u32) {
+        self.0.retain(|transfer| transfer.index != index);
+    }
+
+    /// Starts one, and tells whether the client had a buffer free. `encode` writes its op.
+    #[cold]
+    pub fn start(
+        &mut self,
+        index: u32,
+        purpose: Purpose,
+        now: Stamp,
+        encode: impl FnOnce(&mut Vec<u8>),
+    ) -> bool {
+        let is_free = |&buffer: &u8| self.0.iter().all(|transfer| transfer.buffer != buffer);
+        let Some(buffer) = (0..limits::TRANSFERS as u8).find(is_free) else { return false };
+        let (mut bytes, sent) = (Vec::new(), Vec::new());
+        encode(&mut bytes);
+        self.0.push(Transfer {
+            index,
+            purpose,
+            buffer,
+            made: now,
+            bytes,
+            acknowledged: 0,
+            sent,
+            advanced: now,
+            applied: None,
+        });
+        true
+    }
+
+    /// Takes the last ack, and drops those that are no longer needed.
+    #[inline]
+    pub fn review(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) {
+        self.0.retain_mut(|transfer| {
+            let acked = transfer.sent.iter().find(|&&(stamp, _)| stamp == ledger.acked);
+            transfer.acknowledged = transfer.acknowledged.max(acked.map_or(0, |&(_, length)| length));
+            transfer.sent.retain(|&(stamp, _)| stamp >= ledger.acked);
+            transfer.is_needed(context, interest, ledger)
+        });
+    }
+
+    /// How many bytes of a budget the other ops must leave.
+    #[inline]
+    pub fn reserve(&self, budget: usize) -> usize {
+        let is_sending =
+            |transfer: &Transfer| transfer.sent.last().is_none_or(|&(_, sent)| sent < transfer.bytes.len());
+        let arrived =
+            self.0.iter().filter(|transfer| transfer.purpose == Purpose::Update && transfer.has_arrived());
+        arrived.count() * LONGEST_ASSEMBLED + if self.0.iter().any(is_sending) { budget / 4 } else { 0 }
+    }
+
+    /// Has the client apply the updates that have arrived, and fills the frame with pieces up to the length `end`.
+    pub fn write(&mut self, ledger: &Ledger, end: usize, budget: usize, frame: &mut Vec<u8>) {
+        for transfer in self.0.iter_mut().filter(|each| each.purpose == Purpose::Update && each.has_arrived())
+        {
+            transfer.applied.get_or_insert(ledger.now);
+            write::assembled(frame, transfer.id(ledger.now));
+        }
+        let mut least = budget / 4;
+        for transfer in self.0.iter_mut().filter(|transfer| !transfer.has_arrived()) {
+            transfer.write_piece(ledger, end, std::mem::take(&mut least), frame);
+        }
+    }
+}
