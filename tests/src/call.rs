@@ -91,7 +91,8 @@ pub enum Position {
     Full([f32; 3]),
 }
 
-/// Bytes that print short: `length` of them, made from `seed`. Those of an even seed compress well.
+/// Bytes that print short: `length` of them, made from `seed`. Those of an even seed compress well. The high 16 bits
+/// of the seed only alter a few of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Payload {
     pub seed: u32,
@@ -100,10 +101,12 @@ pub struct Payload {
 
 impl Payload {
     pub fn bytes(self) -> Vec<u8> {
-        let mut bytes: Vec<u8> = self.seed.to_le_bytes().into_iter().cycle().take(self.length).collect();
-        if self.seed % 2 == 1 {
-            fastrand::Rng::with_seed(self.seed.into()).fill(&mut bytes);
+        let (base, edit) = (self.seed & 0xffff, self.seed as usize >> 16);
+        let mut bytes: Vec<u8> = base.to_le_bytes().into_iter().cycle().take(self.length).collect();
+        if base % 2 == 1 {
+            fastrand::Rng::with_seed(base.into()).fill(&mut bytes);
         }
+        bytes.iter_mut().skip(edit * 37 % self.length.max(1)).take(edit % 4).for_each(|byte| *byte ^= 0x55);
         bytes
     }
 }

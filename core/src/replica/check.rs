@@ -94,11 +94,11 @@ impl Plan {
         fields: Fields<'_>,
     ) -> Result<usize, FrameError> {
         let mut bytes = 0;
-        for (kind, value) in fields.components(&frame.kinds.server) {
-            bytes += match (frame.kinds.component(kind), value) {
-                (None, _) | (_, Value::Removed) => 0,
-                (_, Value::Whole(value)) => counted_bytes(value.len()),
-                (Some(kind), Value::Patch(patch)) => {
+        for (kind, value) in frame.kinds.known(fields) {
+            bytes += match value {
+                Value::Removed => 0,
+                Value::Whole(value) => counted_bytes(value.len()),
+                Value::Patch(patch) => {
                     let held = updated.and_then(|index| store.records.get(index)?.component(kind));
                     let follows_whole =
                         updated.and_then(|index| self.edits.get(&index)).is_some_and(|edit| edit.is_whole);

@@ -4,10 +4,11 @@ use smallvec::SmallVec;
 
 use super::applied::{Change, Phase, Report};
 use super::check::{Plan, SlotEdit};
+use super::components::Writer;
 use super::kinds::Kinds;
-use super::records::{Node, Record, counted_bytes};
+use super::records::{Node, Record};
 use super::{Epoch, Frame, Store};
-use crate::wire::{Fields, Op, Ops, Reader, Transform, Value};
+use crate::wire::{Op, Ops, Reader, Transform};
 use crate::{Delivery, Entity, Tick, limits};
 
 impl Epoch {
@@ -70,18 +71,21 @@ impl Store {
         let (mut event_number, mut has_pieces) = (0, false);
         // A move may follow an entry. The entry takes the last transform, so that only a real difference is reported.
         while let Ok(Some(op)) = ops.next()
-            && let Ok((op, tick)) = buffers.resolve(op, &ops, tick)
+            && let Ok((resolved, made)) = buffers.resolve(op, &ops, tick)
         {
-            match op {
-                Op::Update { index, returning, mut fields } => {
-                    if returning {
-                        fields.transform = plan.edits[&index].transform;
-                    }
-                    self.apply_fields(index, fields, false, kinds, tick, report)
+            match resolved {
+                Op::Update { index, returning, fields } => {
+                    let transform = if returning { plan.edits[&index].transform } else { fields.transform };
+                    self.write(index, (transform, made), kinds, report, |writer| writer.update(fields))
                 }
-                Op::Whole { entity, mut fields, .. } => {
-                    fields.transform = plan.edits[&entity.index()].transform;
-                    self.apply_fields(entity.index(), fields, true, kinds, tick, report)
+                Op::Whole { entity, fields, .. } => {
+                    let transform = plan.edits[&entity.index()].transform.or(Some(Transform::default()));
+                    let update =
+                        matches!(op, Op::Assembled(_)).then(|| ops.next_update_of(entity.index())).flatten();
+                    self.write(entity.index(), (transform, tick), kinds, report, |writer| match update {
+                        Some(update) => writer.replace_and_update(fields, update),
+                        None => writer.replace(fields),
+                    })
                 }
                 Op::Sequence(number) => event_number = number,
                 Op::Event { kind, origin, payload } => {
@@ -150,58 +154,27 @@ impl Store {
         }
     }
 
-    /// Applies an op's transform and components. If the op holds the `whole` entity, components that it lacks are removed.
-    fn apply_fields(
+    /// Gives a present entity an op's transform, the tick of its state and its `components`, and reports what differs.
+    fn write(
         &mut self,
         index: u32,
-        fields: Fields<'_>,
-        whole: bool,
+        (transform, tick): (Option<Transform>, Tick),
         kinds: &Kinds,
-        tick: Tick,
         report: &mut Report,
+        components: impl FnOnce(&mut Writer<'_>),
     ) {
         let Some(record) = self.records.get_mut(index).filter(|record| record.node().present) else { return };
-        let node = record.node();
-        let mut changes = SmallVec::<[Change; 4]>::new();
-        let mut list = |change| changes.push(change);
+        let (node, mut changes) = (record.node(), SmallVec::new());
         record.tick = tick;
         // Far from the origin, two rounded positions can decode to the same `f32`.
         let shown =
             |transform: Transform| (self.format.position(transform).map(f32::to_bits), transform.rotation);
-        if let Some(transform) = fields.transform.or(whole.then(Default::default))
+        if let Some(transform) = transform
             && record.transform.replace(transform).is_some_and(|old| shown(old) != shown(transform))
         {
-            list(Change::Moved(node.id));
+            changes.push(Change::Moved(node.id));
         }
-
-        let known = || {
-            fields.components(&kinds.server).filter_map(|(kind, value)| Some((kinds.component(kind)?, value)))
-        };
-        if whole && !record.components.is_empty() {
-            let mut listed = SmallVec::<[_; 16]>::from_iter(known().map(|(kind, _)| kind));
-            listed.sort_unstable();
-            record.components.retain(|&mut (kind, ref value)| {
-                let keep = listed.binary_search(&kind).is_ok();
-                if !keep {
-                    self.bytes -= counted_bytes(value.len());
-                    list(Change::ComponentRemoved(node.id, kind));
-                }
-                keep
-            });
-        }
-        for (kind, value) in known() {
-            let counted =
-                |record: &Record| record.component(kind).map_or(0, |value| counted_bytes(value.len()));
-            let before = counted(record);
-            if record.change(kind, value) {
-                self.bytes = self.bytes + counted(record) - before;
-                list(if let Value::Removed = value {
-                    Change::ComponentRemoved
-                } else {
-                    Change::ComponentSet
-                }(node.id, kind));
-            }
-        }
+        components(&mut Writer { record, kinds, bytes: &mut self.bytes, changes: &mut changes });
         if !changes.is_empty() {
             let depth = self.depth_under(node.parent);
             changes.into_iter().for_each(|change| report.change(Phase::Arrive, depth, node.id, change));

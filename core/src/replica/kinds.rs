@@ -1,6 +1,6 @@
 //! Matches the server's kinds of component and event with the replica's own.
 
-use crate::wire::{Protocol, describe, described};
+use crate::wire::{Fields, Protocol, Value, describe, described};
 use crate::{ComponentKind, EventKind, FrameError, Schema};
 
 #[derive(Clone, Debug, Default)]
@@ -47,9 +47,12 @@ impl Kinds {
         Ok(Self { server, components, events })
     }
 
+    /// Those of an op's components that the replica knows, under its own kinds.
     #[inline]
-    pub fn component(&self, kind: ComponentKind) -> Option<ComponentKind> {
-        self.components[kind.index()]
+    pub fn known<'a>(&self, fields: Fields<'a>) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {
+        fields
+            .components(&self.server)
+            .filter_map(|(kind, value)| Some((self.components[kind.index()]?, value)))
     }
 
     #[inline]

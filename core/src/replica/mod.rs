@@ -4,6 +4,7 @@
 mod applied;
 mod check;
 mod commit;
+mod components;
 mod early;
 mod entity;
 mod kinds;

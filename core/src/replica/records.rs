@@ -3,7 +3,7 @@
 use ahash::AHashMap;
 use smallvec::SmallVec;
 
-use crate::wire::{Transform, Value};
+use crate::wire::Transform;
 use crate::{ComponentKind, Entity, EntityKind, Tick};
 
 /// An entity's place in the tree.
@@ -48,29 +48,8 @@ impl Record {
         self.find(kind).ok().map(|at| &self.components[at].1[..])
     }
 
-    /// Does what an op says of a component, and tells whether that was a change.
-    pub fn change(&mut self, kind: ComponentKind, value: Value<'_>) -> bool {
-        match (self.find(kind), value) {
-            (Ok(at), Value::Whole(value)) if self.components[at].1[..] == *value => return false,
-            (Ok(at), Value::Whole(value)) => self.components[at].1 = value.into(),
-            (Err(at), Value::Whole(value)) => self.components.insert(at, (kind, value.into())),
-            (Ok(at), Value::Removed) => drop(self.components.remove(at)),
-            (Ok(at), Value::Patch(patch)) => {
-                let value = &mut self.components[at].1;
-                let is_resized = value.len() != patch.length;
-                value.resize(patch.length, 0);
-                if is_resized {
-                    value.shrink_to_fit();
-                }
-                return patch.apply(value) | is_resized;
-            }
-            (Err(_), Value::Removed | Value::Patch(_)) => return false,
-        }
-        true
-    }
-
     /// Where a component is in `components`, or else where it would be inserted.
-    fn find(&self, kind: ComponentKind) -> Result<usize, usize> {
+    pub fn find(&self, kind: ComponentKind) -> Result<usize, usize> {
         self.components.binary_search_by_key(&kind, |&(kind, _)| kind)
     }
 }

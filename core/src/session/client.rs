@@ -134,13 +134,13 @@ impl Client {
         if has_rates {
             self.update_rates(context, &decisions, marks);
         }
-        self.transfers.review(context, &self.interest, &self.ledger);
+        self.transfers.review(context, &self.interest, &self.ledger, bytes);
         let reserved = reserved + self.ledger.room_for_forgets(scene.config.detached_cap as usize);
         let moved = self.write_entries(context, &mut decisions, budget, end.saturating_sub(reserved), frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
         self.write_updates(context, &moved, start..end, frame, stamps);
-        self.transfers.review(context, &self.interest, &self.ledger);
+        self.transfers.review(context, &self.interest, &self.ledger, bytes);
         self.transfers.write(&self.ledger, end, bytes, frame);
 
         if self.stats.held_back > 0 || self.rates.are_in_use() {
@@ -183,11 +183,13 @@ impl Client {
         marks: &mut BitSet,
     ) {
         let Self { link, interest, ledger, window, scheduler, .. } = self;
+        window.is_closed = false;
         if (link.is_congested && window.shrink(ledger)) || link.goes_back {
             let room = room.saturating_sub(frame.len() + ledger.removals.after(ledger.basis).0.len());
             let over_budget = if link.goes_back { congestion::excess_over(ledger, room) } else { 0 };
             free.extend_from_slice(&removals.resent);
             let count = window.excess(ledger).max(over_budget);
+            window.is_closed = count > 0;
             congestion::withdraw(context, interest, ledger, (count, free), marks, &mut removals.leavers);
         }
         let deliveries = ledger.deliveries;
@@ -246,7 +248,7 @@ impl Client {
         free.iter().for_each(|&index| gate.admit_lineage(index));
         removals.resent.iter().for_each(|&index| gate.resend(index));
 
-        if !link.is_congested || window.bytes == usize::MAX {
+        if !window.is_closed && (!link.is_congested || window.bytes == usize::MAX) {
             let within_window = start.saturating_add(window.bytes);
             let is_starved = queue.is_starved(gate.ledger.now, gate.ledger.basis);
             let has_pieces = config.has_protocol_2() && budget.frame_bytes != 0;

@@ -28,11 +28,13 @@ const GROWTH_OF_ENTRY: usize = 2;
 pub(super) struct CongestionWindow {
     /// The most bytes of entries that may be in flight.
     pub bytes: usize,
+    /// Whether this tick withdraws entries, and so admits none.
+    pub is_closed: bool,
 }
 
 impl Default for CongestionWindow {
     fn default() -> Self {
-        Self { bytes: usize::MAX }
+        Self { bytes: usize::MAX, is_closed: false }
     }
 }
 

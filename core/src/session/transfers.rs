@@ -56,6 +56,10 @@ impl Transfer {
         let (rows, Context { scene, audiences, .. }) = (&ledger.rows, *context);
         let Some(row) = rows.of(scene.chunks, self.index) else { return false };
         match self.purpose {
+            // An entry that a frame repeats has the latest state, which this must not undo.
+            Purpose::Update if ledger.entries.in_flight().any(|(entry, _)| entry.index == self.index) => {
+                false
+            }
             Purpose::Update => row.is_in(&rows.held) && rows.is_owed(row),
             Purpose::Entry(access) if access != interest.identity.access(scene, self.index, audiences) => {
                 false
@@ -138,14 +142,15 @@ impl Transfers {
         true
     }
 
-    /// Takes the last ack, and drops those that are no longer needed.
+    /// Takes the last ack, and drops those that are no longer needed. Without a `budget` there is no need to wait for any.
     #[inline]
-    pub fn review(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) {
+    pub fn review(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger, budget: usize) {
         self.0.retain_mut(|transfer| {
             let acked = transfer.sent.iter().find(|&&(stamp, _)| stamp == ledger.acked);
             transfer.acknowledged = transfer.acknowledged.max(acked.map_or(0, |&(_, length)| length));
             transfer.sent.retain(|&(stamp, _)| stamp >= ledger.acked);
             transfer.is_needed(context, interest, ledger)
+                && (budget != 0 || transfer.purpose != Purpose::Update && transfer.applied.is_some())
         });
     }
 

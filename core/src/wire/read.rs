@@ -56,7 +56,7 @@ pub(crate) struct Fields<'a> {
 impl<'a> Fields<'a> {
     /// Its components, by kind.
     #[inline]
-    pub fn components(&self, schema: &Schema) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {
+    pub fn components(self, schema: &Schema) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {
         let (mut reader, protocol) = (Reader(self.components), self.protocol);
         std::iter::from_fn(move || {
             read_component(&mut reader, schema, protocol).ok().map(|(kind, value, _)| (kind, value))
@@ -153,6 +153,16 @@ impl<'a, 's> Ops<'a, 's> {
                 _ => return Err(Malformed("an op is unknown")),
             }));
         }
+    }
+
+    /// Takes the next op if it updates this entity.
+    pub fn next_update_of(&mut self, entity: u32) -> Option<Fields<'a>> {
+        let mut ahead = self.clone();
+        let Ok(Some(Op::Update { index, fields, .. })) = ahead.next() else { return None };
+        (index == entity).then(|| {
+            *self = ahead;
+            fields
+        })
     }
 
     fn item(&mut self) -> Result<Op<'a>, FrameError> {

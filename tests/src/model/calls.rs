@@ -123,13 +123,28 @@ impl Model {
     }
 
     fn is_next_config(&self, next: &Config) -> bool {
-        let fixed = |config: &Config| (config.chunk_size, config.up, config.position_step, config.first_tick);
+        let fixed = |config: &Config| {
+            (
+                config.protocol,
+                config.run,
+                config.chunk_size,
+                config.up,
+                config.position_step,
+                config.angle_step,
+                config.first_tick,
+            )
+        };
+        let is_rate =
+            |&(distance, period): &(f32, u32)| is_length(distance) && (1..=limits::PERIOD).contains(&period);
         let [a, b, c, d] = next.tier_ranges;
         let ranges = [next.priority_range, a, b, c, d];
         fixed(next) == fixed(&self.config)
             && ranges.into_iter().chain([next.margin, next.peek, next.tile_size]).all(is_length)
             && ranges.is_sorted_by(|earlier, later| earlier >= later)
             && next.tile_size > 0.0
+            && next.rates.len() <= if next.protocol == 2 { limits::RATES } else { 0 }
+            && next.rates.iter().all(is_rate)
+            && next.rates.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1)
             && is_budget(next.enter_budget, next.new_budget, next.frame_bytes)
             && next.silence_limit >= 1
             && next.restart_cooldown >= 1

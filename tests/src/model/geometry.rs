@@ -1,6 +1,7 @@
 //! Where things are: the arithmetic of the rules, operation for operation.
 
 use std::f32::consts::SQRT_2;
+use std::f64::consts::{PI, TAU};
 use std::ops::RangeInclusive;
 
 use purview::{Entity, EntityKind, Sense, Signal, Up};
@@ -43,6 +44,17 @@ impl Model {
     pub(super) fn rounded(&self, value: f32) -> f32 {
         let step = self.config.position_step;
         if step == 0.0 { value } else { (f64::from(value) / f64::from(step) + 0.5).floor() as f32 * step }
+    }
+
+    pub(super) fn rounded_angle(&self, rotation: f32) -> f32 {
+        let (step, mut angle) = (self.config.angle_step, f64::from(rotation));
+        if step == 0.0 {
+            return rotation;
+        }
+        if angle.abs() > PI {
+            angle = (angle + PI).rem_euclid(TAU) - PI;
+        }
+        (angle / f64::from(step) + 0.5).floor() as f32 * step
     }
 
     fn sin_cos(&self, node: &Node) -> (f32, f32) {

@@ -3,11 +3,13 @@
 //! It works everything out afresh each tick, one entity at a time, and shares no logic with the engine. Ties in the
 //! rules go by slot index, so it uses the handles that the engine gave out.
 
+mod basis;
 mod calls;
 mod despawned;
 mod events;
 mod geometry;
 mod presence;
+mod rates;
 pub mod walls;
 mod wants;
 
@@ -101,6 +103,9 @@ pub(crate) struct SessionState {
     pub stalled: u32,
     /// Whether the link has been congested in this epoch.
     pub was_congested: bool,
+    pub repair: basis::Repair,
+    /// Whether the last frame has been reported as unsent.
+    pub has_unsent: bool,
     pub asked: bool,
     pub hook_panicked: bool,
     pub inbox: VecDeque<Ack>,
@@ -109,6 +114,7 @@ pub(crate) struct SessionState {
     /// The tick of each leave and despawn that is not acknowledged.
     pub removals: Vec<u64>,
 
+    pub forced: BTreeSet<Entity>,
     pub wanted: BTreeSet<Entity>,
     pub present: BTreeSet<Entity>,
     /// The tick at which each present entity entered.
@@ -117,6 +123,8 @@ pub(crate) struct SessionState {
     pub noted: BTreeSet<Entity>,
     pub noted_at: u64,
     pub overdue_went_first: bool,
+    /// The waiting entities that may be travelling in pieces.
+    pub in_pieces: BTreeSet<Entity>,
     /// With the tick at which each left.
     pub detached: BTreeMap<Entity, u64>,
     pub last: Outcome,
@@ -135,6 +143,7 @@ pub(crate) struct Outcome {
     /// Whether the byte budget ended admission.
     pub out_of_bytes: bool,
     pub is_congested: bool,
+    pub went_back: bool,
     pub withdrawn: usize,
     pub overdue_admitted: usize,
     /// The entities that entered free, as the sources of reliable events.
@@ -300,7 +309,8 @@ impl Model {
         let components = self.kit.components.each_ref().map(|spec| {
             node.components[spec.kind.index()].clone().filter(|_| self.is_in(spec.audience, entity, session))
         });
-        let transform = Transform(node.position.map(|value| self.rounded(value)), node.rotation);
+        let transform =
+            Transform(node.position.map(|value| self.rounded(value)), self.rounded_angle(node.rotation));
         State { kind: node.kind, parent: node.parent, transform, components }
     }
 }

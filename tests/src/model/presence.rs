@@ -5,15 +5,20 @@ use std::mem::{replace, take};
 
 use purview::{Budget, Config, Entity, EntityKind, Observer, Session, limits};
 
+use super::basis::Repair;
 use super::{Lookout, Model, Outcome, SessionState};
 
 /// What an ack says.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Ack {
     /// The epoch and tick of the last frame that the replica applied.
     pub applied: Option<(u64, u64)>,
     /// Whether it asks for a new epoch.
     pub asks: bool,
+    /// Whether it has applied that frame, the one before, and so on.
+    pub recent: [bool; 32],
+    /// The epoch and tick of the newest frame that came without its basis.
+    pub early: Option<(u64, u64)>,
 }
 
 /// Why an epoch opened.
@@ -34,11 +39,26 @@ pub enum Restart {
 impl SessionState {
     fn receive(&mut self, ack: Ack, last_tick: u64) {
         self.has_ack = true;
+        if let Some((epoch, tick)) = ack.early.filter(|&early| Some(early) > ack.applied) {
+            if epoch == self.epoch {
+                self.repair.note_early(tick);
+            }
+            // An ack speaks of one epoch.
+            if ack.applied.is_none_or(|(applied, _)| applied < epoch) {
+                return;
+            }
+        }
         match ack.applied {
             None => self.asked |= ack.asks && self.acknowledged.is_some(),
             Some((epoch, tick)) if epoch == self.epoch => {
                 self.asked |= ack.asks;
                 if Some(tick) > self.acknowledged {
+                    self.repair.count(
+                        ack,
+                        self.acknowledged.map_or(self.opened, |tick| tick + 1),
+                        tick,
+                        last_tick,
+                    );
                     (self.acknowledged, self.progress, self.has_progress) = (Some(tick), last_tick, true);
                 }
                 self.unacknowledged.retain(|&(sent, _)| sent > tick);
@@ -50,6 +70,9 @@ impl SessionState {
 
     fn begin_tick(&mut self, now: u64, config: &Config) {
         take(&mut self.inbox).into_iter().for_each(|ack| self.receive(ack, now - 1));
+        if take(&mut self.has_unsent) {
+            self.repair.held_from = now;
+        }
         match (take(&mut self.has_ack), take(&mut self.has_progress)) {
             (_, true) => self.stalled = 0,
             (true, false) => self.stalled += 1,
@@ -78,8 +101,17 @@ impl SessionState {
             self.present.clear();
             self.detached.clear();
             self.noted.clear();
+            self.in_pieces.clear();
+            self.repair = Repair::opened_at(now);
         }
-        if self.stalled == if self.acknowledged.is_some() { 8 } else { 64 } {
+        let has_failed = self.repair.went_back > self.progress && self.stalled > 0;
+        self.last.went_back =
+            config.protocol == 2 && self.repair.advance(now, self.acknowledged, self.progress);
+        let is_congested = match config.protocol {
+            1 => self.stalled == if self.acknowledged.is_some() { 8 } else { 64 },
+            _ => self.last.went_back && has_failed,
+        };
+        if is_congested {
             (self.stalled, self.was_congested, self.last.is_congested) = (0, true, true);
         }
     }
@@ -168,6 +200,7 @@ impl Model {
             (self.forced(session), self.overridden(session), self.in_view(session));
         let wanted = self.with_ancestors(forced.iter().chain(&overridden).chain(&in_view).copied());
         self.session_mut(session).wanted = wanted;
+        self.session_mut(session).forced = forced.clone();
         let (speakers, budget, now) =
             (self.reliable_sources(session, before), self.budget(session), self.now);
         let mut state = take(self.session_mut(session));
@@ -180,7 +213,9 @@ impl Model {
         let despawned = state.detached.extract_if(.., |entity, _| !self.nodes.contains_key(entity));
         let despawned_detached = despawned.filter(|&(_, left_at)| left_at != now).count();
         let kept = self.with_ancestors(forced.iter().chain(&speakers).copied());
-        if state.last.is_congested {
+        if state.last.is_congested
+            || (state.last.went_back && (budget.frame_bytes > 0 || state.was_congested))
+        {
             self.withdraw(&mut state, &kept, &fits);
         }
         state.removals.extend(vec![now; left + despawned_detached + state.last.withdrawn]);
@@ -206,7 +241,7 @@ impl Model {
         *self.session_mut(session) = state;
     }
 
-    /// Which entries a congested link withdraws depends on their bytes. Any that may not be stays, whatever `fits` says.
+    /// Which entries are withdrawn depends on their bytes. Any that may not be stays, whatever `fits` says.
     fn withdraw(&self, state: &mut SessionState, kept: &BTreeSet<Entity>, fits: impl Fn(Entity) -> bool) {
         for entity in self.by_depth(&state.present - kept).into_iter().rev() {
             let is_in_flight = Some(state.entered_at[&entity]) > state.acknowledged;
@@ -245,6 +280,10 @@ impl Model {
                 if !state.affords(left, link) {
                     break;
                 }
+                if !state.last.out_of_bytes && !fits(link) && self.may_travel_in_pieces(state, link, left) {
+                    state.in_pieces.insert(link);
+                    break;
+                }
                 state.last.out_of_bytes |= is_limited && !fits(link);
                 if state.last.out_of_bytes {
                     break;
@@ -260,10 +299,31 @@ impl Model {
         }
         let waiting =
             BTreeSet::from_iter(order.iter().copied().filter(|entity| !state.present.contains(entity)));
+        state.in_pieces.retain(|entity| state.wanted.contains(entity));
         state.noted = &state.noted & &waiting;
         if state.noted.is_empty() {
             (state.noted, state.noted_at) = (waiting, self.now);
         }
+    }
+
+    /// Whether its entry could take more than a third of the byte budget, now or when it was first tried.
+    fn may_travel_in_pieces(&self, state: &SessionState, entity: Entity, budget: Budget) -> bool {
+        let values: usize =
+            self.nodes[&entity].components.iter().flatten().map(|value| value.len() + 4).sum();
+        self.config.protocol == 2
+            && budget.frame_bytes > 0
+            && (values + 32 > budget.frame_bytes as usize / 3 || state.in_pieces.contains(&entity))
+    }
+
+    /// Notes that the last frame was not sent.
+    pub fn report_unsent(&mut self, session: Session) {
+        self.session_mut(session).has_unsent = true;
+    }
+
+    /// The earliest state to which the last frame applies, or none if it builds on nothing.
+    pub(crate) fn basis(&self, session: Session) -> Option<u64> {
+        let state = &self.sessions[&session];
+        if self.config.protocol == 2 { state.repair.basis } else { state.acknowledged }
     }
 
     pub(super) fn session_mut(&mut self, session: Session) -> &mut SessionState {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use purview::{Change, Entity, Origin, Replica, ReplicaEntity, Server, Session};
+use purview::{Applied, Change, Entity, Origin, Replica, ReplicaEntity, Server, Session};
 
 use super::link::{Packet, Pipe, Weather};
 use super::mirror::{Mirror, is_in_state, state_of};
@@ -14,13 +14,39 @@ use crate::model::{Ack, Event, Model, State};
 /// What the model said of a session at one tick.
 struct View {
     epoch: u64,
-    /// By entity, with the component kinds that the session may read.
-    present: Vec<(Entity, State, [bool; COMPONENTS])>,
+    basis: Option<u64>,
+    /// By entity, with the component kinds that the session may read and the entity's period.
+    present: Vec<(Entity, State, [bool; COMPONENTS], u32)>,
     /// Each with the tick from which the session has held it without a break.
     detached: BTreeMap<Entity, u64>,
     note: Payload,
     unreliable: Vec<Event>,
     has_byte_budget: bool,
+    has_rates: bool,
+}
+
+/// What applying a frame reported.
+#[derive(Clone)]
+struct Report {
+    changes: Vec<Change>,
+    events: Vec<Event>,
+    lost: u64,
+    is_stale: bool,
+    is_early: bool,
+}
+
+impl From<Applied<'_>> for Report {
+    fn from(applied: Applied) -> Self {
+        let events =
+            applied.events().map(|e| Event { kind: e.kind, origin: e.origin, payload: e.payload.to_vec() });
+        Self {
+            changes: applied.changes().to_vec(),
+            events: events.collect(),
+            lost: applied.events_lost(),
+            is_stale: applied.is_stale(),
+            is_early: applied.is_early(),
+        }
+    }
 }
 
 impl View {
@@ -40,6 +66,9 @@ pub(super) struct Client {
     acks: Pipe<Ack>,
     /// What the replica's ack says now.
     ack: Ack,
+    /// How many frames in a row it has applied, and whether the last one was never sent.
+    streak: u64,
+    has_unsent: bool,
     views: BTreeMap<u64, View>,
     held_since: BTreeMap<Entity, u64>,
     /// The reliable events that have been neither reported nor reported lost, each with its epoch and tick.
@@ -55,7 +84,9 @@ impl Client {
             mirror: Mirror::default(),
             frames: Pipe::new(),
             acks: Pipe::new(),
-            ack: Ack { applied: None, asks: false },
+            ack: Ack::default(),
+            streak: 0,
+            has_unsent: false,
             views: BTreeMap::new(),
             held_since: BTreeMap::new(),
             owed: VecDeque::new(),
@@ -86,14 +117,23 @@ impl Client {
         let (reliable, unreliable): (Vec<_>, _) =
             state.last.events.iter().cloned().partition(|event| model.is_reliable(event.kind));
         self.owed.extend(reliable.into_iter().map(|event| (state.epoch, now, event)));
-        let row = |&entity: &Entity| (entity, model.state(session, entity), model.readable(session, entity));
+        let row = |&entity: &Entity| {
+            (
+                entity,
+                model.state(session, entity),
+                model.readable(session, entity),
+                model.period(session, entity),
+            )
+        };
         let view = View {
             epoch: state.epoch,
+            basis: model.basis(session),
             present: state.present.iter().map(row).collect(),
             detached: state.detached.keys().map(|&entity| (entity, self.held_since[&entity])).collect(),
             note: state.note,
             unreliable,
             has_byte_budget: model.budget(session).frame_bytes > 0,
+            has_rates: !model.config.rates.is_empty(),
         };
         self.views.insert(now, view);
     }
@@ -106,11 +146,23 @@ impl Client {
         dice: &mut Dice,
         coverage: &mut Coverage,
     ) -> Result<(), Fault> {
-        self.frames.send(frame, model.now, model.now, self.weather.frames, dice);
+        self.has_unsent = self.weather.inbox && dice.one_in(12);
+        if !self.has_unsent {
+            self.frames.send(frame, model.now, model.now, self.weather.frames, dice);
+        }
         for frame in self.frames.arrivals(model.now) {
             let tick = frame.meaning;
             self.apply(frame, model, coverage)
                 .map_err(|fault| format!("replica, frame of tick {tick}: {fault}"))?;
+        }
+        while !dice.one_in(3)
+            && let Some(applied) =
+                self.replica.catch_up().map_err(|error| format!("an early frame: {error}"))?
+        {
+            let (tick, report) = (applied.replica().tick().map_or(0, |tick| tick.0), Report::from(applied));
+            coverage.hit(Path::FrameCaughtUp);
+            self.check_report(tick, report, model, coverage)
+                .map_err(|fault| format!("replica, early frame of tick {tick}: {fault}"))?;
         }
         self.acks.send(&self.replica.ack(), self.ack, model.now, self.weather.acks, dice);
         Ok(())
@@ -124,6 +176,11 @@ impl Client {
         coverage: &mut Coverage,
     ) -> Result<(), Fault> {
         let (session, through_inbox) = (self.session, self.weather.inbox);
+        if std::mem::take(&mut self.has_unsent) {
+            server.inbox(session).map_err(|error| error.to_string())?.report_unsent();
+            model.report_unsent(session);
+            coverage.hit(Path::FrameUnsent);
+        }
         let arrivals = self.acks.arrivals(model.now);
         let intact = arrivals.iter().filter(|ack| !ack.is_damaged).count();
         coverage.add(Path::InboxOverflowed, through_inbox && intact > purview::limits::INBOX);
@@ -148,28 +205,51 @@ impl Client {
     }
 
     fn apply(&mut self, frame: Packet<u64>, model: &Model, coverage: &mut Coverage) -> Result<(), Fault> {
-        let tick = frame.meaning;
-        let (epoch, before) = (self.views[&tick].epoch, self.ack.applied);
         let result = self.replica.apply(&frame.bytes);
         if frame.is_damaged {
             coverage.hit(Path::FrameDamaged);
             ensure!(result.is_err(), "a damaged frame was accepted");
             return self.mirror.follow(&[], &self.replica);
         }
-        let applied = result.map_err(|error| format!("refused: {error}"))?;
-        let (changes, lost) = (applied.changes().to_vec(), applied.events_lost());
-        let events =
-            applied.events().map(|e| Event { kind: e.kind, origin: e.origin, payload: e.payload.to_vec() });
-        let events = Vec::from_iter(events);
-        ensure_eq!(before >= Some((epoch, tick)), applied.is_stale(), "whether it is stale");
-        if applied.is_stale() {
-            coverage.hit(Path::FrameStale);
+        let report = result.map_err(|error| format!("refused: {error}"))?.into();
+        self.check_report(frame.meaning, report, model, coverage)
+    }
+
+    fn check_report(
+        &mut self,
+        tick: u64,
+        report: Report,
+        model: &Model,
+        coverage: &mut Coverage,
+    ) -> Result<(), Fault> {
+        let (Report { changes, events, lost, .. }, before) = (report.clone(), self.ack.applied);
+        let View { epoch, basis, .. } = self.views[&tick];
+        let is_old = before >= Some((epoch, tick));
+        let is_early = !is_old && basis.is_some_and(|basis| before < Some((epoch, basis)));
+        ensure_eq!(
+            (is_old || is_early, is_early),
+            (report.is_stale, report.is_early),
+            "whether it is stale, and early"
+        );
+        if report.is_stale {
+            coverage.hit(if is_early { Path::FrameEarly } else { Path::FrameStale });
+            self.ack.early = self.ack.early.max(is_early.then_some((epoch, tick)));
             ensure!(changes.is_empty() && events.is_empty() && lost == 0, "a stale frame reported something");
             return self.mirror.follow(&[], &self.replica);
         }
 
         let previous = before.filter(|&(of, _)| of == epoch).map(|(_, tick)| tick);
-        self.ack = Ack { applied: Some((epoch, tick)), asks: self.ack.asks && previous.is_some() };
+        let ahead = previous.map_or(usize::MAX, |previous| (tick - previous) as usize);
+        let recent = std::array::from_fn(|age| {
+            age == 0 || age.checked_sub(ahead).is_some_and(|age| self.ack.recent[age])
+        });
+        self.ack = Ack {
+            applied: Some((epoch, tick)),
+            asks: self.ack.asks && previous.is_some(),
+            recent,
+            ..self.ack
+        };
+        self.streak = if ahead == 1 { self.streak + 1 } else { 1 };
         coverage.hit(Path::FrameApplied);
         coverage.add(Path::FrameAfterLongGap, previous.is_some_and(|previous| tick - previous > 32));
         for change in &changes {
@@ -214,16 +294,22 @@ impl Client {
             extra.map(|held| held.id()),
             "a present entity that the model does not have present"
         );
-        for (entity, state, readable) in &view.present {
+        for (entity, state, readable, period) in &view.present {
             let held = replica.get(*entity).filter(|held| held.is_present());
             let held =
                 held.ok_or_else(|| format!("{entity} should be present: {:?}", replica.presence(*entity)))?;
             if held.tick().0 != tick {
-                ensure!(view.has_byte_budget, "{entity} is of {:?}, with no byte budget", held.tick());
+                ensure!(
+                    view.has_byte_budget || view.has_rates,
+                    "{entity} is of {:?}, with no byte budget or rates",
+                    held.tick()
+                );
+                self.check_freshness(held, tick, (*period).into())?;
+                coverage.add(Path::UpdateSlowed, !view.has_byte_budget && !is_in_state(held, state));
                 ensure_eq!(state.parent, held.parent(), "the parent of {entity}, which is never held back");
                 let kept = held.components().find(|(kind, _)| !readable[kind.index()]);
                 ensure_eq!(None, kept, "a component of {entity} to which access was lost");
-                coverage.hit(Path::UpdateHeldBack);
+                coverage.add(Path::UpdateHeldBack, view.has_byte_budget);
             }
             self.check_state(held, tick)?;
         }
@@ -241,6 +327,20 @@ impl Client {
             let had_it = previous.is_some_and(|previous| previous >= since) && self.mirror.holds(entity);
             ensure!(!had_it || replica.get(entity).is_some(), "{entity} should be detached, but is gone");
         }
+        Ok(())
+    }
+
+    /// Unless a frame was lost or a byte budget applied, an entity is in a state that it had within its period.
+    fn check_freshness(&self, held: ReplicaEntity, tick: u64, period: u64) -> Result<(), Fault> {
+        let within = || self.views.range(tick.saturating_sub(period - 1)..=tick).map(|(_, view)| view);
+        let is_excused = self.streak < period || within().any(|view| view.has_byte_budget);
+        ensure!(
+            is_excused
+                || within().any(|view| view.state(held.id()).is_some_and(|state| is_in_state(held, state))),
+            "{} is of {:?}, though its period is {period}",
+            held.id(),
+            held.tick()
+        );
         Ok(())
     }
 

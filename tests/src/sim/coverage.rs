@@ -32,6 +32,7 @@ paths! {
         EpochAsked EpochAfterSilence EpochAfterPanic WatcherEntered WatcherLeft
         FrameApplied FrameStale FrameCompressed FrameDamaged FrameAfterLongGap AckDamaged AckOfOldEpoch
         AckLaterThan32Ticks InboxOverflowed
+        FrameEarly FrameCaughtUp FrameUnsent WentBack Repeated UpdateSlowed PieceSent EntryInPieces
         ReliableEvent UnreliableEvent PlaceEvent EventOfDespawned EventGap;
     Change by hit_change: Entered => Entered ReEntered => ReEntered Moved => Moved Reparented => Reparented
         ComponentSet => ComponentSet ComponentRemoved => ComponentRemoved Left => Left Despawned => Despawned
@@ -46,7 +47,7 @@ paths! {
     Error by hit_error: StaleEntity => RefusedStaleEntity UnknownSession => RefusedUnknownSession
         UnknownGroup => RefusedUnknownGroup ParentCycle => RefusedParentCycle WrongKind => RefusedWrongKind
         OutOfRange => RefusedOutOfRange FixedSetting => RefusedFixedSetting WrongLength => RefusedWrongLength
-        Limit => RefusedLimit;
+        Limit => RefusedLimit NeedsProtocol2 => RefusedNeedsProtocol2;
 }
 
 /// How often each [`Path`] was reached.

@@ -64,6 +64,16 @@ pub(super) fn check_session(
         longest == waited || (longest > waited && stats.held_back > 0),
         "the longest wait is {longest}, not {waited}"
     );
+    let repeats = if model.config.protocol == 2 { state.repair.repeats() } else { 0 };
+    ensure_eq!(
+        (last.went_back, repeats),
+        (stats.went_back, stats.repeats),
+        "whether it went back, and the repeats"
+    );
+    coverage.add(Path::WentBack, stats.went_back);
+    coverage.add(Path::Repeated, stats.repeats > 0);
+    coverage.add(Path::PieceSent, stats.transfers);
+    coverage.add(Path::EntryInPieces, stats.transfers > 0 && !state.in_pieces.is_empty());
     coverage.add(Path::OverdueAdmitted, last.overdue_admitted);
     coverage.add(Path::EntryWithdrawn, last.withdrawn);
     coverage.add(Path::SourceEnteredFree, last.speakers);
@@ -197,6 +207,7 @@ fn check_view(server: &Server, model: &Model, id: Session, coverage: &mut Covera
         );
         coverage.hit_reason(&explanation.reason);
         if presence == Presence::Present {
+            ensure_eq!(Some(model.period(id, entity)), explanation.period, "the period of {entity}");
             let expected = model.state(id, entity);
             let found = session.components(entity).map(|(kind, bytes)| (kind.index(), bytes));
             ensure!(found.eq(expected.set_components()), "the components of {entity} should be {expected:?}");

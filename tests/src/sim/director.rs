@@ -8,7 +8,7 @@ use super::profile::Theme;
 use super::{Dice, Fault, Lane, Profile, Run, Step, Weather};
 use crate::call::EntityCall::*;
 use crate::call::SessionCall::*;
-use crate::call::{Call, EntityCall, GroupCall, Made, Position, SessionCall};
+use crate::call::{Call, EntityCall, GroupCall, Made, Payload, Position, SessionCall};
 use crate::model::Expansion;
 
 /// The themes that give a new entity its character.
@@ -84,6 +84,8 @@ impl Director<'_> {
             Theme::Parents => self.reparent(),
             Theme::Masks | Theme::Audiences | Theme::Concealment if self.dice.one_in(3) => self.unveil(),
             Theme::Components if self.dice.one_in(8) => self.set_in_bulk(),
+            Theme::Patches => self.change_part_of_a_value(),
+            Theme::Rates => self.change_rates_or_importance(),
             Theme::Tiers
             | Theme::Components
             | Theme::Masks
@@ -284,6 +286,25 @@ impl Director<'_> {
         let entities = Vec::from_iter(movable.map(|(&entity, _)| entity));
         let positions = entities.iter().map(|&entity| self.near(entity, 0.3)).collect();
         self.call(Call::SetPositions(entities, positions))
+    }
+
+    /// An entity keeps to one value, but for a few bytes and now and then its length.
+    fn change_part_of_a_value(&mut self) -> Outcome {
+        let (entity, kit) = (self.plain(), &self.run.model.kit);
+        let kind = self.dice.pick(&[kit.label, kit.label, kit.orders]);
+        let length = [16, 40, 90, 300][entity.index() as usize % 4] + self.dice.pick(&[0, 0, 0, 0, 1, 9]);
+        let seed = (self.dice.below(24) as u32) << 16 | (entity.index() % 3);
+        self.on_entity(entity, SetBytes(kind, Payload { seed, length }))
+    }
+
+    fn change_rates_or_importance(&mut self) -> Outcome {
+        if self.dice.one_in(12) {
+            let mut config = Box::new(self.run.model.config.clone());
+            self.profile.set_rates(&mut config, &mut self.dice);
+            return self.call(Call::SetConfig(config));
+        }
+        let (entity, importance) = (self.entity(), self.dice.pick(&[1.0, 1.0, 1.0, 0.25, 0.5, 2.0]));
+        self.on_entity(entity, SetImportance(importance))
     }
 
     fn set_in_bulk(&mut self) -> Outcome {

@@ -1,5 +1,7 @@
 //! The kinds of game that are played. Worlds are small and dense, so that the rules collide.
 
+use std::f32::consts::TAU;
+
 use purview::{Config, Sense, Up};
 
 use super::Dice;
@@ -33,6 +35,8 @@ pub(super) enum Theme {
     Delays,
     Congestion,
     Restarts,
+    Patches,
+    Rates,
 }
 
 use Theme::*;
@@ -51,6 +55,7 @@ const COMMON: &[Theme] = &[
     Tiers,
     Components,
     Components,
+    Patches,
     Masks,
     Signals,
     Audiences,
@@ -139,6 +144,23 @@ pub const PROFILES: &[Profile] = &[
     },
     // Large entities enter while frames are lost and acks keep coming, so entries are withdrawn.
     Profile { name: "congestion", stress: &[Congestion, Moves, Spawns], entities: 30, ticks: 120, ..SMALL },
+    // Wide views of many chunks, most of them slowed.
+    Profile { name: "rates", stress: &[Rates, Strolls, Patches, Components, Parents], ticks: 150, ..SMALL },
+    Profile {
+        name: "rationed",
+        stress: &[Rates, Strolls, Patches, Bytes, Delays, Audiences],
+        ticks: 150,
+        ..SMALL
+    },
+    // Values that are too large for the byte budget.
+    Profile {
+        name: "pieces",
+        stress: &[Bytes, Patches, Congestion, Audiences],
+        entities: 10,
+        ticks: 250,
+        pace: 2,
+        ..SMALL
+    },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.
@@ -176,6 +198,14 @@ impl Profile {
         config.position_step = dice.pick(&[0.0, 0.0, 1.0 / 256.0, 0.1, 1.0]);
         config.first_tick =
             dice.pick(&[1, 1, 1, 1, (1 << 16) - 50, (1 << 32) - 15, (1 << 32) - 120, 1 << 63]);
+        if self.stresses(Patches) || dice.one_in(2) {
+            (config.protocol, config.run) = (2, dice.below(3) as u64);
+            config.angle_step = dice.pick(&[0.0, TAU / 1024.0, 0.3, 1e-5]);
+            config.position_step = dice.pick(&[config.position_step, config.position_step, 1.0 / 2048.0]);
+        }
+        if self.stresses(Rates) || dice.one_in(2) {
+            self.set_rates(&mut config, dice);
+        }
         self.set_ranges(&mut config, dice);
         (0..dice.below(10)).for_each(|_| self.change(&mut config, dice));
         if self.stresses(Budgets) {
@@ -191,7 +221,8 @@ impl Profile {
     pub(super) fn change(&self, config: &mut Config, dice: &mut Dice) {
         // Without culling no other rule matters, so it is never off for long.
         config.culling = true;
-        match dice.below(11) {
+        match dice.below(12) {
+            11 => self.set_rates(config, dice),
             0 => self.set_ranges(config, dice),
             1 => config.culling = !dice.one_in(3),
             2 | 3 => config.force_grids = dice.one_in(3),
@@ -212,8 +243,21 @@ impl Profile {
         }
     }
 
+    pub(super) fn set_rates(&self, config: &mut Config, dice: &mut Dice) {
+        let choices: [&[(f32, u32)]; 6] = [
+            &[(0.2, 3), (0.5, 6)],
+            &[(0.1, 3), (0.6, 6)],
+            &[(0.0, 2)],
+            &[(0.0, 1), (0.2, 2), (0.4, 5)],
+            &[(0.3, 40)],
+            &[],
+        ];
+        let rates = if config.protocol == 2 { dice.pick(&choices) } else { &[] };
+        config.rates = rates.iter().map(|&(share, period)| (share * self.span, period)).collect();
+    }
+
     fn set_ranges(&self, config: &mut Config, dice: &mut Dice) {
-        let mut range = self.span * dice.pick(&[1.0, 0.5, 1.5, 2.5]);
+        let mut range = self.span * if self.stresses(Rates) { 3.0 } else { dice.pick(&[1.0, 0.5, 1.5, 2.5]) };
         config.priority_range = range;
         for tier in &mut config.tier_ranges {
             range *= dice.pick(&[1.0, 1.0, 0.75, 0.5]);

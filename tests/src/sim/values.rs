@@ -192,6 +192,10 @@ impl Director<'_> {
         let mut config = Box::new(self.run.model.config.clone());
         self.profile.change(&mut config, &mut self.dice);
         match self.dice.below(80) {
+            69 => config.protocol = 3 - config.protocol,
+            70 => config.angle_step += 0.1,
+            71 => config.rates.push((0.0, 1)),
+            72 => config.rates.push((1e4, self.dice.pick(&[0, limits::PERIOD + 1]))),
             73 => config.chunk_size += 1.0,
             74 => config.position_step += 0.5,
             75 => config.tier_ranges[2] = config.priority_range + 1.0,
