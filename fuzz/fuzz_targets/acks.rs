@@ -15,13 +15,16 @@ struct Game {
 }
 
 impl Game {
-    fn new() -> Result<Self> {
+    fn new(protocol: u8) -> Result<Self> {
         let (kit, mut config) = (Kit::default(), Config::default());
         (config.silence_limit, config.restart_cooldown, config.detached_cap) = (12, 3, 1);
+        if protocol == 2 {
+            (config.protocol, config.rates, config.frame_bytes) = (2, vec![(0.0, 3)], 200);
+        }
         let mut server = Server::new(config, kit.schema.clone())?;
         let (map, liar, honest) = (server.spawn_map()?, server.connect()?, server.connect()?);
         let things = (0..3).map(|_| server.spawn(map, [0.0; 2])).collect::<Result<_>>()?;
-        server.possess(liar, map, Viewer::default())?;
+        server.possess(liar, map, Viewer::default().with_offset([-4.0, 0.0, 0.0]))?;
         server.possess(honest, map, Viewer::default())?;
         Ok(Self { server, kit, liar, honest, things })
     }
@@ -32,6 +35,7 @@ impl Game {
         let thing = self.things[now as usize % self.things.len()];
         server.set_position(thing, [(now % 2 * 100) as f32, 0.0])?;
         server.set(thing, self.kit.health, &now)?;
+        server.set_bytes(thing, self.kit.label, &[(now / 16) as u8; 300])?;
         server.emit(thing, self.kit.say, b"hello")?;
         let frame = server.tick().find(|&(session, _)| session == self.honest).unwrap().1.to_vec();
         server.receive(self.honest, &Ack::of(&frame).unwrap()).unwrap();
@@ -40,7 +44,9 @@ impl Game {
 }
 
 fn play(input: &[u8]) -> Result<()> {
-    let (mut game, mut without_lies) = (Game::new()?, Game::new()?);
+    // The first ack chooses the protocol.
+    let protocol = unpack(input).find_map(|ack| ack.first().copied()).unwrap_or(1);
+    let (mut game, mut without_lies) = (Game::new(protocol)?, Game::new(protocol)?);
     let inbox = game.server.inbox(game.liar)?;
     // An empty packet stands for a tick.
     for (index, ack) in unpack(input).chain([Vec::new()]).enumerate().take(200) {

@@ -8,7 +8,8 @@ use purview::Ack;
 use purview_tests::forgery::pack;
 use purview_tests::sim::{PROFILES, Run, Script, Step, simulate_seed};
 
-const SETTINGS: [&str; 2] = [
+const SETTINGS: [&str; 3] = [
+    "protocol = 2\nrun = 7\nangle_step = 0.01\nrates = [[1, 3], [75.5, 6]]\nframe_bytes = 200\n",
     "range = 20\nmargin = 1.5\nup = \"y\"\nframe_bytes = 1200\nwalls_block = [0, 1]\nculling = true\n",
     "chunk_size = 4.0\nposition_step = 0.01\npriority_range = 40.0\ntier_ranges = [30, 20, 20, 10]\npeek = 0.25\n\
      tile_size = 2.0\nenter_budget = 3\nnew_budget = 1\ndetached_cap = 0\nsilence_limit = 1\nrestart_cooldown = 1\n\

@@ -33,14 +33,34 @@ pub fn unpack(mut input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 /// # Panics
 /// If a frame that was refused or stale changed the replica, or one that was taken left it without a tree.
 pub fn apply_and_check(replica: &mut Replica, frame: &[u8]) -> bool {
-    let before = snapshot(replica);
-    let is_taken = replica.apply(frame).is_ok_and(|applied| {
+    let (before, ack) = (snapshot(replica), replica.ack());
+    let (is_taken, is_early) = replica.apply(frame).map_or((false, false), |applied| {
         applied.events().for_each(drop);
-        !applied.is_stale()
+        (!applied.is_stale(), applied.is_early())
     });
     if !is_taken {
         assert_eq!(before, snapshot(replica), "a frame that was not taken changed the replica");
+        assert!(is_early || ack == replica.ack(), "a frame that was not taken changed the ack");
     }
+    assert_is_tree(replica);
+    is_taken
+}
+
+/// Applies the frames that came early and now can be, with the same checks.
+pub fn catch_up_and_check(replica: &mut Replica) {
+    loop {
+        let before = snapshot(replica);
+        match replica.catch_up().map(|applied| applied.is_some()) {
+            Ok(false) => return,
+            Ok(true) => assert_is_tree(replica),
+            Err(_) => {
+                assert_eq!(before, snapshot(replica), "an early frame that was refused changed the replica")
+            }
+        }
+    }
+}
+
+fn assert_is_tree(replica: &Replica) {
     let count = replica.present().count();
     for held in replica.present() {
         assert!(held.position().iter().all(|value| value.is_finite()) && held.rotation().is_finite());
@@ -53,7 +73,6 @@ pub fn apply_and_check(replica: &mut Replica, frame: &[u8]) -> bool {
             "parents form a cycle"
         );
     }
-    is_taken
 }
 
 fn snapshot(replica: &Replica) -> impl PartialEq + std::fmt::Debug + use<> {
@@ -61,5 +80,5 @@ fn snapshot(replica: &Replica) -> impl PartialEq + std::fmt::Debug + use<> {
     let mut held =
         Vec::from_iter(held.map(|held| (held.id(), held.is_present(), held.tick(), state_of(held))));
     held.sort_by_key(|row| row.0);
-    (replica.ack(), replica.note().to_vec(), held)
+    (replica.epoch(), replica.tick(), replica.note().to_vec(), held)
 }

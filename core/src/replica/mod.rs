@@ -128,7 +128,9 @@ impl Replica {
         };
         let Epoch { kinds, buffers, store } = fresh.as_ref().unwrap_or(&self.epoch);
         if !envelope.is_in(store.format) {
-            return Err(FrameError::Inconsistent("it rounds poses otherwise than its epoch does"));
+            return Err(FrameError::Inconsistent(
+                "it rounds positions or rotations otherwise than its epoch does",
+            ));
         }
         self.plan
             .check(store, Frame { ops: Ops::new(body, &kinds.server, store.format), tick, kinds, buffers })?;

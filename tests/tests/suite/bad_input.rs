@@ -200,12 +200,22 @@ fn kinds_are_checked_when_registered_and_when_used() -> Outcome {
 }
 
 /// A replica, and a frame for it with something of every sort in it.
-fn replica_and_next_frame(compress_above: u32) -> Outcome<(Replica, Vec<u8>)> {
-    let mut game = Game::with(|config| config.compress_above = compress_above);
+fn replica_and_next_frame(protocol: u8, compress_above: u32) -> Outcome<(Replica, Vec<u8>)> {
+    let mut game = Game::with(|config| {
+        *config = if protocol == 2 { Config::station() } else { Config::default() };
+        (config.compress_above, config.frame_bytes) = (compress_above, 400);
+    });
     let player = game.join(HERE);
     let [mover, leaver, victim, adopted] = [(); 4].map(|()| game.put(NEAR));
     game.set_health(mover, 1);
+    game.set_label(mover, &[b'a'; 30]);
     game.tick();
+    game.set_label(mover, &[b'a'; 31]);
+    game.set_label(player.body, b"hero");
+    game.set_label(game.map, b"home");
+    game.server.set_rotation(player.body, 1.0)?;
+    let mural = game.put(NEAR);
+    game.set_label(mural, &[b'b'; 500]);
     let newcomer = game.put_on(mover);
     game.server.set_bytes(newcomer, game.kit.label, &[b'a'; 80])?;
     game.server.set_position(mover, HERE)?;
@@ -233,8 +243,8 @@ fn damaged(packet: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 
 #[test]
 fn a_cut_or_corrupt_frame_is_refused_and_the_real_one_still_applies() -> Outcome {
-    for compress_above in [0, 1] {
-        let (mut replica, frame) = replica_and_next_frame(compress_above)?;
+    for (protocol, compress_above) in [(1, 0), (1, 1), (2, 0), (2, 1)] {
+        let (mut replica, frame) = replica_and_next_frame(protocol, compress_above)?;
         let expected = replica.clone().apply(&frame)?.changes().to_vec();
         for frame in damaged(&frame) {
             assert!(replica.apply(&frame).is_err());
@@ -246,8 +256,8 @@ fn a_cut_or_corrupt_frame_is_refused_and_the_real_one_still_applies() -> Outcome
 
 #[test]
 fn a_forged_frame_applies_whole_or_not_at_all() -> Outcome {
-    for compress_above in [0, 1] {
-        let (replica, frame) = replica_and_next_frame(compress_above)?;
+    for (protocol, compress_above) in [(1, 0), (1, 1), (2, 0), (2, 1)] {
+        let (replica, frame) = replica_and_next_frame(protocol, compress_above)?;
         let outcomes = Vec::from_iter(damaged(&frame).map(|mut frame| {
             reseal(&mut frame);
             apply_and_check(&mut replica.clone(), &frame)
@@ -275,7 +285,10 @@ fn a_frame_of_another_schema_or_version_says_so() -> Outcome {
 
 #[test]
 fn a_cut_or_corrupt_ack_is_refused_and_acknowledges_nothing() -> Outcome {
-    let mut game = Game::new();
+    [Game::new(), Game::second(|_| {})].into_iter().try_for_each(refuse_damaged_acks)
+}
+
+fn refuse_damaged_acks(mut game: Game) -> Outcome {
     let player = game.join(HERE);
     game.tick_over(Link::LosesAcks);
     let (ack, inbox) = (game.replica(player).ack(), game.server.inbox(player.session)?);

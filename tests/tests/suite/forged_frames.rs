@@ -12,11 +12,13 @@ capped_tests! {
     an_entity_in_the_last_slot_takes_little_memory: 128,
     a_ring_or_too_long_a_chain_of_parents_is_refused: 128,
     a_replica_stops_at_its_limit_of_component_bytes: 2_048,
+    pieces_that_never_end_fill_no_more_than_the_buffers: 256,
 }
 
 const COMPRESSED: u8 = 2;
 const WHOLE: usize = 2;
 const LEAVES: usize = 1 << 2 | 3;
+const PIECE: usize = 7 << 2 | 3;
 const HAS_PARENT: usize = 8;
 const HAS_COMPONENTS: usize = 16;
 
@@ -124,5 +126,22 @@ fn a_replica_stops_at_its_limit_of_component_bytes() -> Outcome {
 
     assert_past(limits::REPLICA_BYTES, &mut replica, &adding(fitting));
     assert_eq!(replica.present().count(), fitting);
+    Ok(())
+}
+
+/// Of 500 MiB of pieces, each starts a transfer of the greatest length or goes on with one, and none is ever applied.
+fn pieces_that_never_end_fill_no_more_than_the_buffers() -> Outcome {
+    let mut game = Game::second(|_| {});
+    let player = game.join(HERE);
+    game.tick();
+    let (header, bytes) = (game.client(player).frame[..7].to_vec(), vec![0; 1 << 20]);
+    for count in 0..500 {
+        let (buffer, nth) = (count / 4 % limits::TRANSFERS, count % 4);
+        let piece = vars(&[PIECE, buffer, nth, limits::TRANSFER_BYTES, nth * bytes.len(), bytes.len()]);
+        let mut frame = [&header[..], &vars(&[count + 2, 1, 0]), &piece, &bytes, &[0; 4]].concat();
+        reseal(&mut frame);
+        let applied = game.replica(player).apply(&frame)?;
+        assert!(!applied.is_stale() && applied.changes().is_empty());
+    }
     Ok(())
 }

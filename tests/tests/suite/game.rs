@@ -1,9 +1,10 @@
 //! What the scenarios are told with: a server, one map, and a replica for each player.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use purview::{
-    Change, Config, Entity, EventKind, Hooks, Mask, Origin, Presence, Replica, Server, Session, Viewer,
+    Ack, Change, Config, Entity, EventKind, Hooks, Mask, Origin, Presence, Replica, Server, Session,
+    SessionStats, Viewer,
 };
 use purview_tests::kit::Kit;
 
@@ -28,6 +29,8 @@ pub enum Link {
     Good,
     LosesFrames,
     LosesAcks,
+    /// Frames arrive at once, and acks after so many ticks.
+    RoundTrip(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +46,7 @@ pub struct Client {
     pub changes: Vec<Change>,
     pub events: Vec<(EventKind, Origin, Vec<u8>)>,
     pub events_lost: u64,
+    acks: VecDeque<Ack>,
 }
 
 pub struct Game {
@@ -62,6 +66,15 @@ impl Game {
         settings(&mut config);
         let mut server = Server::new(config, kit.schema.clone()).unwrap();
         Self { map: server.spawn_map().unwrap(), server, kit, clients: BTreeMap::new() }
+    }
+
+    /// Under protocol 2, with no compression, so that a frame's length shows what is in it.
+    pub fn second(settings: impl FnOnce(&mut Config)) -> Self {
+        Self::with(|config| {
+            *config = Config::station();
+            config.compress_above = 0;
+            settings(config);
+        })
     }
 
     pub fn configure(&mut self, settings: impl FnOnce(&mut Config)) -> purview::Result<()> {
@@ -86,8 +99,8 @@ impl Game {
         let (session, body) = (self.server.connect().unwrap(), self.put(at));
         self.server.possess(session, body, viewer).unwrap();
         let replica = Replica::new(self.kit.schema.clone());
-        let client = Client { replica, frame: vec![], changes: vec![], events: vec![], events_lost: 0 };
-        self.clients.insert(session, client);
+        let (frame, changes, events, events_lost, acks) = Default::default();
+        self.clients.insert(session, Client { replica, frame, changes, events, events_lost, acks });
         Player { session, body }
     }
 
@@ -102,6 +115,15 @@ impl Game {
     pub fn tick_over(&mut self, link: Link) {
         self.server.tick();
         self.deliver(|_| link);
+    }
+
+    /// Runs some ticks, and gives the length of each of a player's frames.
+    pub fn frame_lengths(&mut self, player: Player, link: Link, count: usize) -> Vec<usize> {
+        let length = |_| {
+            self.tick_over(link);
+            self.client(player).frame.len()
+        };
+        (0..count).map(length).collect()
     }
 
     pub fn tick_with(&mut self, hooks: Hooks) {
@@ -123,8 +145,10 @@ impl Game {
                 client.events = applied.events().map(|e| (e.kind, e.origin, e.payload.to_vec())).collect();
                 client.events_lost = applied.events_lost();
             }
-            if link != Link::LosesAcks {
-                self.server.receive(session, &client.replica.ack()).unwrap();
+            client.acks.extend((link != Link::LosesAcks).then(|| client.replica.ack()));
+            let in_flight = if let Link::RoundTrip(ticks) = link { ticks - 1 } else { 0 };
+            for ack in client.acks.drain(..client.acks.len().saturating_sub(in_flight)) {
+                self.server.receive(session, &ack).unwrap();
             }
         }
     }
@@ -135,6 +159,10 @@ impl Game {
 
     pub fn replica(&mut self, player: Player) -> &mut Replica {
         &mut self.clients.get_mut(&player.session).unwrap().replica
+    }
+
+    pub fn stats(&self, player: Player) -> SessionStats {
+        self.server.session(player.session).unwrap().stats()
     }
 
     pub fn changes(&self, player: Player) -> &[Change] {
@@ -163,6 +191,14 @@ impl Game {
         self.client(player).replica.get(entity)?.get(self.kit.health)
     }
 
+    pub fn set_label(&mut self, entity: Entity, label: &[u8]) {
+        self.server.set_bytes(entity, self.kit.label, label).unwrap();
+    }
+
+    pub fn label(&self, player: Player, entity: Entity) -> Option<&[u8]> {
+        self.client(player).replica.get(entity)?.bytes(self.kit.label)
+    }
+
     /// Whether the player's replica has just what the server says that the session has.
     pub fn is_exact(&self, player: Player) -> bool {
         let (replica, session) = (&self.client(player).replica, self.server.session(player.session).unwrap());
@@ -172,6 +208,7 @@ impl Game {
                 replica.get(id).is_some_and(|held| {
                     held.is_present()
                         && (held.parent(), held.position()) == (truth.parent(), truth.sent_position())
+                        && held.rotation() == truth.sent_rotation()
                         && held.components().eq(session.components(id))
                 })
             })

@@ -21,8 +21,12 @@ fn forge(ack: &[u8], dice: &mut Dice) -> Vec<u8> {
 
 #[test]
 fn floods_of_forged_acks_change_no_byte_for_the_others_and_reveal_nothing() -> Outcome {
+    [1, 2].into_iter().try_for_each(flood)
+}
+
+fn flood(protocol: u8) -> Outcome {
     assert_same_bytes(|is_hostile| {
-        let mut game = Game::new();
+        let mut game = Game::with(|config| config.protocol = protocol);
         let (session, body) = (game.server.connect()?, game.put(HERE));
         game.server.possess(session, body, Default::default())?;
         let (honest, clock, ghost) = (game.join(HERE), game.put(NEAR), game.put(NEAR));
@@ -52,8 +56,12 @@ fn floods_of_forged_acks_change_no_byte_for_the_others_and_reveal_nothing() -> O
 
 #[test]
 fn the_answers_to_forged_acks_say_nothing_of_what_is_hidden() -> Outcome {
+    [1, 2].into_iter().try_for_each(probe)
+}
+
+fn probe(protocol: u8) -> Outcome {
     assert_same_bytes(|has_ghosts| {
-        let mut game = Game::with(|config| config.restart_cooldown = 5);
+        let mut game = Game::with(|config| (config.protocol, config.restart_cooldown) = (protocol, 5));
         let (liar, mut dice, mut frames) = (game.join(HERE), Dice::seeded(8), Vec::new());
         let thing = game.put(NEAR);
         for tick in 0..100 {

@@ -44,8 +44,15 @@ fn in_the_open(dice: &mut Dice) -> [f32; 2] {
     [dice.real(-12.0..10.0), dice.real(3.0..14.0)]
 }
 
+/// A value that differs from the others of its length in a byte or two, so that it can be a patch.
+fn edited(length: usize, dice: &mut Dice) -> Vec<u8> {
+    let mut value = Payload { seed: 1, length }.bytes();
+    value[dice.below(length)] = dice.below(256) as u8;
+    value
+}
+
 impl World {
-    fn new(dice: &mut Dice) -> Outcome<Self> {
+    fn new(protocol: u8, dice: &mut Dice) -> Outcome<Self> {
         let mut game = Game::with(|config| {
             config.frame_bytes = dice.pick(&[0, 0, 200]);
             config.enter_budget = dice.pick(&[200, 2]);
@@ -53,6 +60,11 @@ impl World {
             config.position_step = dice.pick(&[0.0, 1.0 / 256.0]);
             config.detached_cap = dice.pick(&[100, 2]);
             config.margin = dice.pick(&[0.0, 0.5]);
+            config.protocol = protocol;
+            if protocol == 2 {
+                config.angle_step = dice.pick(&[0.0, 0.01]);
+                config.rates = dice.pick(&[&[][..], &[(2.0, 2), (6.0, 5)], &[(0.0, 3)]]).into();
+            }
         });
         // The insider has the lower slot, so that whatever sessions share is first made for it.
         let insider = game.join_with(HERE, ghost_eyes().with_strength(Sense::SIGHT, 100.0));
@@ -69,7 +81,8 @@ impl World {
         game.server.set_position(self.spy.body, [dice.real(-8.0..8.0), 0.0])?;
         for _ in 0..dice.below(8) {
             let entity = dice.pick(&self.public);
-            match dice.below(6) {
+            match dice.below(7) {
+                6 => game.set_label(entity, &edited(dice.pick(&[40, 40, 300]), dice)),
                 0 => game.server.set_position(entity, FAR)?,
                 1 | 2 => game.server.set_position(entity, in_the_open(dice))?,
                 3 => game.server.emit(entity, dice.pick(&game.kit.events).kind, b"in public")?,
@@ -126,7 +139,9 @@ impl World {
             let whisper = Place::new(game.map, [0.0, 3.0], Signal::sight(2.0));
             let ghostly = Place::new(game.map, [0.0, 3.0], Signal::sight(50.0)).with_mask(GHOST);
             let walled_off = Place::new(game.map, [13.5, 0.0], Signal::sight(50.0));
-            match dice.below(10) {
+            match dice.below(12) {
+                10 => game.server.set_importance(secret, dice.pick(&[0.1, 9.0]))?,
+                11 => game.set_label(secret, &edited(40, dice)),
                 0 => secrets.push(game.put_on(secret)),
                 1 => game.server.set_rotation(secret, dice.real(0.0..6.0))?,
                 2 => game.server.set_bytes(secret, game.kit.label, &bytes)?,
@@ -148,10 +163,10 @@ impl World {
 }
 
 /// The spy's frames in the world with this public life, and with this secret one if any.
-fn frames_for_the_spy(public_seed: u64, secret: Option<(Veil, u64)>) -> Outcome<Vec<Vec<u8>>> {
+fn frames_for_the_spy(protocol: u8, public_seed: u64, secret: Option<(Veil, u64)>) -> Outcome<Vec<Vec<u8>>> {
     let mut public = Dice::seeded(public_seed);
     let mut secret = secret.map(|(veil, seed)| (veil, Dice::seeded(seed)));
-    let mut world = World::new(&mut public)?;
+    let mut world = World::new(protocol, &mut public)?;
     let (spy, mut frames) = (world.spy, Vec::new());
     for _ in 0..60 {
         world.live_in_public(&mut public)?;
@@ -202,10 +217,10 @@ fn is_because_of(veil: Veil, reason: &Reason) -> bool {
 
 #[test]
 fn a_busy_secret_life_changes_no_byte_whatever_hides_it() -> Outcome {
-    for seed in 0..12 {
-        let without_secrets = frames_for_the_spy(seed, None)?;
+    for (protocol, seed) in (0..12).map(|seed| (1, seed)).chain((12..36).map(|seed| (2, seed))) {
+        let without_secrets = frames_for_the_spy(protocol, seed, None)?;
         for veil in VEILS {
-            let with_secrets = frames_for_the_spy(seed, Some((veil, seed + 1_000)))?;
+            let with_secrets = frames_for_the_spy(protocol, seed, Some((veil, seed + 1_000)))?;
             let first_leak = without_secrets.iter().zip(&with_secrets).position(|(a, b)| a != b);
             assert_eq!(first_leak, None, "seed {seed}: what {veil:?} hides shows in the frame of this index");
         }
@@ -217,18 +232,30 @@ fn a_busy_secret_life_changes_no_byte_whatever_hides_it() -> Outcome {
 /// ghosts shift where those begin, and the other players' acks decide which updates are encoded once for all.
 #[test]
 fn ghosts_in_a_crowd_and_the_links_of_others_change_no_byte() -> Outcome {
-    for (seed, side) in [(1, 3.0), (2, 7.0), (3, 15.0)] {
+    // Each with a protocol, rates and a byte budget.
+    let settings = [
+        (1, vec![], 0),
+        (2, vec![], 0),
+        (2, vec![(3.0, 2), (8.0, 4)], 0),
+        (2, vec![(3.0, 2), (8.0, 4)], 600),
+    ];
+    let cases =
+        settings.iter().flat_map(|settings| [(1, 3.0), (2, 7.0), (3, 15.0)].map(|case| (settings, case)));
+    for ((protocol, rates, frame_bytes), (seed, side)) in cases {
         assert_same_bytes(|is_haunted| {
             let (mut public, mut secret) = (Dice::seeded(seed), Dice::seeded(seed + 100));
-            let mut game =
-                Game::with(|config| (config.position_step, config.new_budget) = (1.0 / 256.0, 200));
+            let mut game = Game::with(|config| {
+                (config.position_step, config.new_budget) = (1.0 / 256.0, 200);
+                (config.protocol, config.rates, config.frame_bytes) =
+                    (*protocol, rates.clone(), *frame_bytes);
+            });
             let players = Vec::from_iter((0..20).map(|_| game.join([0.0, 0.0])));
             let pairs = Vec::from_iter((0..200).map(|_| [game.put(HERE), game.put(FAR)]));
             pairs.iter().try_for_each(|&[_, ghost]| game.server.set_mask(ghost, GHOST))?;
             let stir = |game: &mut Game, entity: Entity, dice: &mut Dice| {
                 match dice.below(8) {
                     0 => game.set_health(entity, dice.below(99) as u32),
-                    1 => game.server.set_bytes(entity, game.kit.label, &[dice.below(99) as u8; 5])?,
+                    1 => game.set_label(entity, &edited(24, dice)),
                     2 => game.server.set_rotation(entity, dice.pick(&[0.0, 0.0, 1.0]))?,
                     _ => {}
                 }
@@ -247,7 +274,7 @@ fn ghosts_in_a_crowd_and_the_links_of_others_change_no_byte() -> Outcome {
                 let link = public.pick(&[Link::Good, Link::LosesAcks, Link::LosesAcks]);
                 let others = if is_haunted { Link::LosesAcks } else { Link::Good };
                 game.deliver(|session| if session == spy.session { link } else { others });
-                assert!(game.is_exact(spy));
+                assert!(game.is_exact(spy) || !rates.is_empty());
                 frames.push(game.client(spy).frame.clone());
             }
             assert!(pairs.iter().all(|&[person, ghost]| game.sees(spy, person) && !game.sees(spy, ghost)));

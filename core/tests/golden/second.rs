@@ -1,0 +1,177 @@
+//! What protocol 2 adds.
+
+use purview::{Ack, Audience, Change, Config, Delivery, Entity, Replica, Schema, Tick};
+
+use crate::{Pair, crc, float, sealed};
+
+/// That of the first session of run 0.
+fn identity() -> [u8; 4] {
+    crc(&[0; 16])
+}
+
+fn second() -> Config {
+    let mut config = Config::default();
+    config.protocol = 2;
+    config
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_schema_is_described_a_pose_is_packed_and_a_value_is_patched() {
+    let mut schema = Schema::new();
+    let health = schema.component::<u16>("hp", Audience::Owner).unwrap();
+    let text = schema.bytes_component("id", Audience::Everyone).unwrap();
+    schema.set_component_version(health, 7).unwrap();
+    schema.event("e", Delivery::Unreliable, 1.0).unwrap();
+    let mut config = second();
+    (config.position_step, config.angle_step) = (0.25, 0.5);
+    let (mut pair, id) = (Pair::new(config, schema), identity());
+    let hero = pair.hero;
+    pair.server.set_rotation(hero, -1.1).unwrap();
+    pair.server.set_bytes(hero, text, b"the cat sat on the mat!!").unwrap();
+
+    pair.expect(&[
+        &[2, 1 | 8], &id, &[1, 1], // version, rounded positions and angles, identity, epoch, tick
+        &[0, 18], // age 0, and the length of the description
+        &[2, 2], b"hp", &[7, 1, 3], &[2], b"id", &[0, 0, 0], // two components: name, version, audience, size
+        &[1, 1], b"e", &[0, 1], // one event: name, version, delivery
+        &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4], // step, up, first event, angle step, the three widths
+        &[0], // no note
+        &[2, 64],
+        &[6, 1 | 4 | 8 | 16, 1, 8, 16, 3, 8, 24], b"the cat sat on the mat!!", // turned by -2 steps, component 1
+    ]);
+    assert_eq!(pair.replica.get(hero).unwrap().rotation(), -1.0);
+
+    pair.server.set_position(hero, [9.0, 0.75, -0.5]).unwrap();
+    pair.server.set_rotation(hero, 1.5).unwrap();
+    pair.server.set_bytes(hero, text, b"the rat sat on the hut!!").unwrap();
+    let changes = pair.expect(&[
+        &[2, 1 | 8], &id, &[1, 2, 1, 0],
+        &[3, 2, 0], // origin (1, 0), in units of 32 steps
+        &[5, 128 | 0b11_00100, 0b1011_0000, 1, 0, 0, 0, 0], // x 4, y 3, 3 steps round, 2 steps down
+        &[5, 16, 8 | 4, 24], // component 1 is patched, and has 24 bytes
+        &[1 << 1 | 1, 4], b"r", &[2 << 1, 14], b"hu",
+    ]);
+    assert_eq!(changes, [Change::Moved(hero), Change::ComponentSet(hero, text)]);
+    let held = pair.replica.get(hero).unwrap();
+    assert_eq!((held.position(), held.rotation()), ([9.0, 0.75, -0.5], 1.5));
+    assert_eq!(held.bytes(text), Some(&b"the rat sat on the hut!!"[..]));
+}
+
+/// The start of an epoch with exact poses, and one component of any length whose name is empty.
+fn opening(flags: u8) -> Vec<u8> {
+    [&[2, flags][..], &identity(), &[1, 1, 0, 6, 1, 0, 0, 0, 0, 0], &[0; 14]].concat()
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_large_update_comes_in_pieces() {
+    let mut schema = Schema::new();
+    let text = schema.bytes_component("", Audience::Everyone).unwrap();
+    let mut config = second();
+    config.frame_bytes = 128;
+    let (mut pair, id) = (Pair::new(config, schema), identity());
+    let sign = pair.server.spawn(pair.map, [0.0, 0.0]).unwrap();
+    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 1], &float(1.0), &float(2.0), &[10, 8, 1]]);
+
+    pair.server.set_bytes(sign, text, &[7; 120]).unwrap();
+    let update = [&[9, 16, 0, 120][..], &[7; 120]].concat();
+    // A piece: buffer 0, made so many ticks ago, 124 bytes in all, its offset and its length.
+    assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 2, 1, 0], &[31, 0, 0, 124, 0, 95], &update[..95]]), []);
+    assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 3, 1, 0], &[31, 0, 1, 124, 95, 29], &update[95..]]), []);
+    assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 4, 1, 0], &[35, 0, 2]]), [Change::ComponentSet(sign, text)]);
+    assert_eq!(pair.replica.get(sign).unwrap().tick(), Tick(2));
+}
+
+fn frame(tick: u8, age: u8, ops: &[u8]) -> Vec<u8> {
+    sealed(&[&[2, 0], &identity(), &[1, tick, age, 0], ops])
+}
+
+/// A replica at tick 2. Its entity 0 has a value of four bytes, and its buffer 0 has the first two of three.
+fn small_replica() -> Replica {
+    let mut replica = Replica::without_schema();
+    replica.apply(&sealed(&[&opening(0), &[2, 64 | 16, 0, 4, 1, 2, 3, 4], &[6, 8, 1]])).unwrap();
+    replica.apply(&frame(2, 1, &[31, 0, 0, 3, 0, 2, 1, 16])).unwrap();
+    replica
+}
+
+#[test]
+fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
+    let mut replica = small_replica();
+    replica.apply(&frame(4, 2, &[])).unwrap();
+    assert!(replica.apply(&frame(6, 1, &[])).unwrap().is_early());
+
+    assert_eq!(replica.ack()[..], sealed(&[&[2, 0], &identity(), &[1, 4, 6], &[0, 0, 0, 0b1011_0000]]));
+    assert_eq!(
+        Ack::of(&frame(4, 2, &[])).unwrap()[..],
+        sealed(&[&[2, 0], &identity(), &[1, 4, 0], &[255; 4]])
+    );
+}
+
+#[test]
+fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
+    let cases: [(&[u8], &str); 15] = [
+        (&[39], "an op is unknown"),
+        (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
+        (&[1, 16, 4 | 2], "both removed and patched"),
+        (&[1, 16, 4, 4, 2, 4, 9], "outside its value"),
+        (&[1, 16, 4, 4, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0], "outside its value"),
+        (&[1, 16, 4, 0x81, 0x80, 0x40, 0, 0], "bytes in a component"),
+        (&[1, 16, 4, 100, 2, 0, 9], "a value that is not here"),
+        (&[5, 16, 4, 1, 2, 0, 9], "a value that is not here"),
+        (&[31, 16, 0, 1, 0, 0], "transfers"),
+        (&[31, 1, 0, 0xff, 0xff, 0xff, 0x7f, 0, 0], "bytes in a transfer"),
+        (&[31, 0, 1, 3, 2, 2, 0, 0], "outside its transfer"),
+        (&[31, 0, 1, 4, 2, 1, 0], "does not follow"),
+        (&[31, 1, 0, 3, 1, 1, 0], "does not follow"),
+        (&[31, 1, 3, 1, 0, 0], "older than any tick"),
+        (&[35, 0, 1], "has not arrived"),
+    ];
+    for (ops, cause) in cases {
+        let mut replica = small_replica();
+
+        let error = replica.apply(&frame(3, 1, &[&[10, 64], ops].concat())).unwrap_err();
+
+        assert!(error.to_string().contains(cause), "{ops:?} gave: {error}");
+        assert_eq!((replica.ack(), replica.present().count()), (small_replica().ack(), 2));
+    }
+}
+
+#[test]
+fn a_transfer_is_applied_only_if_it_is_one_entry_or_update() {
+    let applying = |last: u8| {
+        let mut replica = small_replica();
+        replica.apply(&frame(3, 1, &[31, 0, 1, 3, 2, 1, last])).unwrap();
+        replica.apply(&frame(4, 1, &[35, 0, 2])).map(|applied| applied.changes().len())?;
+        Ok::<_, purview::FrameError>(replica.get(Entity::from_bits(0)).unwrap().components().count())
+    };
+    assert_eq!(applying(2), Ok(0));
+    assert!(applying(0).is_err());
+
+    let mut replica = small_replica();
+    replica.apply(&frame(3, 1, &[31, 1, 0, 3, 0, 3, 35, 1, 1])).unwrap();
+    assert!(
+        replica.apply(&frame(4, 1, &[35, 1, 1])).unwrap_err().to_string().contains("not one entry or update")
+    );
+}
+
+#[test]
+fn descriptions_and_formats_that_make_no_sense_are_refused_by_name() {
+    let cases: [(&[u8], [u8; 3], &str); 7] = [
+        (&[2, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0; 3], "a name twice"),
+        (&[1, 1, 0xff, 0, 0, 0, 0], [0; 3], "not UTF-8"),
+        (&[1, 0, 0, 3, 0, 0], [0; 3], "audience or delivery"),
+        (&[0, 0, 0], [0; 3], "after its end"),
+        (&[0xff, 0xff, 0xff, 0xff, 0x0f], [0; 3], "ends too soon"),
+        (&[0, 0], [17, 0, 0], "out of range"),
+        (&[0, 0], [0, 0, 1], "out of range"),
+    ];
+    for (description, widths, cause) in cases {
+        let head = [1, 1, 0, description.len() as u8];
+        let frame = sealed(&[&[2, 0], &identity(), &head, description, &[0; 10], &widths, &[0]]);
+        let error = Replica::without_schema().apply(&frame).unwrap_err();
+        assert!(error.to_string().contains(cause), "{description:?} gave: {error}");
+    }
+    let error = Replica::without_schema().apply(&sealed(&[&opening(8)])).unwrap_err();
+    assert!(error.to_string().contains("rounds positions"));
+}
