@@ -42,6 +42,8 @@ pub(crate) struct Listing {
     updates: [Update; 2],
     /// Whether they have its move of this tick.
     pub has_move: bool,
+    /// Whether they may have a pose of any tick.
+    has_pose: bool,
 }
 
 impl Listing {
@@ -106,7 +108,7 @@ impl Writes {
                 stored.edits.each_stamp(&mut note);
             }
         }
-        let mut listing = Listing { start: out.len() as u32, ..Listing::default() };
+        let mut listing = Listing { start: out.len() as u32, has_pose: !is_moving, ..Listing::default() };
         let count = if earlier[0] > close { 2 } else { 1 };
         for (update, before) in listing.updates[..count].iter_mut().zip(earlier) {
             let (start, ticks) = (out.len(), (record.listed - before).min(u8::MAX.into()));
@@ -126,12 +128,12 @@ impl Writes {
         listing.start = self.bytes.len() as u32;
         if key.stamp <= self.since {
             *listing = Listing::default();
-        } else if !moves.moving.contains(key.index) {
+        } else if !moves.moving.contains(key.index) || !listing.has_pose && moves.of(key.index).is_step {
             let [last, both] = listing.updates;
             append::<SHORT>(&mut self.bytes, old, usize::from(last.length + both.length));
         } else {
             let stepped = moves.of(key.index).is_step;
-            listing.has_move = !stepped;
+            (listing.has_move, listing.has_pose) = (!stepped, !stepped);
             for update in listing.updates.iter_mut().take_while(|update| update.ticks != 0) {
                 let pick = Pick::public(key.index, key.stamp - Stamp::from(update.ticks), stepped);
                 let (start, components) = (self.bytes.len(), &old[update.head.into()..update.length.into()]);

@@ -2,12 +2,15 @@
 //!
 //! Debts take turns by weighted fair queueing. A clock runs as turns are taken, and after its turn an entity's next is due in
 //! the inverse of its weight.
+//!
+//! With rates, the chunks that are due share what the debts leave. Each goes whole or is passed over, so its entities need no debts.
 
 use purview_soa::BitSet;
 
 use super::choice::{Choice, Outcome};
 use super::context::Context;
 use super::debts::{Debt, Debts};
+use super::rates::Offer;
 use super::rows::Rows;
 use super::stats::SessionStats;
 use crate::Budget;
@@ -23,12 +26,20 @@ const REVIEW_PERIOD: Stamp = 32;
 /// A frame counts as full once so many updates have not fitted.
 const MISFITS: usize = 4;
 
+/// The same for chunks, which cost more to try.
+const CHUNK_MISFITS: usize = 2;
+
+/// Once the first chunk has not fitted in so many frames in a row, its entities take turns with the debts.
+const STALLS: u32 = 3;
+
 #[derive(Debug, Default)]
 pub(super) struct Scheduler {
     pub debts: Debts,
     clock: f64,
     /// Whether some update did not fit in the last frame. If so, all updates take turns with the debts.
     is_full: bool,
+    /// In how many frames in a row the first chunk has not fitted.
+    stalls: u32,
     /// The bytes that the last tick's updates asked for, or at least the budget if they did not fit.
     demand: usize,
     /// The size of an update whose turn has come, and for which entries in flight have left no room.
@@ -58,10 +69,12 @@ impl Scheduler {
         }
     }
 
-    /// Leaves among the choice's updates those that fit in `room`, out of a frame's `budget` if it has one.
+    /// Leaves among the choice's updates those that fit in `room`, out of a frame's `budget` if it has one, and adds the `offers`
+    /// that do.
     pub fn choose(
         &mut self,
         choice: &mut Choice<'_, '_>,
+        offers: &[Offer],
         room: usize,
         budget: Option<usize>,
         stats: &mut SessionStats,
@@ -69,11 +82,11 @@ impl Scheduler {
         let (arena, ledger) = (choice.toggled.bump(), choice.updates.ledger);
         let fitting = match budget {
             None => Some(0),
-            Some(_) if self.is_full && !self.debts.is_empty() => None,
+            Some(_) if self.is_full && !self.debts.is_empty() || self.stalls >= STALLS => None,
             Some(_) => choice.updates.len_within(room),
         };
-        if let Some(length) = fitting.filter(|_| self.debts.is_empty()) {
-            (self.demand, self.clock, self.is_full) = (length, 0.0, false);
+        if let Some(length) = fitting.filter(|_| self.debts.is_empty() && offers.is_empty()) {
+            (self.demand, self.clock, self.is_full, self.stalls) = (length, 0.0, false, 0);
             return;
         }
         let mut to_review = List::from_iter_in(self.debts.to_review.drain(..), arena);
@@ -88,10 +101,46 @@ impl Scheduler {
         self.send_structure(choice, to_review);
         let settled = self.take_turns(choice, room, budget.unwrap_or(usize::MAX));
 
-        stats.held_back = self.debts.queue.len() - settled;
-        self.demand = budget.filter(|_| self.is_full).unwrap_or(choice.bytes);
+        let passed_over = self.take_offers(choice, offers, room);
+
+        stats.held_back = self.debts.queue.len() - settled + passed_over;
+        self.demand = budget.filter(|_| self.is_full || passed_over > 0).unwrap_or(choice.bytes);
         stats.longest_wait =
             stats.longest_wait.max(if stats.held_back > 0 { choice.longest_wait } else { 0 });
+    }
+
+    /// Adds chunks until `room` is full, first those that have waited longest for their interval. Gives how many are passed over.
+    fn take_offers(&mut self, choice: &mut Choice<'_, '_>, offers: &[Offer], room: usize) -> usize {
+        let (arena, stalls) = (choice.toggled.bump(), std::mem::take(&mut self.stalls));
+        // The bits of floats that are not negative sort as their values do.
+        let key =
+            |(at, &offer): (usize, &Offer)| u64::from(!choice.priority(offer).to_bits()) << 32 | at as u64;
+        let order = arena.alloc_slice_fill_iter(offers.iter().enumerate().map(key));
+        order.sort_unstable();
+        let (mut passed_over, mut is_first) = (0, true);
+        for offer in order.iter().map(|&key| offers[key as u32 as usize]) {
+            let before = choice.bytes;
+            if passed_over < CHUNK_MISFITS {
+                if choice.add_turn(offer, room) {
+                    is_first &= choice.bytes == before;
+                    continue;
+                }
+                if std::mem::take(&mut is_first) {
+                    self.stalls = stalls + 1;
+                    if self.stalls > STALLS {
+                        let mut debts = List::new_in(arena);
+                        choice.take_updates(&mut debts);
+                        self.debts.to_review.extend_from_slice(&debts);
+                        passed_over += debts.len();
+                        continue;
+                    }
+                }
+                choice.updates.pass_over();
+            }
+            passed_over += 1;
+            choice.longest_wait = choice.longest_wait.max(offer.age.saturating_sub(offer.period));
+        }
+        passed_over
     }
 
     /// Of the debts to review, sends those that no budget or rate holds back, and queues the others.
@@ -115,7 +164,7 @@ impl Scheduler {
         let (ledger, arena, start) = (choice.updates.ledger, choice.toggled.bump(), self.clock);
         let (mut paid, mut passed) =
             (List::with_capacity_in(256.min(self.debts.queue.len()), arena), List::new_in(arena));
-        let (mut misfits, mut slowed, mut is_first) = (0, 0, true);
+        let (mut misfits, mut slowed, mut is_first, mut next_due) = (0, 0, true, f64::INFINITY);
         while misfits < MISFITS
             && let Some(mut debt) = self.debts.queue.pop_front()
         {
@@ -144,17 +193,17 @@ impl Scheduler {
                 _ => {}
             }
             self.clock = self.clock.max(if misfits == 0 { debt.due } else { 0.0 });
-            match outcome {
-                Outcome::Paid => {
-                    paid.push(Debt { due: debt.due.max(start) + choice.interval(debt.index, row), ..debt })
-                }
-                Outcome::Over => {}
-                Outcome::TooLong(_) => {
-                    misfits += 1;
-                    passed.push(debt);
-                }
+            if let Outcome::TooLong(_) = outcome {
+                misfits += 1;
+                passed.push(debt);
+                continue;
             }
+            let due = debt.due.max(start) + choice.interval(debt.index, row);
+            next_due = next_due.min(due);
+            paid.extend((outcome == Outcome::Paid).then_some(Debt { due, ..debt }));
         }
+        // Spare room goes to later turns, which must not put off those that come round again in the next tick.
+        self.clock = self.clock.min(next_due);
         self.is_full = misfits > 0;
         passed.iter().rev().for_each(|&debt| self.debts.queue.push_front(debt));
         self.debts.enqueue(&mut paid);

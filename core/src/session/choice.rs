@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::debts::Debt;
 use super::history::History;
-use super::rates::Rates;
+use super::rates::{Offer, Rates};
 use super::transfers::{Purpose, Transfers};
 use super::updates::{Picked, Updates};
 use crate::column::SparseColumn;
@@ -33,8 +33,6 @@ struct ChunkNote {
     has_origin: bool,
     /// The time between the turns of an entity in it, or 0.
     interval: f32,
-    /// The nearest viewer in the chunk's coordinates, and the chunk's anchor.
-    viewer: Option<([f32; 2], u32)>,
 }
 
 pub(super) struct Choice<'a, 'b> {
@@ -82,8 +80,7 @@ impl<'a, 'b> Choice<'a, 'b> {
     pub fn take_updates(&mut self, debts: &mut List<'_, Debt>) {
         let ledger = self.updates.ledger;
         self.updates.take_all(|index, row| {
-            let history = self.rates.cadence(ledger, row).history(ledger.deliveries, ledger.now - 1);
-            debts.push(Debt::new(index, history));
+            debts.push(Debt::new(index, self.rates.history(ledger, row)));
             self.toggled.push(row);
         });
     }
@@ -122,8 +119,8 @@ impl<'a, 'b> Choice<'a, 'b> {
     /// Whether its rate lets a debt be paid in this tick.
     #[inline]
     pub fn is_due(&self, debt: &Debt, row: Row) -> bool {
-        let (cadence, now) = (self.rates.cadence(self.updates.ledger, row), self.updates.ledger.now);
-        now - debt.history.sent >= cadence.period || cadence.is_due(now)
+        let ledger = self.updates.ledger;
+        self.updates.is_due(row) || ledger.now - debt.history.sent >= self.rates.period(ledger, row)
     }
 
     #[inline]
@@ -155,50 +152,58 @@ impl<'a, 'b> Choice<'a, 'b> {
         self.transfers.start(index, Purpose::Update, now, |out| _ = encoder.update(out, pick));
     }
 
-    /// The time between an entity's turns, which is the inverse of its importance times its nearness. Rates multiply it by the
-    /// square of the entity's period, so that the far ones give way first.
+    /// The time between an entity's turns, which is its chunk's over its importance.
     #[inline]
     pub fn interval(&mut self, index: u32, row: Row) -> f64 {
-        let (Context { scene, encoder, .. }, at) = (self.updates.context, row.subscription as usize);
+        let (ledger, at) = (self.updates.ledger, row.subscription as usize);
         if self.notes[at].interval == 0.0 {
-            self.measure(at);
+            let subscription = ledger.rows.list[at];
+            self.notes[at].interval =
+                self.measure(subscription.page(), subscription.position(), self.rates.period(ledger, row));
         }
-        let (ChunkNote { interval, viewer, .. }, importance) =
-            (self.notes[at], scene.world.importance[index as usize]);
-        let (mut period, record) = (self.rates.period(self.updates.ledger, row), encoder.record(index));
-        if let Some(([x, y], _)) =
-            viewer.filter(|&(_, anchor)| self.rates.are_in_use() && record.parent == anchor)
-        {
-            let position = encoder.format.position(record.transform);
-            let squared = (position[0] - x) * (position[0] - x) + (position[1] - y) * (position[1] - y);
-            let beyond =
-                |&&(distance, _): &&(f32, u32)| squared > (distance * importance) * (distance * importance);
-            period = scene.config.rates.iter().rfind(beyond).map_or(period, |&(_, period)| period);
-        }
-        f64::from(interval * (period * period) as f32 / importance)
+        f64::from(self.notes[at].interval / self.updates.context.scene.world.importance[index as usize])
     }
 
-    fn measure(&mut self, subscription: usize) {
-        let scene = self.updates.context.scene;
-        let site = scene.chunks.get(self.updates.ledger.rows.list[subscription].chunk).site;
+    /// How many times its interval a chunk has waited.
+    #[inline]
+    pub fn priority(&self, Offer { turn, period, age }: Offer) -> f32 {
+        age as f32 / self.measure(turn.page, turn.chunks.ilog2() as usize, period)
+    }
+
+    /// The time between a chunk's turns, which is its period over its nearness. Nearness falls from the viewer to the end of its
+    /// reach. With rates it falls within one chunk, since the periods tell the farther ones apart.
+    #[inline]
+    fn measure(&self, page: usize, position: usize, period: u32) -> f32 {
+        let (key, size) =
+            (self.updates.ledger.rows.pages[page].set.key, self.updates.context.scene.config.chunk_size);
         let from_each = self.interest.viewers.iter().filter_map(|viewer| {
-            let window = viewer.window(site.anchor)?;
-            let distance = window.squared_distance_to(site.cell, scene.config.chunk_size).sqrt();
-            Some((distance / viewer.ranges.reach, [window.centre[0], window.centre[1]]))
+            let (window, cell) = (viewer.window(key.anchor)?, key.cell(position));
+            Some(match self.rates.are_in_use() {
+                true => window.gap_to(cell, size) / size,
+                false => window.squared_distance_to(cell, size).sqrt() / viewer.ranges.reach,
+            })
         });
-        let nearest = from_each.filter(|&(share, _)| share < 1.0).min_by(|a, b| a.0.total_cmp(&b.0));
-        let note = &mut self.notes[subscription];
-        note.interval = 1.0 + (FAR - 1.0) * nearest.map_or(1.0, |(share, _)| share);
-        note.viewer = nearest.map(|(_, viewer)| (viewer, site.anchor));
+        period as f32 * (1.0 + (FAR - 1.0) * from_each.fold(1.0, f32::min))
+    }
+
+    /// Adds a chunk's turn, and tells whether the total then fits in `room`. If not, the caller must take the turn or its updates
+    /// out again.
+    #[inline]
+    pub fn add_turn(&mut self, offer: Offer, room: usize) -> bool {
+        self.updates.add_turn(offer.turn);
+        if self.updates.may_have_picks() {
+            self.updates.pick_changes(self.entered);
+        }
+        self.updates.len_within(room.saturating_sub(self.bytes)).map(|length| self.bytes += length).is_some()
     }
 
     /// Adds all that is owed of an entity, if the total then fits in `room`.
     #[inline]
     pub fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Outcome {
         let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
-        let (index, at, cadence) = (debt.index, row.subscription as usize, self.rates.cadence(ledger, row));
+        let (index, at) = (debt.index, row.subscription as usize);
         if !self.is_entering(debt) {
-            let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step && cadence.is_due(ledger.now));
+            let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step && self.updates.is_due(row));
             let baseline = debt.history.frame_baseline(ledger.deliveries);
             let pick = Pick { index, baseline, access: self.updates.access(row), stepped: step.is_some() };
             let origin = || {
@@ -231,8 +236,9 @@ impl<'a, 'b> Choice<'a, 'b> {
             && record.moved == ledger.now
             && !encoder.has_update(Pick { index, baseline, access: self.updates.access(row), stepped: true });
         let has_kept_up = || {
-            debt.history.covers(&cadence.history(ledger.deliveries, ledger.now))
-                && (cadence.period == 1 || record.reparented <= baseline)
+            let mut chunks = self.rates.history(ledger, row);
+            chunks.carry(ledger.now);
+            debt.history.covers(&chunks) && (!self.rates.are_in_use() || record.reparented <= baseline)
         };
         if only_moves || has_kept_up() {
             self.toggled.push(row);

@@ -132,7 +132,7 @@ impl Client {
         let reserved = events.bytes + self.transfers.reserve(bytes) + self.scheduler.reserve(bytes);
         self.write_removals(context, &mut decisions, end.saturating_sub(reserved), frame, marks);
         if has_rates {
-            self.update_rates(context, &decisions, marks);
+            self.update_rates(context, &decisions);
         }
         self.transfers.review(context, &self.interest, &self.ledger, bytes);
         let reserved = reserved + self.ledger.room_for_forgets(scene.config.detached_cap as usize);
@@ -155,9 +155,7 @@ impl Client {
     /// Drops what the client has acknowledged, and writes the frame up to its ops. Gives where its body starts.
     fn begin_frame(&mut self, context: &Context<'_>, frame: &mut Vec<u8>) -> usize {
         let (Context { scene, encoder, clock, description, .. }, link) = (*context, &self.link);
-        if link.has_progressed {
-            self.rates.acknowledge(link.deliveries(clock), clock.now);
-        }
+
         self.ledger.begin_tick(clock, link, &self.rates);
         self.outbox.acknowledge(self.ledger.acked);
 
@@ -201,10 +199,10 @@ impl Client {
         self.stats.left = removals.leavers.len();
     }
 
-    /// Finds the rate of each chunk, and gives a debt to each entity whose rate that changes.
-    fn update_rates(&mut self, context: &Context<'_>, decisions: &Decisions<'_>, marks: &mut BitSet) {
+    /// Finds the rate of each chunk, and gives a debt to each entity that is out of step with its chunk.
+    fn update_rates(&mut self, context: &Context<'_>, decisions: &Decisions<'_>) {
         let Self { interest, ledger, rates, scheduler, .. } = self;
-        for (index, row, history) in rates.update(context, interest, ledger, &decisions.crossers, marks) {
+        for (index, row, history) in rates.update(context, interest, ledger, &decisions.crossers) {
             if !ledger.rows.is_owed(row) && decisions.removals.resent.binary_search(&index).is_err() {
                 context.encoder.prefetch(index);
                 ledger.rows.extra_mut(row).owed |= row.bit();
@@ -286,7 +284,9 @@ impl Client {
         if ledger.basis == 0 {
             return;
         }
-        let (mut updates, mut toggled) = (Updates::new(context, ledger, rates, arena), List::new_in(arena));
+        let (mut turns, mut offers) = (List::with_capacity_in(16, arena), List::new_in(arena));
+        rates.list_turns(ledger, &mut turns, (budget.frame_bytes != 0).then_some(&mut offers));
+        let (mut updates, mut toggled) = (Updates::new(context, ledger, turns), List::new_in(arena));
         moved.iter().for_each(|&row| updates.leave_out(row));
         if !scheduler.debts.is_empty() {
             updates.leave_out_debts();
@@ -298,7 +298,13 @@ impl Client {
             stamps.with(ledger.entries.after(ledger.least_baseline), |entered| {
                 updates.pick_changes(entered);
                 let mut choice = Choice::new(&mut updates, interest, rates, transfers, entered);
-                scheduler.choose(&mut choice, room, (budget.frame_bytes != 0).then(|| bounds.len()), stats);
+                scheduler.choose(
+                    &mut choice,
+                    &offers,
+                    room,
+                    (budget.frame_bytes != 0).then(|| bounds.len()),
+                    stats,
+                );
                 toggled.extend_from_slice(&choice.toggled);
             });
         } else if updates.may_have_picks() {
@@ -306,6 +312,7 @@ impl Client {
             stamps.with(ledger.entries.after(earliest), |entered| updates.pick_changes(entered));
         }
         updates.write(frame);
+        rates.carry(updates.due, ledger.now);
 
         drop(updates);
         toggled.iter().for_each(|&row| ledger.rows.extra_mut(row).owed ^= row.bit());

@@ -30,12 +30,6 @@ impl Bands {
         band.checked_sub(1).map_or(u64::MAX, |before| self.0[before]) & !self.0.get(band).unwrap_or(&0)
     }
 
-    /// The chunks that are in different bands.
-    #[inline]
-    pub fn differences(&self, other: &Self) -> u64 {
-        self.0.iter().zip(other.0).fold(0, |any, (own, other)| any | own ^ other)
-    }
-
     fn copy_from(&mut self, other: &Self, chunks: u64) {
         self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own = *own & !chunks | other & chunks);
     }
@@ -57,13 +51,14 @@ impl<'a> Viewpoints<'a> {
         Self { scene: context.scene, interest, places }
     }
 
-    /// Adds the bands of each of a session's pages.
-    pub fn assign(&self, rows: &Rows, pages: &mut Vec<(PageKey, Bands)>) {
+    /// The bands of each of a session's pages.
+    pub fn assign(&self, rows: &Rows) -> List<'a, Bands> {
+        let mut pages = List::with_capacity_in(rows.pages.len(), self.places.bump());
         let (chunks, mut points) = (self.scene.chunks, List::new_in(self.places.bump()));
         for on_anchor in rows.pages.chunk_by(|a, b| a.set.key.anchor == b.set.key.anchor) {
             // Anchors and null space are at no distance.
             if on_anchor[0].set.key.anchor == NONE {
-                pages.extend(on_anchor.iter().map(|page| (page.set.key, Bands::default())));
+                pages.extend(on_anchor.iter().map(|_| Bands::default()));
                 continue;
             }
             self.list_points(on_anchor[0].set.key.anchor, &mut points);
@@ -77,18 +72,18 @@ impl<'a> Viewpoints<'a> {
                         bands.copy_from(&self.bands(page.set.key, &points, importance), subscription.bit());
                     }
                 }
-                pages.push((page.set.key, bands));
+                pages.push(bands);
             }
         }
         if !self.scene.config.culling {
-            pages.iter_mut().for_each(|(_, bands)| *bands = Bands::default());
-        } else if rows.pages.iter().zip(&*pages).any(|(page, (_, bands))| page.pinned & !bands.chunks(0) != 0)
-        {
+            pages.fill(Bands::default());
+        } else if rows.pages.iter().zip(&pages).any(|(page, bands)| page.pinned & !bands.chunks(0) != 0) {
             for row in self.interest.pins.roots.forced().filter_map(|index| rows.of(chunks, index)) {
                 let subscription = rows.list[row.subscription as usize];
-                pages[subscription.page()].1.copy_from(&Bands::default(), subscription.bit());
+                pages[subscription.page()].copy_from(&Bands::default(), subscription.bit());
             }
         }
+        pages
     }
 
     /// Lists the viewers on an anchor's map, in the anchor's coordinates.

@@ -50,6 +50,8 @@ impl Entry {
 struct Item {
     entry: Entry,
     state: State,
+    /// Whether its entity had changed after some chunk's baseline when it entered.
+    has_past: bool,
     /// How many of its stored bytes come before the components.
     head: u8,
     /// The length of its stored bytes, and the length that it had in the last frame.
@@ -65,6 +67,8 @@ pub(super) struct Entries {
     /// Where those in flight start in each.
     first_item: usize,
     first_byte: usize,
+    /// The index and the stamp of each acknowledged entry that has a past, until every chunk's baseline has reached it.
+    settled: Buffer<(u32, Stamp)>,
 }
 
 impl Entries {
@@ -75,11 +79,12 @@ impl Entries {
     }
 
     /// Adds an entry of `length` bytes, which [`store`](Self::store) brings. Its components start after `head` of them.
-    pub fn push(&mut self, entry: Entry, head: usize, length: usize) {
+    pub fn push(&mut self, entry: Entry, has_past: bool, head: usize, length: usize) {
         let state = if entry.buffer.is_some() { State::Changing } else { State::Stored };
         self.items.push(Item {
             entry,
             state,
+            has_past,
             head: head as u8,
             stored: length as u32,
             length: length as u32,
@@ -99,9 +104,9 @@ impl Entries {
         newest.filter(|(entry, _)| entry.is_arrival).map(|(entry, _)| entry.index)
     }
 
-    /// Puts those after `basis` in flight. Those up to `least`, the earliest baseline of any chunk, may be dropped.
+    /// Puts those after `basis` in flight. `least` is the earliest baseline of any chunk.
     #[inline]
-    pub fn begin_tick(&mut self, basis: Stamp, least: Stamp) {
+    pub fn begin_tick(&mut self, basis: Stamp, acked: Stamp, least: Stamp) {
         self.items.trim();
         self.bytes.trim();
         while let Some(item) =
@@ -116,8 +121,14 @@ impl Entries {
                 (self.first_item + 1, self.first_byte + item.stored as usize);
         }
         // Waiting until half can go keeps a late client from moving all of them in every tick.
-        if self.items.get(self.items.len() / 2).is_some_and(|item| item.entry.stamp <= least) {
-            let count = self.items.partition_point(|item| item.entry.stamp <= least);
+        if self.items.get(self.items.len() / 2).is_some_and(|item| item.entry.stamp <= acked) {
+            let count = self.items.partition_point(|item| item.entry.stamp <= acked);
+            let outdated = self.settled.partition_point(|&(_, stamp)| stamp <= least);
+            self.settled.drain(..outdated);
+            self.settled.trim();
+            let recent = &self.items[self.items.partition_point(|item| item.entry.stamp <= least)..count];
+            let kept = recent.iter().filter(|item| item.has_past && item.state != State::Cancelled);
+            self.settled.extend(kept.map(|item| (item.entry.index, item.entry.stamp)));
             let length: usize = self.items.drain(..count).map(|item| item.stored as usize).sum();
             self.bytes.drain(..length);
             (self.first_item, self.first_byte) = (self.first_item - count, self.first_byte - length);
@@ -130,21 +141,33 @@ impl Entries {
         items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry, item.length as usize))
     }
 
-    /// The entities that have entered after a stamp, each with the stamp of its entry.
+    /// The entities that have entered after a stamp, each with the stamp of its entry. Those that have no past may be left out,
+    /// since a pick finds nothing of them before their entry.
     #[inline]
     pub fn after(&self, stamp: Stamp) -> impl Iterator<Item = (u32, Stamp)> + Clone + '_ {
         let items = self.items.iter().rev().take_while(move |item| item.entry.stamp > stamp);
-        items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry.index, item.entry.stamp))
+        let live = items
+            .filter(|item| item.state != State::Cancelled)
+            .map(|item| (item.entry.index, item.entry.stamp));
+        live.chain(self.settled.iter().rev().copied().take_while(move |&(_, entered)| entered > stamp))
     }
 
-    /// Cancels the entries of some entities that came after `least`, and visits each.
-    pub fn cancel(&mut self, entities: &BitSet, least: Stamp, mut visit: impl FnMut(Entry)) {
+    /// Cancels the entries of some entities that came after `least`, and tells `each` the index and the baseline of each.
+    pub fn cancel(
+        &mut self,
+        entities: &BitSet,
+        [least, acked]: [Stamp; 2],
+        mut each: impl FnMut(u32, Stamp),
+    ) {
         let recent = self.items.iter_mut().rev().take_while(|item| item.entry.stamp > least);
         for Item { entry, state, .. } in recent.filter(|item| entities.contains(item.entry.index)) {
             if std::mem::replace(state, State::Cancelled) != State::Cancelled {
-                visit(*entry);
+                let before = if entry.buffer.is_some() { 0 } else { entry.baseline };
+                each(entry.index, if entry.stamp <= acked { entry.stamp } else { before });
             }
         }
+        let cancelled = self.settled.extract_if(.., |&mut (index, _)| entities.contains(index));
+        cancelled.filter(|&(_, stamp)| stamp > least).for_each(|(index, stamp)| each(index, stamp));
     }
 
     /// Writes those in flight, and tells `moved` the address of each entity whose move of this tick is in its entry. With

@@ -40,6 +40,12 @@ pub(super) struct History {
 }
 
 impl History {
+    /// That of what every frame before this tick's has brought up to date.
+    #[inline]
+    pub fn of_every_frame(Deliveries { last, .. }: Deliveries, now: Stamp) -> Self {
+        let (first, sent) = (last + 1, last.max(now - 1));
+        Self { baseline: last, sent, carried: !u64::MAX.unbounded_shl(sent - last), first }
+    }
     /// Notes that this tick's frame brings it up to date.
     #[inline]
     pub fn carry(&mut self, now: Stamp) {
@@ -71,7 +77,10 @@ impl History {
     /// Whether all that another says holds of it too. Both have been acknowledged as far as they can be.
     #[inline]
     pub fn covers(&self, other: &Self) -> bool {
-        let carried = self.carried.unbounded_shl(self.first.wrapping_sub(other.first));
+        let carried = match self.first.checked_sub(other.first) {
+            Some(later) => self.carried.unbounded_shl(later),
+            None => self.carried.unbounded_shr(other.first - self.first),
+        };
         let outdated = !u64::MAX.unbounded_shl((self.baseline + 1).saturating_sub(other.first));
         self.baseline >= other.baseline
             && other.sent < other.first.saturating_add(u64::BITS)

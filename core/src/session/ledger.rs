@@ -59,7 +59,7 @@ impl Ledger {
         let acked = clock.stamp(link.acked);
         (self.now, self.acked, self.basis) = (clock.now, acked, clock.stamp(link.basis()));
         (self.least_baseline, self.deliveries) = (rates.least_baseline(acked), link.deliveries(clock));
-        self.entries.begin_tick(self.basis, self.least_baseline);
+        self.entries.begin_tick(self.basis, acked, self.least_baseline);
         self.removals.acknowledge(acked);
         self.forgets.trim();
         let count = self.forgets.iter().take_while(|&&(stamp, _)| stamp <= acked).count();
@@ -102,7 +102,8 @@ impl Ledger {
         self.rows.held[word] |= row.bit();
         self.rows.waiting[word] &= !row.bit();
         self.present += usize::from(entry.is_arrival);
-        self.entries.push(entry, head, length);
+        let record = context.encoder.record(entry.index);
+        self.entries.push(entry, record.changed().max(record.secret) > self.least_baseline, head, length);
         Ok(())
     }
 
@@ -121,10 +122,7 @@ impl Ledger {
             let mut baselines = List::new_in(arena);
             marks.with([&indices[..], despawned, resent].into_iter().flatten().copied(), |gone| {
                 let mut set_baseline = |index: u32, baseline: Stamp| baselines.push((index, baseline));
-                self.entries.cancel(gone, self.least_baseline, |entry| {
-                    let before = if entry.buffer.is_some() { 0 } else { entry.baseline };
-                    set_baseline(entry.index, if entry.stamp <= self.acked { entry.stamp } else { before });
-                });
+                self.entries.cancel(gone, [self.least_baseline, self.acked], &mut set_baseline);
                 cancel_others(gone, &mut set_baseline);
             });
             baselines.sort_unstable();

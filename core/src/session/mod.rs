@@ -4,7 +4,7 @@
 
 mod admission;
 mod budget;
-mod cadence;
+
 mod choice;
 mod client;
 mod compression;

@@ -1,22 +1,27 @@
-//! Rates by distance: which of a session's chunks have their turn in a tick, and on which baseline.
+//! Rates by distance: which of a session's chunks are due in a tick, and on which baseline.
 //!
 //! A chunk's distance gives its period, and its quarter of a page gives its phase, so the far chunks are spread over the ticks.
-//! Between its turns nothing of a chunk is read. An entity that comes under another [`Cadence`] gets a debt.
+//! Each chunk with a present entity has a [`History`] of its turns. Between them nothing of it is read, so a byte budget can pass
+//! it over at no cost. Chunks with no present entity have none, since whether they exist is a secret.
 
-use purview_soa::{BitSet, ones};
+use purview_soa::ones;
 use smallvec::SmallVec;
 
-use super::cadence::Cadence;
 use super::context::Context;
 use super::distance::{Bands, Viewpoints};
-use super::history::{Deliveries, History};
+use super::history::History;
 use super::ledger::Ledger;
 use super::presence::Crosser;
-use super::rows::Rows;
 use crate::chunks::{PageKey, QUARTERS};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
+use crate::limits;
+use crate::log::Pick;
 use crate::workers::List;
+
+/// A chunk is due in every tick while the client has acknowledged none of its turns for so many periods. Otherwise a link that
+/// loses every third frame could lose them all.
+const PATIENCE: u32 = 3;
 
 /// Some chunks of one page that are updated in this tick.
 #[derive(Clone, Copy)]
@@ -27,13 +32,41 @@ pub(super) struct Turn {
     pub baseline: Stamp,
 }
 
+/// The turn of one chunk, which a byte budget may pass over.
+#[derive(Clone, Copy)]
+pub(super) struct Offer {
+    pub turn: Turn,
+    pub period: u32,
+    /// The ticks since its last turn.
+    pub age: Stamp,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Page {
+    key: PageKey,
+    bands: Bands,
+    /// The chunks that have a history, and where the first is. They are in the order of their positions.
+    chunks: u64,
+    first: usize,
+}
+
+impl Page {
+    #[inline]
+    fn find(&self, position: usize) -> Option<usize> {
+        let earlier = self.chunks & !(u64::MAX << position);
+        (self.chunks >> position & 1 != 0).then(|| self.first + earlier.count_ones() as usize)
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Rates {
-    /// The period of each band of distance after the first, and where its cadences start.
-    periods: SmallVec<[(u32, u32); 2]>,
-    cadences: Vec<Cadence>,
-    /// One for each of the session's pages, or none if there are no rates.
-    pages: Vec<(PageKey, Bands)>,
+    /// The period of each band of distance, or none if there are no rates.
+    periods: SmallVec<[u32; 4]>,
+    /// One for each of the session's pages, while there are rates.
+    pages: Vec<Page>,
+    histories: Vec<History>,
+    /// The earliest baseline among those, if there are any.
+    least_baseline: Option<Stamp>,
 }
 
 impl Rates {
@@ -42,157 +75,183 @@ impl Rates {
         !self.periods.is_empty()
     }
 
-    /// The earliest baseline of any chunk, given that of those which are not slowed.
+    /// A baseline that every chunk has, given that of a chunk which every frame has updated.
     #[inline]
-    pub(super) fn least_baseline(&self, unslowed: Stamp) -> Stamp {
-        self.cadences.iter().fold(unslowed, |least, cadence| least.min(cadence.baseline))
+    pub(super) fn least_baseline(&self, acked: Stamp) -> Stamp {
+        self.least_baseline.map_or(acked, |least| least.min(acked))
     }
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        purview_soa::prefetch_slice(&self.cadences);
         purview_soa::prefetch_slice(&self.pages);
+        purview_soa::prefetch_slice(&self.histories);
     }
 
+    /// The turns that a row's chunk has had before this tick.
     #[inline]
-    pub(super) fn acknowledge(&mut self, deliveries: Deliveries, now: Stamp) {
-        self.cadences.iter_mut().for_each(|cadence| cadence.acknowledge(deliveries, now));
-    }
-
-    /// Which cadence a chunk in a band has, or `None` if it is not slowed.
-    #[inline]
-    fn find(&self, key: PageKey, position: usize, band: usize) -> Option<usize> {
-        let &(period, first) = self.periods.get(band.checked_sub(1)?)?;
-        Some((first + key.quarter_number(position) % period) as usize)
-    }
-
-    #[inline]
-    fn get(&self, cadence: Option<usize>, deliveries: Deliveries) -> Cadence {
-        cadence.map_or(Cadence::every_tick(deliveries.last), |at| self.cadences[at])
-    }
-
-    #[inline]
-    pub(super) fn cadence(&self, ledger: &Ledger, row: Row) -> Cadence {
+    pub(super) fn history(&self, ledger: &Ledger, row: Row) -> History {
         let subscription = ledger.rows.list[row.subscription as usize];
-        let (page, position) = (self.pages.get(subscription.page()), subscription.position());
-        self.get(
-            page.and_then(|(key, bands)| self.find(*key, position, bands.of(position))),
-            ledger.deliveries,
-        )
+        let at = self.pages.get(subscription.page()).and_then(|page| page.find(subscription.position()));
+        at.map_or_else(|| History::of_every_frame(ledger.deliveries, ledger.now), |at| self.histories[at])
     }
 
     /// How many ticks lie between the updates of a present entity.
+    #[inline]
     pub fn period(&self, ledger: &Ledger, row: Row) -> u32 {
-        self.cadence(ledger, row).period
+        let subscription = ledger.rows.list[row.subscription as usize];
+        self.pages
+            .get(subscription.page())
+            .map_or(1, |page| self.periods[page.bands.of(subscription.position())])
     }
 
-    /// Puts every chunk in its band. Gives the present entities whose cadence that changes, each with its history so far.
+    /// Takes the acks, and puts every chunk in its band. Gives the present entities that their chunk's history no longer fits,
+    /// each with its own.
     pub(super) fn update<'a>(
         &mut self,
         context: &Context<'_>,
         interest: &Interest,
         ledger: &Ledger,
         crossers: &List<'a, Crosser>,
-        marks: &mut BitSet,
     ) -> List<'a, (u32, Row, History)> {
-        let (scene, arena, &Ledger { ref rows, deliveries, now, .. }) =
-            (context.scene, crossers.bump(), ledger);
-        let mut changed = List::new_in(arena);
-        if !self.are_in_use() && scene.config.rates.is_empty() {
-            return changed;
-        }
-        let old_pages = &*arena.alloc_slice_copy(&self.pages);
-        let old_bands = |key: PageKey| {
-            old_pages
-                .binary_search_by_key(&key, |&(key, _)| key)
-                .map_or(Bands::default(), |at| old_pages[at].1)
+        let (Context { scene, encoder, .. }, arena) = (*context, crossers.bump());
+        let (rates, rows, was_in_use) = (&scene.config.rates, &ledger.rows, self.are_in_use());
+        self.histories.iter_mut().for_each(|history| history.acknowledge(ledger.deliveries));
+        let (old_pages, old_histories) =
+            (&*arena.alloc_slice_copy(&self.pages), &*arena.alloc_slice_copy(&self.histories));
+        let old_page =
+            |key| old_pages.binary_search_by_key(&key, |page| page.key).ok().map(|at| &old_pages[at]);
+        let fresh = History::of_every_frame(ledger.deliveries, ledger.now);
+        let old_history = |page: Option<&Page>, position| {
+            page.and_then(|page| page.find(position)).map_or(fresh, |at| old_histories[at])
         };
-        let periods = scene.config.rates.iter().map(|&(_, period)| period);
-        let replaced = (!periods.clone().eq(self.periods.iter().map(|&(period, _)| period)))
-            .then(|| std::mem::replace(self, Self::new(periods, self.least_baseline(deliveries.last), now)));
-        self.pages.clear();
-        if self.are_in_use() {
-            Viewpoints::new(context, interest, arena).assign(rows, &mut self.pages);
-        }
 
-        // The history that an entity brings from one chunk and band to another, unless those have one cadence.
-        let before = replaced.as_ref().unwrap_or(self);
-        let history = |old: Option<usize>, new: Option<usize>, is_edited: bool| {
-            (old != new || old.is_some() && (is_edited || replaced.is_some()))
-                .then(|| before.get(old, deliveries).history(deliveries, now - 1))
-        };
-        let new_bands = |page: usize| self.pages.get(page).map_or(Bands::default(), |&(_, bands)| bands);
+        self.periods.clear();
+        self.pages.clear();
+        self.histories.clear();
+        if !rates.is_empty() {
+            self.periods.extend([1].into_iter().chain(rates.iter().map(|&(_, period)| period)));
+            let bands = Viewpoints::new(context, interest, arena).assign(rows);
+            for (page, &bands) in rows.pages.iter().zip(&bands) {
+                let (key, chunks, old) = (page.set.key, rows.with_present(page), old_page(page.set.key));
+                self.pages.push(Page { key, bands, chunks, first: self.histories.len() });
+                match old.filter(|old| old.chunks == chunks) {
+                    Some(old) => {
+                        self.histories.extend(&old_histories[old.first..][..chunks.count_ones() as usize])
+                    }
+                    None => self.histories.extend(ones(chunks).map(|position| old_history(old, position))),
+                }
+            }
+        }
+        self.least_baseline = self.histories.iter().map(|history| history.baseline).min();
+
+        let mut strays = List::new_in(arena);
         for &Crosser { index, row, from, is_edited } in
             crossers.iter().filter(|each| each.row.is_in(&rows.held))
         {
-            let (place, to) = (scene.chunks.get(from).site.place, rows.list[row.subscription as usize]);
-            let key = scene.chunks.lattice.page(place).key;
-            let old = before.find(key, place.position(), old_bands(key).of(place.position()));
-            let new = self.find(
-                rows.pages[to.page()].set.key,
-                to.position(),
-                new_bands(to.page()).of(to.position()),
-            );
-            changed.extend(history(old, new, is_edited).map(|history| (index, row, history)));
+            let place = scene.chunks.get(from).site.place;
+            let own = old_history(old_page(scene.chunks.lattice.page(place).key), place.position());
+            let chunks = self.history(ledger, row);
+            // A move holds the whole pose, so the chunk's next turn makes up for any.
+            let only_moves = || {
+                let pick = Pick { index, baseline: own.baseline, access: rows.access(row), stepped: true };
+                own.sent >= chunks.sent
+                    && encoder.record(index).moved == ledger.now
+                    && !encoder.has_update(pick)
+            };
+            let is_stray =
+                is_edited || was_in_use != self.are_in_use() || !(own.covers(&chunks) || only_moves());
+            strays.extend(is_stray.then_some((index, row, own)));
         }
-        for (at, page) in rows.pages.iter().enumerate() {
-            let (key, new) = (page.set.key, new_bands(at));
-            let old = old_bands(key);
-            for position in
-                ones(page.set.chunks & if replaced.is_some() { u64::MAX } else { old.differences(&new) })
-            {
-                let [old, new] = [
-                    before.find(key, position, old.of(position)),
-                    self.find(key, position, new.of(position)),
-                ];
-                let Some(history) = history(old, new, false) else { continue };
-                marks.with(crossers.iter().map(|crosser| crosser.index), |crossed| {
-                    let stayers = rows.present_in(scene.chunks, page.subscription(1 << position));
-                    let stayers = stayers.filter(|&(index, _)| !crossed.contains(index));
-                    changed.extend(stayers.map(|(index, row)| (index, row, history)));
-                });
+        if was_in_use != self.are_in_use() {
+            for (at, subscription) in rows.list.iter().enumerate() {
+                let own =
+                    old_history(old_page(rows.pages[subscription.page()].set.key), subscription.position());
+                let is_stray = |&(index, _): &(u32, Row)| {
+                    !own.covers(&fresh) || encoder.record(index).reparented > own.baseline
+                };
+                strays.extend(
+                    rows.present_in(scene.chunks, at).filter(is_stray).map(|(index, row)| (index, row, own)),
+                );
             }
         }
-        changed.sort_unstable_by_key(|&(index, ..)| index);
-        changed
+        // A crosser's first mention is the one that counts.
+        strays.sort_by_key(|&(index, ..)| index);
+        strays
     }
 
-    #[cold]
-    fn new(periods: impl Iterator<Item = u32>, baseline: Stamp, now: Stamp) -> Self {
-        let mut rates = Self::default();
-        for period in periods {
-            rates.periods.push((period, rates.cadences.len() as u32));
-            rates.cadences.extend((0..period).map(|phase| Cadence::new(period, phase, baseline, now)));
-        }
-        rates
-    }
-
-    /// Lists this tick's turns, page by page.
+    /// Lists the turns of the chunks that are due, page by page. With `offers`, those that have no pinned entity go there instead.
     #[inline]
-    pub(super) fn list_turns(&self, ledger: &Ledger, turns: &mut List<'_, Turn>) {
-        let &Ledger { rows: Rows { ref pages, .. }, deliveries, basis, now, .. } = ledger;
-        let due = |cadence: &Cadence| {
-            cadence
-                .is_due(now)
-                .then(|| cadence.history(deliveries, now - 1).frame_baseline(deliveries).min(basis))
-        };
-        let baselines = turns.bump().alloc_slice_fill_iter(self.cadences.iter().map(due));
-        for (page, subscribed) in pages.iter().map(|page| page.set.chunks).enumerate() {
-            let mut add = |chunks: u64, baseline| {
-                turns.extend((chunks != 0).then_some(Turn { page, chunks, baseline }))
-            };
-            let Some((key, bands)) = self.pages.get(page) else {
-                add(subscribed, basis);
-                continue;
-            };
-            add(subscribed & bands.chunks(0), basis);
-            for band in 1..=self.periods.len() {
-                for chunks in QUARTERS.map(|quarter| subscribed & quarter & bands.chunks(band)) {
-                    let cadence =
-                        chunks.checked_ilog2().and_then(|position| self.find(*key, position as usize, band));
-                    cadence.and_then(|at| baselines[at]).inspect(|&baseline| add(chunks, baseline));
+    pub(super) fn list_turns(
+        &self,
+        ledger: &Ledger,
+        turns: &mut List<'_, Turn>,
+        mut offers: Option<&mut List<'_, Offer>>,
+    ) {
+        let &Ledger { ref rows, deliveries, basis, now, .. } = ledger;
+        if !self.are_in_use() {
+            let all = rows.pages.iter().enumerate();
+            return turns.extend(all.map(|(page, each)| Turn {
+                page,
+                chunks: each.set.chunks,
+                baseline: basis,
+            }));
+        }
+        for (at, (page, subscribed)) in self.pages.iter().zip(&rows.pages).enumerate() {
+            let (first_turn, periods, in_phase) =
+                (turns.len(), self.periods_in(page), self.in_phase(page, now));
+            for (position, history) in ones(page.chunks).zip(&self.histories[page.first..]) {
+                let (period, age, chunks) = (u32::from(periods[position]), now - history.sent, 1 << position);
+                if in_phase & chunks == 0
+                    && age < period
+                    && deliveries.last - history.baseline <= PATIENCE * period
+                {
+                    continue;
+                }
+                let turn = Turn { page: at, chunks, baseline: history.frame_baseline(deliveries).min(basis) };
+                if let Some(offers) = offers.as_mut().filter(|_| subscribed.pinned & chunks == 0) {
+                    offers.push(Offer { turn, period, age });
+                } else if let Some(alike) =
+                    turns[first_turn..].iter_mut().find(|each| each.baseline == turn.baseline)
+                {
+                    alike.chunks |= chunks;
+                } else {
+                    turns.push(turn);
                 }
             }
+        }
+    }
+
+    /// The period of each chunk that has a history.
+    #[inline]
+    fn periods_in(&self, page: &Page) -> [u8; 64] {
+        const { assert!(limits::PERIOD <= u8::MAX as u32) };
+        let mut periods = [self.periods[self.periods.len() - 1] as u8; 64];
+        for (band, &period) in self.periods[..self.periods.len() - 1].iter().enumerate() {
+            ones(page.chunks & page.bands.chunks(band)).for_each(|position| periods[position] = period as u8);
+        }
+        periods
+    }
+
+    /// The chunks of a page whose phase a tick has.
+    #[inline]
+    fn in_phase(&self, page: &Page, now: Stamp) -> u64 {
+        let mut chunks = page.bands.chunks(0);
+        for quarter in QUARTERS.into_iter().filter(|quarter| page.chunks & quarter != 0) {
+            let ticks = now.wrapping_add(page.key.quarter_number(quarter.ilog2() as usize));
+            for (band, &period) in self.periods.iter().enumerate().skip(1) {
+                chunks |= if ticks.is_multiple_of(period) { quarter & page.bands.chunks(band) } else { 0 };
+            }
+        }
+        chunks
+    }
+
+    /// Notes the chunks, by page, that this tick's frame has brought up to date.
+    #[inline]
+    pub(super) fn carry(&mut self, updated: &[u64], now: Stamp) {
+        for (page, &updated) in self.pages.iter().zip(updated) {
+            let all = ones(page.chunks).zip(&mut self.histories[page.first..]);
+            all.filter(|(position, _)| updated >> position & 1 != 0)
+                .for_each(|(_, history)| history.carry(now));
         }
     }
 }

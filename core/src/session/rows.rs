@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Audience;
 use crate::chunks::{ANCHORS, Chunk, Chunks, is};
-use crate::interest::{Row, Subscription, Subscriptions};
+use crate::interest::{Row, SubscribedPage, Subscription, Subscriptions};
 use crate::log::Access;
 
 /// The `held` bits are the present entities.
@@ -88,6 +88,15 @@ impl Rows {
     #[inline]
     pub fn is_owed(&self, row: Row) -> bool {
         self.flags(row).owed & row.bit() != 0
+    }
+
+    /// The chunks of a page that have a present entity.
+    #[inline]
+    pub fn with_present(&self, page: &SubscribedPage) -> u64 {
+        self.list[page.all()].iter().fold(0, |chunks, subscription| {
+            let any = self.held[subscription.words()].iter().any(|&bits| bits != 0);
+            chunks | u64::from(any) << subscription.position()
+        })
     }
 
     /// The present entities of one subscription, with their rows.

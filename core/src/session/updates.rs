@@ -1,11 +1,10 @@
 //! The updates of one frame. A change reaches it in one of two ways: in a chunk's stretch of this tick's moves, or as a pick.
 
-use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::context::Context;
 use super::ledger::Ledger;
-use super::rates::{Rates, Turn};
+use super::rates::Turn;
 use crate::chunks::PageSlot;
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
@@ -25,9 +24,11 @@ pub(super) enum Picked {
 pub(super) struct Updates<'a> {
     pub context: &'a Context<'a>,
     pub ledger: &'a Ledger,
-    /// The chunks that are updated in this tick, and all of them by page.
+    /// The turns that were added last, and where their picks start. Picking, measuring and taking out apply to these.
     turns: List<'a, Turn>,
-    due: &'a [u64],
+    first_pick: usize,
+    /// By page, the chunks of all the turns.
+    pub due: &'a mut [u64],
     /// The rows of those chunks whose moves of this tick are copied, with a word for each of the session's, and one more that is zero.
     pub copied: &'a mut [u64],
     /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
@@ -37,17 +38,39 @@ pub(super) struct Updates<'a> {
 }
 
 impl<'a> Updates<'a> {
-    /// Starts with the moves of all present entities.
+    /// Starts with the moves of the present entities in some turns.
     #[inline]
-    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, rates: &Rates, arena: &'a Bump) -> Self {
-        let (mut turns, due) =
-            (List::with_capacity_in(16, arena), arena.alloc_slice_fill_copy(ledger.rows.pages.len(), 0));
-        rates.list_turns(ledger, &mut turns);
+    pub fn new(context: &'a Context<'a>, ledger: &'a Ledger, turns: List<'a, Turn>) -> Self {
+        let arena = turns.bump();
+        let due = arena.alloc_slice_fill_copy(ledger.rows.pages.len(), 0);
         turns.iter().for_each(|turn| due[turn.page] |= turn.chunks);
         let copied = arena.alloc_slice_fill_copy(ledger.rows.held.len() + 1, 0);
         copied[..ledger.rows.held.len()].copy_from_slice(&ledger.rows.held);
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
-        Self { context, ledger, turns, due, copied, partial, picks: List::new_in(arena) }
+        Self { context, ledger, turns, first_pick: 0, due, copied, partial, picks: List::new_in(arena) }
+    }
+
+    /// Adds the turn of one more chunk.
+    #[inline]
+    pub fn add_turn(&mut self, turn: Turn) {
+        self.turns.clear();
+        self.turns.push(turn);
+        self.first_pick = self.picks.len();
+        self.due[turn.page] |= turn.chunks;
+    }
+
+    /// Takes back the last turns.
+    #[inline]
+    pub fn pass_over(&mut self) {
+        self.picks.truncate(self.first_pick);
+        self.turns.drain(..).for_each(|turn| self.due[turn.page] &= !turn.chunks);
+    }
+
+    /// Whether a row's chunk has its turn.
+    #[inline]
+    pub fn is_due(&self, row: Row) -> bool {
+        let subscription = self.ledger.rows.list[row.subscription as usize];
+        self.due[subscription.page()] & subscription.bit() != 0
     }
 
     /// Takes a row's move out of the frame. Nothing is picked for it after that.
@@ -71,7 +94,9 @@ impl<'a> Updates<'a> {
 
     /// Takes out all the updates, and visits the index and the row of each.
     pub fn take_all(&mut self, mut visit: impl FnMut(u32, Row)) {
-        while let Some(Picked::Shared(index, _) | Picked::Own(Pick { index, .. })) = self.picks.pop() {
+        while self.picks.len() > self.first_pick
+            && let Some(Picked::Shared(index, _) | Picked::Own(Pick { index, .. })) = self.picks.pop()
+        {
             let Some(row) = self.ledger.rows.find(self.context.encoder.record(index).address) else {
                 continue;
             };
@@ -83,8 +108,11 @@ impl<'a> Updates<'a> {
                 visit(mover.index, self.ledger.rows.row(at, mover.slot.slot()));
             }
         });
-        self.copied.fill(0);
-        self.partial.fill(u64::MAX);
+        for &Turn { page, chunks, .. } in &self.turns {
+            let rows = &self.ledger.rows;
+            rows.pages[page].subscriptions(chunks).for_each(|at| self.copied[rows.list[at].words()].fill(0));
+            self.partial[page] |= chunks;
+        }
     }
 
     #[inline]
@@ -169,7 +197,7 @@ impl<'a> Updates<'a> {
     pub fn pick_changes(&mut self, entered: &SparseColumn<Stamp>) {
         let (log, &Ledger { ref rows, basis, .. }) = (self.context.scene.log, self.ledger);
         let (changes, secrets) = (self.changed(&log.changes, |_| u64::MAX), self.secret_changes(entered));
-        self.picks.reserve(256);
+        self.picks.reserve(256usize.saturating_sub(self.picks.len()));
         let has_secrets = self.context.audiences != Access::PUBLIC;
         self.each_listed(
             &changes,
@@ -232,7 +260,8 @@ impl<'a> Updates<'a> {
     #[inline(always)]
     fn each_stretch(&self, mut visit: impl FnMut(usize, Stretch<'a>, &[u64])) {
         let (moves, rows) = (&self.context.scene.log.moves, &self.ledger.rows);
-        for (page, &due) in rows.pages.iter().zip(self.due) {
+        for &Turn { page, chunks: due, .. } in &self.turns {
+            let page = &rows.pages[page];
             let stretches = moves.in_page(page.set.number);
             for at in page.subscriptions(stretches.chunks() & due) {
                 visit(at, stretches.get(rows.list[at].position()), &self.copied[rows.list[at].words()]);
@@ -249,7 +278,7 @@ impl<'a> Updates<'a> {
             Picked::Own(pick) => self.context.encoder.update_len(pick),
         };
         let add = |sum: usize, picked: &Picked| (sum <= room).then(|| sum + len(picked));
-        self.picks.iter().try_fold(moves, add).filter(|&sum| sum <= room)
+        self.picks[self.first_pick..].iter().try_fold(moves, add).filter(|&sum| sum <= room)
     }
 
     pub fn write(&self, frame: &mut Vec<u8>) {
@@ -258,7 +287,7 @@ impl<'a> Updates<'a> {
                 self.context.encoder.prefetch_components(pick.index);
             }
         }
-        for ((page, &partial), &due) in self.ledger.rows.pages.iter().zip(&*self.partial).zip(self.due) {
+        for ((page, &partial), &due) in self.ledger.rows.pages.iter().zip(&*self.partial).zip(&*self.due) {
             let (stretches, rows) =
                 (self.context.scene.log.moves.in_page(page.set.number), || self.page_rows(page, due));
             stretches.copy([due, partial], rows, self.copied, self.picks.bump(), frame);

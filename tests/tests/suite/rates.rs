@@ -19,15 +19,15 @@ fn plain() -> (Game, Player, [Entity; 3]) {
 }
 
 /// Has the walkers climb for 60 ticks, and gives how often each was updated. Each is always where it was at the tick that it names.
-fn updates<const N: usize>(game: &mut Game, player: Player, walkers: [Entity; N]) -> Outcome<[usize; N]> {
-    let mut counts = [0; N];
+fn updates(game: &mut Game, player: Player, walkers: &[Entity]) -> Outcome<Vec<usize>> {
+    let mut counts = vec![0; walkers.len()];
     for step in 0..72 {
-        for walker in walkers {
+        for &walker in walkers {
             let [x, y, _] = game.server.entity(walker)?.sent_position();
             game.server.set_position(walker, [x, y, game.server.last_tick().0 as f32 + 1.0])?;
         }
         game.tick();
-        for (count, walker) in counts.iter_mut().zip(walkers).filter(|_| step >= 12) {
+        for (count, &walker) in counts.iter_mut().zip(walkers).filter(|_| step >= 12) {
             let held = game.client(player).replica.get(walker).unwrap();
             assert_eq!(held.position()[2], held.tick().0 as f32);
             *count += usize::from(game.changes(player).contains(&Change::Moved(walker)));
@@ -40,7 +40,7 @@ fn updates<const N: usize>(game: &mut Game, player: Player, walkers: [Entity; N]
 fn each_distance_has_its_period_and_the_last_change_arrives() -> Outcome {
     let (mut game, player, walkers) = plain();
 
-    assert_eq!(updates(&mut game, player, walkers)?, [60, 20, 10]);
+    assert_eq!(updates(&mut game, player, &walkers)?, [60, 20, 10]);
 
     let period = |walker| game.server.explain(player.session, walker).unwrap().period;
     assert_eq!(walkers.map(period), [1, 3, 6].map(Some));
@@ -53,14 +53,14 @@ fn each_distance_has_its_period_and_the_last_change_arrives() -> Outcome {
 fn importance_a_camera_and_forcing_each_speed_a_far_entity_up() -> Outcome {
     let (mut game, player, [_, _, far]) = plain();
     game.server.set_importance(far, 2.0)?;
-    assert_eq!(updates(&mut game, player, [far])?, [20]);
+    assert_eq!(updates(&mut game, player, &[far])?, [20]);
 
     game.server.force(far, player.session)?;
-    assert_eq!(updates(&mut game, player, [far])?, [60]);
+    assert_eq!(updates(&mut game, player, &[far])?, [60]);
 
     let (mut game, player, [_, middle, far]) = plain();
     game.server.add_camera(player.session, middle, Viewer::default())?;
-    assert_eq!(updates(&mut game, player, [far])?, [60]);
+    assert_eq!(updates(&mut game, player, &[far])?, [60]);
     Ok(())
 }
 
@@ -98,17 +98,23 @@ fn a_link_that_loses_every_turn_of_a_chunk_still_gets_its_last_change() {
     }
 }
 
+/// The near ones are in the next chunk, which goes whole, and then in the player's own, where they take turns with the others.
 #[test]
 fn a_budget_that_binds_slows_the_far_first() -> Outcome {
-    let (mut game, player, _) = plain();
-    let walkers: [Entity; 90] = std::array::from_fn(|at| game.put(PLACES[at / 30]));
-    game.ticks(3);
-    game.configure(|config| config.frame_bytes = 330)?;
+    for (place, crowd, frame_bytes) in [([33.0, 16.0], 30, 390), (CENTRE, 100, 1_000)] {
+        let (mut game, player, _) = plain();
+        game.server.set_position(player.body, [30.0, 16.0])?;
+        let places = [place, [72.0, 16.0], [130.0, 16.0]];
+        let walkers = Vec::from_iter((0..3 * crowd).map(|at| game.put(places[at / crowd])));
+        game.ticks(10);
+        game.configure(|config| config.frame_bytes = frame_bytes)?;
 
-    let counts = updates(&mut game, player, walkers)?;
+        let counts = updates(&mut game, player, &walkers)?;
 
-    let [near, middle, far] = [0, 30, 60].map(|first| counts[first..][..30].iter().sum::<usize>() / 30);
-    assert!(near > 2 * middle && (1..middle).contains(&far), "{near} {middle} {far}");
+        let [near, middle, far] =
+            [0, 1, 2].map(|nth| counts[nth * crowd..][..crowd].iter().sum::<usize>() / crowd);
+        assert!(near >= 50 && middle <= 12 && (1..=6).contains(&far), "{near} {middle} {far}");
+    }
     Ok(())
 }
 
