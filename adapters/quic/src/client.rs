@@ -69,7 +69,8 @@ impl Connector {
 pub enum ClientEvent {
     /// The host has let the client in. Comes before any frame or message.
     Joined,
-    /// A frame, for [`Replica::apply`](purview::Replica::apply).
+    /// A frame, for [`Replica::apply`](purview::Replica::apply). Frames can overtake each other, so call
+    /// [`Replica::catch_up`](purview::Replica::catch_up) after it.
     Frame(Vec<u8>),
     /// A message from the host.
     Message(Vec<u8>),
@@ -127,7 +128,8 @@ impl Client {
         events
     }
 
-    /// Sends a replica's ack. Do so once a tick, even if no frame came, since that is how the server learns of congestion.
+    /// Sends a replica's ack. Do so once a tick, even if no frame came, since that is how the server learns of congestion
+    /// and of gaps.
     pub fn send_ack(&self, ack: Ack) {
         if let Some(link) = self.link() {
             link.send_datagram(wire::ACK, &ack);

@@ -1,9 +1,11 @@
 //! Chooses how each frame travels to one client: as datagrams, on a stream of its own, or not at all.
 //!
-//! Any frame makes up for all before it, so one that the link has no room for is skipped, never queued. One
-//! that has set out is never called back: on a slow link, its successor would be called back in turn.
+//! A frame that the link has no room for is skipped, never queued. The engine is told, so that its next frame
+//! makes up for it. A frame that has set out is never called back: on a slow link, its successor would be
+//! called back in turn.
 
 use bytes::Bytes;
+use purview::Inbox;
 use quinn::Connection;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -25,9 +27,10 @@ pub struct FrameCounts {
     pub skipped: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct FrameSender {
     pub counts: FrameCounts,
+    inbox: Inbox,
     /// quinn lets go of a datagram when it writes it into a packet, so this tells when the frame has left.
     last_sliced: Option<Sliced>,
     /// Frames on streams that the client's QUIC has not confirmed, with their lengths.
@@ -36,10 +39,21 @@ pub(crate) struct FrameSender {
 }
 
 impl FrameSender {
+    pub fn new(inbox: Inbox) -> Self {
+        Self {
+            counts: FrameCounts::default(),
+            inbox,
+            last_sliced: None,
+            streams: Vec::new(),
+            skipped_last: false,
+        }
+    }
+
     pub fn send(&mut self, runtime: &Handle, connection: &Connection, frame: &[u8]) {
         if self.is_busy(connection) {
             self.counts.skipped += 1;
             self.skipped_last = true;
+            self.inbox.report_unsent();
             return;
         }
         // quinn sends datagrams before any stream, so on a full link they would starve reliable messages.
@@ -51,7 +65,9 @@ impl FrameSender {
         if let Some(sliced) = &self.last_sliced {
             self.counts.sliced += 1;
             // Fails if the path has just narrowed or the connection ended. Either way the frame is lost.
-            let _ = sliced.datagrams().try_for_each(|datagram| connection.send_datagram(datagram));
+            if sliced.datagrams().try_for_each(|datagram| connection.send_datagram(datagram)).is_err() {
+                self.inbox.report_unsent();
+            }
         } else {
             self.counts.streamed += 1;
             let task = runtime.spawn(stream(connection.clone(), Bytes::copy_from_slice(frame)));

@@ -102,11 +102,14 @@ impl Host {
             request.refuse("the server is full");
             return None;
         };
-        self.clients.insert(session, Admitted { link: request.admit(inbox), frames: FrameSender::default() });
+        let frames = FrameSender::new(inbox.clone());
+        self.clients.insert(session, Admitted { link: request.admit(inbox), frames });
         Some(session)
     }
 
     /// Sends a tick's frames. Those for sessions that were not admitted here are passed over.
+    ///
+    /// Call it before the next tick, which then makes up for any frame that a busy link had no room for.
     pub fn send_frames<'a>(&mut self, frames: impl IntoIterator<Item = (Session, &'a [u8])>) {
         for (session, frame) in frames {
             if let Some(Admitted { link, frames }) = self.clients.get_mut(&session) {

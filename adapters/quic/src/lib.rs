@@ -9,7 +9,7 @@
 //! use purview::{Config, Replica, Schema, Server};
 //! use purview_quic::{ClientEvent, Connector, Host, HostEvent, Identity, Options};
 //!
-//! let mut server = Server::new(Config::default(), Schema::new())?;
+//! let mut server = Server::new(Config::station(), Schema::new())?;
 //! let map = server.spawn_map()?;
 //! let identity = Identity::generate("localhost")?;
 //! let mut host = Host::bind("127.0.0.1:0".parse()?, &identity, Options::default())?;
@@ -32,7 +32,10 @@
 //!
 //!     for event in client.poll() {
 //!         match event {
-//!             ClientEvent::Frame(frame) => _ = replica.apply(&frame)?,
+//!             ClientEvent::Frame(frame) => {
+//!                 replica.apply(&frame)?;
+//!                 while replica.catch_up()?.is_some() {}
+//!             }
 //!             ClientEvent::Disconnected(why) => return Err(why.into()),
 //!             _ => {}
 //!         }

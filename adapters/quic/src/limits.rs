@@ -19,5 +19,5 @@ pub const QUEUE_BYTES: usize = 1 << 18;
 /// The least that a message weighs in a queue, so that a flood of empty ones is bounded too.
 pub const MESSAGE_WEIGHT: usize = 256;
 
-/// The frames that a client keeps between two polls. The oldest makes way.
+/// The frames that a client keeps between two polls. The oldest makes way, and counts as lost.
 pub const QUEUED_FRAMES: usize = 16;

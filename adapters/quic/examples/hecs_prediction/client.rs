@@ -1,11 +1,11 @@
-//! The client: copies each frame's changes into a `hecs` world of its own, and predicts its player.
+//! The client: applies frames to its replica and its scene, and predicts its player.
 
-use std::collections::HashMap;
 use std::net::SocketAddr;
 
-use purview::{Change, ComponentKind, Delivery, Replica};
+use purview::{Delivery, Replica};
 use purview_quic::{Client, ClientEvent, Connector, Options, limits};
 
+use crate::scene::Scene;
 use crate::shared::{Input, Name, Note, Position, Result, SERVER_NAME, TOKEN, schema};
 
 const INPUTS_PER_MESSAGE: usize = (limits::UNRELIABLE_BYTES - size_of::<u64>()) / size_of::<Input>();
@@ -13,11 +13,9 @@ const INPUTS_PER_MESSAGE: usize = (limits::UNRELIABLE_BYTES - size_of::<u64>()) 
 pub struct GameClient {
     /// How many frames have shown a prediction to be wrong.
     pub corrections: usize,
-    world: hecs::World,
+    scene: Scene,
     client: Client,
     replica: Replica,
-    name: ComponentKind,
-    mirrored: HashMap<purview::Entity, hecs::Entity>,
     player: Option<hecs::Entity>,
     inputs_confirmed: u64,
     unconfirmed: Vec<Input>,
@@ -28,15 +26,13 @@ impl GameClient {
         let (schema, name) = schema()?;
         Ok(Self {
             corrections: 0,
-            world: hecs::World::new(),
+            scene: Scene::new(name),
             client: Connector::new(&[certificate], Options::default())?.connect(
                 address,
                 SERVER_NAME,
                 TOKEN,
             )?,
             replica: Replica::new(schema),
-            name,
-            mirrored: HashMap::new(),
             player: None,
             inputs_confirmed: 0,
             unconfirmed: Vec::new(),
@@ -45,14 +41,14 @@ impl GameClient {
 
     /// Of everything in the client's world, sorted.
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.world.query::<&Name>().iter().map(|name| name.0.clone()).collect();
+        let mut names: Vec<_> = self.scene.world.query::<&Name>().iter().map(|name| name.0.clone()).collect();
         names.sort();
         names
     }
 
     /// Where the player is drawn.
     pub fn position(&self) -> Option<[f32; 2]> {
-        Some(self.world.get::<&Position>(self.player?).ok()?.0)
+        Some(self.scene.world.get::<&Position>(self.player?).ok()?.0)
     }
 
     pub fn is_confirmed(&self) -> bool {
@@ -62,7 +58,7 @@ impl GameClient {
     /// Moves the player at once. The next update tells the server.
     pub fn press(&mut self, input: Input) {
         if let Some(mut position) =
-            self.player.and_then(|player| self.world.get::<&mut Position>(player).ok())
+            self.player.and_then(|player| self.scene.world.get::<&mut Position>(player).ok())
         {
             position.0 = input.apply(position.0);
             self.unconfirmed.push(input);
@@ -77,6 +73,7 @@ impl GameClient {
                 _ => {}
             }
         }
+        self.client.send_ack(self.replica.ack());
         if !self.unconfirmed.is_empty() {
             let inputs = &self.unconfirmed[..self.unconfirmed.len().min(INPUTS_PER_MESSAGE)];
             let message = [&self.inputs_confirmed.to_le_bytes(), bytemuck::cast_slice(inputs)].concat();
@@ -85,44 +82,19 @@ impl GameClient {
         Ok(())
     }
 
+    /// Applies a frame, and then those that had overtaken it.
     fn apply(&mut self, frame: &[u8]) -> Result<()> {
         let predicted = self.position();
-        self.mirror(frame)?;
-        self.client.send_ack(self.replica.ack());
+        let applied = self.replica.apply(frame)?;
+        if applied.is_stale() {
+            return Ok(());
+        }
+        self.scene.mirror(applied)?;
+        while let Some(applied) = self.replica.catch_up()? {
+            self.scene.mirror(applied)?;
+        }
         self.reconcile()?;
         self.corrections += usize::from(predicted.is_some() && predicted != self.position());
-        Ok(())
-    }
-
-    /// Applies a frame to the replica, and copies its changes into the world.
-    fn mirror(&mut self, frame: &[u8]) -> Result<()> {
-        let applied = self.replica.apply(frame)?;
-        for change in applied.scene_changes() {
-            match change {
-                Change::Entered(id)
-                | Change::ReEntered(id)
-                | Change::Moved(id)
-                | Change::ComponentSet(id, _)
-                | Change::ComponentRemoved(id, _) => {
-                    let source =
-                        applied.replica().get(id).ok_or("the replica lacks an entity that changed")?;
-                    let entity = *self.mirrored.entry(id).or_insert_with(|| self.world.spawn(()));
-                    let [x, y, _] = source.position();
-                    self.world.insert_one(entity, Position([x, y]))?;
-                    match source.bytes(self.name) {
-                        Some(name) => self.world.insert_one(entity, Name(str::from_utf8(name)?.into()))?,
-                        None => drop(self.world.remove_one::<Name>(entity)),
-                    }
-                }
-                // The replica keeps what has left, so the world need not.
-                Change::Left(id) | Change::Despawned(id) | Change::Forgotten(id) => {
-                    if let Some(entity) = self.mirrored.remove(&id) {
-                        self.world.despawn(entity)?;
-                    }
-                }
-                _ => {}
-            }
-        }
         Ok(())
     }
 
@@ -135,9 +107,9 @@ impl GameClient {
 
         // A session's own entity is in every frame.
         let [x, y, _] = self.replica.get(note.player).ok_or("the player is missing")?.position();
-        let player = self.mirrored[&note.player];
+        let player = self.scene.mirrored[&note.player];
         let position = self.unconfirmed.iter().fold([x, y], |position, input| input.apply(position));
-        self.world.insert_one(player, Position(position))?;
+        self.scene.world.insert_one(player, Position(position))?;
         self.player = Some(player);
         Ok(())
     }

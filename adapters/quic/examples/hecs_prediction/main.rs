@@ -7,6 +7,7 @@
 //! Run it with `cargo run -p purview-quic --example hecs_prediction`.
 
 mod client;
+mod scene;
 mod server;
 mod shared;
 

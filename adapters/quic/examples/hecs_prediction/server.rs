@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::time::SystemTime;
 
 use purview::{ComponentKind, Config, Server, Session, Viewer};
 use purview_quic::{Host, HostEvent, Identity, Options, Request};
@@ -30,7 +31,9 @@ struct Player {
 impl GameServer {
     pub fn start() -> Result<Self> {
         let (schema, name) = schema()?;
-        let mut purview = Server::new(Config::default(), schema)?;
+        let mut config = Config::station();
+        config.run = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64;
+        let mut purview = Server::new(config, schema)?;
         let identity = Identity::generate(SERVER_NAME)?;
         Ok(Self {
             world: hecs::World::new(),

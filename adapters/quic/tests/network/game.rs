@@ -63,6 +63,8 @@ pub struct Player {
     pub hangs: bool,
     /// How many frames have been applied and found right.
     pub verified: usize,
+    /// How many of those had come early.
+    pub caught_up: usize,
     pub stand_ins: Vec<Vec<u8>>,
     pub messages: Vec<Vec<u8>>,
     pub ended: Option<Disconnect>,
@@ -71,9 +73,13 @@ pub struct Player {
 impl Game {
     /// A world of so many things, all in everyone's view.
     pub fn new(things: usize, options: Options) -> Self {
+        Self::with_config(Config::default(), things, options)
+    }
+
+    pub fn with_config(config: Config, things: usize, options: Options) -> Self {
         let mut schema = Schema::new();
         let paint = schema.component("paint", Audience::Everyone).unwrap();
-        let mut server = Server::new(Config::default(), schema).unwrap();
+        let mut server = Server::new(config, schema).unwrap();
         let map = server.spawn_map().unwrap();
         let identity = Identity::generate(NAME).unwrap();
         let mut game = Self {
@@ -119,6 +125,7 @@ impl Game {
             joined: false,
             hangs: false,
             verified: 0,
+            caught_up: 0,
             stand_ins: Vec::new(),
             messages: Vec::new(),
             ended: None,
@@ -244,7 +251,8 @@ impl Game {
                 ClientEvent::Joined => player.joined = true,
                 ClientEvent::Frame(frame) if self.stand_in.is_some() => player.stand_ins.push(frame),
                 ClientEvent::Frame(frame) => {
-                    if !player.replica.apply(&frame).unwrap().is_stale() {
+                    let mut is_applied = !player.replica.apply(&frame).unwrap().is_stale();
+                    while is_applied {
                         let things = player.replica.present();
                         let view: View =
                             things.map(|e| (e.id(), (e.parent(), e.position(), e.get(self.paint)))).collect();
@@ -253,6 +261,8 @@ impl Game {
                             self.views[&(player.session.unwrap(), player.replica.tick().unwrap())]
                         );
                         player.verified += 1;
+                        is_applied = player.replica.catch_up().unwrap().is_some();
+                        player.caught_up += usize::from(is_applied);
                     }
                     client.send_ack(player.replica.ack());
                 }

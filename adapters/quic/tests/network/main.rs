@@ -7,4 +7,5 @@ mod frames;
 mod game;
 mod joining;
 mod messages;
+mod protocol_2;
 mod relay;
