@@ -94,6 +94,7 @@ fn without_caches() -> LibraryBenchmarkConfig {
 #[bench::huddle(|| Case::field(cases::HUDDLE))]
 #[bench::restart(Case::restart)]
 #[bench::realm(Case::realm)]
+#[bench::open_world(Case::open_world)]
 #[bench::battle(Case::battle)]
 fn case(mut case: Case) -> Case {
     case.run().expect("a tick failed");

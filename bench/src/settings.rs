@@ -10,9 +10,16 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 /// Short for `tier_ranges` with four equal sides.
 const RANGE: &str = "range";
 
+/// The settings that protocol 1 does not have.
+const OF_PROTOCOL_2: [&str; 3] = ["angle_step", "rates", "run"];
+
 /// Changes to a [`Config`], in the order given. A later one wins.
 #[derive(Clone, Debug, Default)]
-pub struct Settings(Vec<Setting>);
+pub struct Settings {
+    changes: Vec<Setting>,
+    /// The `run` of a server that has protocol 2 and is given no other.
+    run: u64,
+}
 
 #[derive(Clone, Debug)]
 struct Setting {
@@ -58,21 +65,36 @@ impl Settings {
         self.push(Setting { key: key.to_owned(), value, origin, line: None })
     }
 
+    /// Makes `run` a random number, if the protocol turns out to be 2 and no change gives another.
+    pub fn randomise_run(&mut self) -> Result<()> {
+        self.run = getrandom::u64().map_err(|error| Error::input("a random `run`", error))?;
+        Ok(())
+    }
+
     fn push(&mut self, setting: Setting) -> Result<()> {
         setting.change(&Config::default())?;
-        self.0.push(setting);
+        self.changes.push(setting);
         Ok(())
     }
 
     /// Makes the changes. Only the result has to make sense; if it does not, the error names the change that broke it.
+    ///
+    /// A change to protocol 1 drops the `angle_step` and `rates` that `config` came with, but not those that are changed here.
     pub fn apply(&self, mut config: Config) -> Result<Config> {
+        let protocol = self.changes.iter().rfind(|setting| setting.key == "protocol");
+        if protocol.is_some_and(|setting| setting.value.as_integer() == Some(1)) {
+            (config.angle_step, config.rates) = (0.0, Vec::new());
+        }
         let mut fault: Option<(String, &Setting)> = None;
-        for setting in &self.0 {
+        for setting in &self.changes {
             config = setting.change(&config)?;
             fault = config.validate().err().map(|error| error.to_string()).map(|cause| match fault {
                 Some(earlier) if earlier.0 == cause => earlier,
                 _ => (cause, setting),
             });
+        }
+        if config.protocol == 2 && config.run == 0 {
+            config.run = self.run;
         }
         fault.map_or(Ok(config), |(cause, setting)| Err(setting.error(cause)))
     }
@@ -87,14 +109,21 @@ impl Setting {
             *value = self.value.clone();
         } else {
             let mut keys = Vec::from_iter(table.keys().map(String::as_str).chain([RANGE]));
+            keys.retain(|key| !OF_PROTOCOL_2.contains(key));
             keys.sort_unstable();
             return Err(self.error(format!(
-                "unknown setting `{}`; the settings are {}",
+                "unknown setting `{}`; the settings are {}, and under protocol 2 also {}",
                 self.key,
-                keys.join(", ")
+                keys.join(", "),
+                OF_PROTOCOL_2.join(", ")
             )));
         }
-        table.try_into().map_err(|error| self.error(format!("`{}`: {}", self.key, error.message())))
+        let hint = match self.key.as_str() {
+            "protocol" => "; write 1 or 2",
+            "rates" => "; write pairs of a distance and a period, such as [[30, 3], [75, 6]], or [] for none",
+            _ => "",
+        };
+        table.try_into().map_err(|error| self.error(format!("`{}`: {}{hint}", self.key, error.message())))
     }
 
     fn error(&self, cause: impl Display) -> Error {

@@ -36,12 +36,11 @@ struct Carousel {
 }
 
 impl Carousel {
-    fn new(frame_bytes: u32) -> Result<Self> {
+    fn new(mut config: Config, frame_bytes: u32) -> Result<Self> {
         let mut schema = Schema::new();
         let health = schema.component("health", Audience::Everyone)?;
         let speech = schema.event("speech", Delivery::Reliable, 1.0)?;
         let shot = schema.event("shot", Delivery::Unreliable, 0.5)?;
-        let mut config = Config::default();
         (config.compress_above, config.frame_bytes) = (100, frame_bytes);
         let mut server = Server::new(config, schema)?;
         let map = server.spawn_map()?;
@@ -120,14 +119,22 @@ impl Carousel {
 
 #[test]
 fn a_steady_tick_allocates_nothing() {
-    for (threads, frame_bytes) in [(1, 0), (2, 0), (1, 1_000)] {
+    let mut with_rates = Config::station();
+    with_rates.rates = vec![(4.0, 3), (10.0, 6)];
+    let configs = [Config::default(), Config::station(), with_rates];
+    let runs = configs.iter().flat_map(|config| [(config, 1, 0), (config, 2, 0), (config, 1, 1_000)]);
+    for (config, threads, frame_bytes) in runs {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let mut carousel = Carousel::new(frame_bytes).unwrap();
+        let mut carousel = Carousel::new(config.clone(), frame_bytes).unwrap();
         // Hash seeds and the scheduler decide when the last buffer grows, so there is no fixed time to settle.
         // But whatever a tick allocated by habit, it would allocate in every cycle.
         let mut counts = Vec::new();
         while !counts.ends_with(&[0; STEADY_CYCLES]) {
-            assert!(counts.len() < MOST_CYCLES, "{threads} threads, frame_bytes = {frame_bytes}: {counts:?}");
+            assert!(
+                counts.len() < MOST_CYCLES,
+                "{threads} threads, {:?}: {counts:?}",
+                carousel.server.config()
+            );
             counts.push(pool.install(|| carousel.allocations_in_a_cycle()));
         }
         assert!(counts[0] > 0, "the allocator is not being counted");

@@ -42,6 +42,21 @@ fn every_workload_verifies_over_a_bad_link() {
 }
 
 #[test]
+fn every_workload_verifies_under_protocol_2_with_rates_over_a_bad_link() {
+    for world in purview_bench::World::BUILT_IN {
+        let settings =
+            "--set protocol=2 --set angle_step=0.01 --set chunk_size=4 --set rates=[[0.5,3],[8,7]]";
+        let report = report(&format!("sim {} {SMALL} --verify --loss 0.2 {settings}", world.name()));
+        assert_eq!([&report["protocol"], &report["mismatches"]], [2, 0]);
+        assert!(number(&report, "verified_frames") > 600.0, "{report}");
+        assert!(
+            number(&report, "slowed_by_rates") > 0.0 && number(&report, "repeats_per_frame") > 0.0,
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn a_round_verifies_on_a_map_file_and_with_other_settings() {
     for args in [
         format!("{OUTPOST} --clients 8 --ticks 20"),
@@ -59,7 +74,10 @@ fn realm_verifies_over_a_bad_link_and_with_other_settings() {
         "--set frame_bytes=600",
         "--set up=y --set position_step=0 --set margin=2",
         "--loss 0.2 --set new_budget=2 --set silence_limit=30",
-    ] {
+    ]
+    .into_iter()
+    .flat_map(|flags| [1, 2].map(|protocol| format!("{flags} --set protocol={protocol}")))
+    {
         let report = report(&format!("sim realm --entities 600 --clients 12 --ticks 20 --verify {flags}"));
         assert_eq!(report["mismatches"], 0, "{flags}");
         assert!(
@@ -67,6 +85,28 @@ fn realm_verifies_over_a_bad_link_and_with_other_settings() {
             "{report}"
         );
     }
+}
+
+#[test]
+fn realm_has_the_open_world_preset_unless_told_otherwise() {
+    let run = |flags| report(&format!("sim realm {SMALL} --verify{flags}"));
+    let [usual, unslowed, first] = ["", " --set rates=[]", " --set protocol=1"].map(run);
+    assert_eq!([&usual["protocol"], &unslowed["protocol"], &first["protocol"]], [2, 2, 1]);
+    assert!(
+        [&usual, &unslowed, &first]
+            .map(|report| number(report, "bytes_per_frame"))
+            .is_sorted_by(|a, b| a < b)
+    );
+    assert!(number(&usual, "slowed_by_rates") > 0.0 && number(&usual, "ticks_to_settle") > 1.0, "{usual}");
+    assert!(number(&usual, "measured_loss") > 0.0, "{usual}");
+    assert!(unslowed["slowed_by_rates"].is_null() && first["measured_loss"].is_null());
+}
+
+#[test]
+fn an_entity_too_large_for_the_budget_travels_in_pieces_and_verifies() {
+    let report = report(&format!("sim realm {SMALL} --verify --loss 0.1 --set frame_bytes=128"));
+    assert_eq!(report["mismatches"], 0);
+    assert!(number(&report, "transfers_per_client") > 0.0, "{report}");
 }
 
 #[test]
@@ -156,6 +196,17 @@ fn bad_input_gives_status_2_and_names_its_cause() {
         ("sim --config Cargo.toml", "Cargo.toml:1: unknown setting `package`"),
         ("sim --set speed=3", "the settings are chunk_size"),
         ("sim --set chunk_size=0", "--set chunk_size=0: "),
+        ("sim --set protocol=3", "--set protocol=3: protocol is 3, and must be from 1 to 2"),
+        ("sim --set protocol=two", "write 1 or 2"),
+        ("sim --set angle_step=0.1", "--set angle_step=0.1: angle_step needs protocol 2"),
+        ("sim realm --set angle_step=-1", "--set angle_step=-1: angle_step"),
+        ("sim realm --set rates=[[9,2]] --set protocol=1", "rates needs protocol 2"),
+        ("sim realm --set protocol=1 --set rates=[[9,2]]", "--set rates=[[9,2]]: rates needs protocol 2"),
+        ("sim realm --set rates=[30,3]", "pairs of a distance and a period"),
+        ("sim realm --set rates=[[30,3,1]]", "pairs of a distance and a period"),
+        ("sim realm --set rates=[[30,-3]]", "pairs of a distance and a period"),
+        ("sim realm --set rates=[[30,0]]", "a period in rates"),
+        ("sim realm --set rates=[[75,3],[30,6]]", "a distance in rates, which must ascend"),
         ("sim --loss 20", "--loss: expected a share from 0 to 1"),
         ("sim --loss NaN", "--loss: expected a share from 0 to 1"),
         ("sim --ticks 0", "--ticks"),

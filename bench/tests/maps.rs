@@ -189,3 +189,26 @@ fn a_bad_setting_is_refused_with_its_place_and_cause() {
         assert!(message.starts_with(start), "{message}");
     }
 }
+
+#[test]
+fn a_file_can_choose_the_protocol_and_one_that_does_not_keeps_the_presets() {
+    let onto_preset = |file: &str| Settings::parse("test.toml", file.as_bytes())?.apply(Config::open_world());
+    let config = configure("rates = [[30, 3], [75.5, 6]]\nangle_step = 0.5\nprotocol = 2", &[]).unwrap();
+    assert_eq!((config.protocol, config.angle_step, config.rates), (2, 0.5, vec![(30.0, 3), (75.5, 6)]));
+
+    assert_eq!(onto_preset("chunk_size = 32.0\nframe_bytes = 0"), Ok(Config::open_world()));
+    assert_eq!(onto_preset("protocol = 2"), Ok(Config::open_world()));
+    let first = onto_preset("protocol = 1").unwrap();
+    assert_eq!((first.protocol, first.angle_step, first.rates.len(), first.chunk_size), (1, 0.0, 0, 32.0));
+}
+
+#[test]
+fn a_random_run_yields_to_protocol_1_and_to_a_given_one() {
+    let run = |assignment| {
+        let mut settings = Settings::default();
+        settings.set(assignment).and_then(|()| settings.randomise_run()).unwrap();
+        settings.apply(Config::open_world()).unwrap().run
+    };
+    assert_ne!(run("margin=1"), run("margin=1"));
+    assert_eq!([run("protocol=1"), run("run=7")], [0, 7]);
+}

@@ -51,23 +51,31 @@ impl Case {
         Game::warmed_up(PLAIN).map(|game| Self::Restart(game.into()))
     }
 
+    /// `realm` under protocol 1.
     pub fn realm() -> Result<Self> {
+        let mut options = Options { entities: Some(ENTITIES), ..Options::default() };
+        options.settings.set("protocol=1")?;
+        Self::with_clients(Workload::new(&World::Realm, &options)?, World::Realm.loss())
+    }
+
+    /// `realm` with its preset. Nothing is lost, since the clients would then need replicas, and those would be counted too.
+    pub fn open_world() -> Result<Self> {
         let options = Options { entities: Some(ENTITIES), ..Options::default() };
-        Self::with_clients(Workload::new(&World::Realm, &options)?)
+        Self::with_clients(Workload::new(&World::Realm, &options)?, 0.0)
     }
 
     /// 500 of `realm`'s players and 4,000 of its entities in a 200 m square, under a byte budget. As in [`HUDDLE`], only
     /// the clients are fewer than at full size.
     pub fn battle() -> Result<Self> {
         let mut options = Options { entities: Some(4_000), ..Options::default() };
+        options.settings.set("protocol=1")?;
         options.settings.set("frame_bytes=2200")?;
         let layout = RealmLayout { side: 200.0, towns: false, bots: 500 - CLIENTS, projectiles: 10 };
-        Self::with_clients(Workload::realm(layout, &options)?)
+        Self::with_clients(Workload::realm(layout, &options)?, World::Realm.loss())
     }
 
-    fn with_clients(realm: Workload) -> Result<Self> {
-        let mut sim =
-            Sim::new(realm, Clients { count: CLIENTS, loss: World::Realm.loss(), ..Clients::default() })?;
+    fn with_clients(realm: Workload, loss: f64) -> Result<Self> {
+        let mut sim = Sim::new(realm, Clients { count: CLIENTS, loss, ..Clients::default() })?;
         (0..WARM_UP_TICKS).try_for_each(|_| sim.tick().map(drop))?;
         Ok(Self::Realm(sim.into()))
     }

@@ -22,7 +22,7 @@ fn count(limits: RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
 
 #[derive(clap::Args)]
 struct SettingsArgs {
-    /// Change one of the engine's settings, such as range=20 or frame_bytes=1200 (may be repeated)
+    /// Change one of the engine's settings, such as protocol=2, frame_bytes=1200 or "rates=[[30,3],[75,6]]" (may be repeated)
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// Read settings from a TOML file; --set wins over it

@@ -37,7 +37,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.world.pool()?.install(|| {
-        let (world, options) = args.world.open()?;
+        let (world, mut options) = args.world.open()?;
+        options.settings.randomise_run()?;
         let mut serve = Serve::new(Workload::new(&world, &options)?, args.listen)?;
         let inspector = args.inspect.start()?;
         let stop = Arc::new(AtomicBool::new(false));

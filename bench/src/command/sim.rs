@@ -26,7 +26,7 @@ pub struct Args {
     /// The share of frames and of acks that is lost; above 0 the link also reorders and doubles. In realm, the share of packets, and a frame needs all of its own [default: 0; 0.02 in realm]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     loss: Option<f64>,
-    /// After every frame, compare the replica's state and events with what the server meant
+    /// After every frame, compare the replica's state and events with what the server meant; at the end, stop the world and see every replica become exact
     #[arg(long, conflicts_with = "inspect")]
     verify: bool,
     /// Print one JSON object
@@ -53,6 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             progress.show(if tick < WARM_UP_TICKS { "warming up" } else { "measuring" }, tick, ticks);
             sim.tick()?;
         }
+        sim.settle()?;
         drop(progress);
 
         let report = sim.report();
@@ -73,7 +74,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn describe(world: &World, report: &Report, whole_world_bytes: usize) -> Vec<String> {
     let (name, entities) = (world.name().replace(char::is_control, "?"), thousands(report.entities));
     let (clients, ticks) = (counted(report.clients, "client"), counted(report.ticks, "tick"));
-    let mut lines = vec![format!("{name}: {entities} entities, {clients}, {ticks}\n")];
+    let mut lines =
+        vec![format!("{name}: {entities} entities, {clients}, {ticks}, protocol {}\n", report.protocol)];
     let mut row = |label: &str, text: String| lines.push(format!("  {label:<9}{text}"));
 
     let (time, allowed) = (report.tick_ms, 1e3 / f64::from(TICKS_PER_SECOND));
@@ -112,6 +114,24 @@ fn describe(world: &World, report: &Report, whole_world_bytes: usize) -> Vec<Str
             ),
         );
     }
+    if let (Some(loss), Some(repeats), Some(back), 1..) =
+        (report.measured_loss, report.repeats_per_frame, report.frames_gone_back, report.clients)
+    {
+        let (loss, back) = (100.0 * loss, 100.0 * back);
+        row(
+            "loss",
+            format!(
+                "{loss:.1}% measured; a change is sent {:.2} times, and {back:.1}% of frames go back",
+                1.0 + repeats
+            ),
+        );
+    }
+    if let Some(share) = report.slowed_by_rates {
+        row("rates", format!("slow {:.1}% of the present entities", 100.0 * share));
+    }
+    if let Some(transfers) = report.transfers_per_client.filter(|&transfers| transfers > 0.0) {
+        row("pieces", format!("{transfers:.2} transfers are under way for a client"));
+    }
     if report.events_delivered > 0 {
         row("events", format!("{} delivered", thousands(report.events_delivered)));
     }
@@ -133,6 +153,9 @@ fn describe(world: &World, report: &Report, whole_world_bytes: usize) -> Vec<Str
         let (frames, events) =
             (counted(checks.verified_frames, "frame"), counted(checks.verified_events, "event"));
         row("checked", format!("{frames} and {events}; mismatches: {}", thousands(checks.mismatches)));
+        if let (Some(ticks), 0) = (checks.ticks_to_settle, checks.mismatches) {
+            row("", format!("every replica was exact {} after the world stopped", counted(ticks, "tick")));
+        }
     }
     if let World::Map(_) = world {
         lines.push(format!("\n{}", output::GUESSES));

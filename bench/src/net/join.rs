@@ -4,7 +4,7 @@ use super::{
     Invite, SERVER_NAME,
     message::{DIGEST_INTERVAL, Digest, Input},
 };
-use crate::{Error, Result, TICKS_PER_SECOND, verify::of_replica};
+use crate::{Error, Result, TICKS_PER_SECOND};
 use fastrand::Rng;
 use purview::{Delivery, Replica, Schema};
 use purview_quic::{Client, ClientEvent, Connector, Disconnect, Options};
@@ -44,7 +44,7 @@ pub struct JoinReport {
     pub frames_per_second: f64,
     /// The same for the one that applied fewest.
     pub min_frames_per_second: f64,
-    /// The mean size of those frames.
+    /// The mean size of the frames that were applied, or that came early and were kept.
     pub bytes_per_frame: f64,
     /// The mean number of entities that a connected client has present now.
     pub present_per_client: f64,
@@ -87,7 +87,9 @@ impl Join {
         let has_failed = self.players.iter().any(|player| matches!(player.state, State::Ended(_)));
         let unstarted = if has_failed { 0 } else { self.wanted - self.players.len() };
         if joining + unstarted == 0 {
-            self.players.iter_mut().for_each(|player| (player.frames, player.bytes) = (0, 0));
+            self.players
+                .iter_mut()
+                .for_each(|player| (player.frames, player.received, player.bytes) = (0, 0, 0));
             self.measuring_since = Some(Instant::now());
         }
         (0..unstarted.min(JOINING_AT_ONCE - joining)).try_for_each(|_| self.start_one())
@@ -110,6 +112,7 @@ impl Join {
             heading: rng.f32() * TAU,
             rng,
             frames: 0,
+            received: 0,
             bytes: 0,
             checker: Checker::default(),
         });
@@ -142,7 +145,7 @@ impl Join {
                 self.playing().map(|player| player.frames).min().unwrap_or(0),
                 seconds,
             ),
-            bytes_per_frame: ratio(sum(|player| player.bytes), frames as f64),
+            bytes_per_frame: ratio(sum(|player| player.bytes), sum(|player| player.received) as f64),
             present_per_client: ratio(sum(|player| player.replica.present().count()), connected as f64),
             verified_frames: checked(|player| player.checker.verified),
             mismatches: checked(|player| player.checker.mismatches),
@@ -165,7 +168,10 @@ struct Player {
     /// In radians.
     heading: f32,
     rng: Rng,
+    /// How many frames it has applied.
     frames: usize,
+    /// How many it has applied at once or kept for later, and their bytes.
+    received: usize,
     bytes: usize,
     checker: Checker,
 }
@@ -183,11 +189,7 @@ impl Player {
         for event in self.client.poll() {
             match event {
                 ClientEvent::Joined => self.state = State::Playing,
-                ClientEvent::Frame(frame) if !self.replica.apply(&frame)?.is_stale() => {
-                    self.frames += 1;
-                    self.bytes += frame.len();
-                    self.checker.check(&self.replica);
-                }
+                ClientEvent::Frame(frame) => self.apply(&frame)?,
                 ClientEvent::Disconnected(why) => self.state = State::Ended(why),
                 _ => {}
             }
@@ -203,6 +205,22 @@ impl Player {
         }
         self.client.send_ack(self.replica.ack());
         self.send(Delivery::Unreliable, Input::Steer([self.heading.cos(), self.heading.sin()]))
+    }
+
+    /// Applies a frame, and then the early ones that it lets in.
+    fn apply(&mut self, frame: &[u8]) -> Result<()> {
+        let applied = self.replica.apply(frame)?;
+        let mut is_applied = !applied.is_stale();
+        if is_applied || applied.is_early() {
+            self.received += 1;
+            self.bytes += frame.len();
+        }
+        while is_applied {
+            self.frames += 1;
+            self.checker.check(&self.replica);
+            is_applied = self.replica.catch_up()?.is_some();
+        }
+        Ok(())
     }
 
     fn send(&self, delivery: Delivery, input: Input) -> Result<()> {
@@ -228,7 +246,7 @@ impl Checker {
             self.mismatches += usize::from(own != servers);
         }
         if tick.0 % DIGEST_INTERVAL == servers.tick.0 % DIGEST_INTERVAL {
-            self.own = Some(Digest { tick, value: of_replica(replica, servers.depth), ..servers });
+            self.own = Some(servers.of_replica(replica));
         }
     }
 }
@@ -236,31 +254,33 @@ impl Checker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Serve, Workload, World,
-        verify::{Depth, of_view},
-    };
-    use purview::{Config, Hooks, Server};
+    use crate::{Serve, Workload, World};
+    use purview::{Config, Hooks, Server, Viewer};
     use std::time::Duration;
 
     #[test]
     fn a_digest_that_differs_is_a_mismatch() {
-        let mut server = Server::new(Config::default(), Schema::new()).unwrap();
-        let (mut replica, mut checker) = (Replica::new(Schema::new()), Checker::default());
-        let session = server.connect().unwrap();
-        server.spawn_map().unwrap();
+        for config in [Config::default(), Config::open_world()] {
+            let mut server = Server::new(config, Schema::new()).unwrap();
+            let (mut replica, mut checker) = (Replica::new(Schema::new()), Checker::default());
+            let (session, map) = (server.connect().unwrap(), server.spawn_map().unwrap());
+            let own = server.spawn(map, [0.0; 2]).unwrap();
+            server.possess(session, own, Viewer::default()).unwrap();
 
-        for tick in 1..=45 {
-            replica.apply(server.tick().next().unwrap().1).unwrap();
-            checker.check(&replica);
-            if tick % DIGEST_INTERVAL == 0 {
-                let value = of_view(&server, session, Depth::Values).unwrap() ^ u64::from(tick == 30);
-                let digest = Digest { tick: server.last_tick(), depth: Depth::Values, value };
-                server.set_note(session, &digest.encode()).unwrap();
+            for tick in 1..=45 {
+                replica.apply(server.tick().next().unwrap().1).unwrap();
+                checker.check(&replica);
+                if tick == 30 {
+                    // The digest has this move, and the frame does not.
+                    server.set_position(own, [1.0; 2]).unwrap();
+                }
+                if tick % DIGEST_INTERVAL == 0 {
+                    server.set_note(session, &Digest::of_view(&server, session).unwrap().encode()).unwrap();
+                }
             }
-        }
 
-        assert_eq!((checker.verified, checker.mismatches), (3, 1));
+            assert_eq!((checker.verified, checker.mismatches), (3, 1));
+        }
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! What `serve` and `join` tell each other, besides frames and acks.
 
-use crate::verify::Depth;
-use purview::Tick;
+use crate::{
+    Result,
+    verify::{self, Depth},
+};
+use purview::{Entity, Replica, Server, Session, Tick};
 
 /// A session's view is digested once in so many ticks.
 pub const DIGEST_INTERVAL: u64 = 10;
@@ -36,19 +39,45 @@ impl Input {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Digest {
     pub tick: Tick,
-    pub depth: Depth,
-    pub value: u64,
+    depth: Depth,
+    /// Under rates, the session's own entity. It is never slowed, so its values count whatever the depth.
+    own: Option<Entity>,
+    value: u64,
 }
 
 impl Digest {
+    pub fn of_view(server: &Server, session: Session) -> Result<Self> {
+        let (config, own) = (server.config(), server.session(session)?.own().map(|(own, _)| own));
+        let (depth, own) =
+            (Depth::of_frames(config), own.filter(|_| config.frame_bytes == 0 && !config.rates.is_empty()));
+        let of_own = own.map_or(Ok(0), |own| verify::of_entity_in_view(server, session, own))?;
+        Ok(Self {
+            tick: server.last_tick(),
+            depth,
+            own,
+            value: verify::of_view(server, session, depth)? ^ of_own,
+        })
+    }
+
+    /// Digests as much of a replica as this one covers.
+    pub fn of_replica(self, replica: &Replica) -> Self {
+        let of_own = self.own.and_then(|own| replica.get(own)).map_or(0, verify::of_entity);
+        let value = verify::of_replica(replica, self.depth) ^ of_own;
+        Self { tick: replica.tick().unwrap_or_default(), value, ..self }
+    }
+
     pub fn encode(self) -> Vec<u8> {
-        let has_values = u8::from(self.depth == Depth::Values);
-        [[self.tick.0, self.value].map(u64::to_le_bytes).as_flattened(), &[has_values]].concat()
+        let words = [self.tick.0, self.value].into_iter().chain(self.own.map(Entity::to_bits));
+        words.flat_map(u64::to_le_bytes).chain([u8::from(self.depth == Depth::Values)]).collect()
     }
 
     pub fn decode(note: &[u8]) -> Option<Self> {
-        let (&[tick, value], &[has_values]) = note.as_chunks() else { return None };
-        let depth = if has_values == 0 { Depth::Structure } else { Depth::Values };
-        Some(Self { tick: Tick(u64::from_le_bytes(tick)), depth, value: u64::from_le_bytes(value) })
+        let (&[tick, value, ref own @ ..], &[has_values]) = note.as_chunks() else { return None };
+        Some(Self {
+            tick: Tick(u64::from_le_bytes(tick)),
+            depth: if has_values == 0 { Depth::Structure } else { Depth::Values },
+            own: own.first().map(|&own| Entity::from_bits(u64::from_le_bytes(own))),
+            value: u64::from_le_bytes(value),
+        })
     }
 }

@@ -4,10 +4,7 @@ use super::{
     Invite, SERVER_NAME,
     message::{DIGEST_INTERVAL, Digest, Input},
 };
-use crate::{
-    Error, Result, Workload,
-    verify::{Depth, of_view},
-};
+use crate::{Error, Result, Workload};
 use purview::{Hooks, Session};
 use purview_quic::{Disconnect, Host, HostEvent, Identity, Options, Request};
 use rayon::prelude::*;
@@ -115,12 +112,11 @@ impl Serve {
     fn note_digests(&mut self) -> Result<()> {
         let server = self.workload.server();
         let tick = server.last_tick();
-        let depth = if server.config().frame_bytes == 0 { Depth::Values } else { Depth::Structure };
         let is_due =
             |session: &&Session| u64::from(session.index()) % DIGEST_INTERVAL == tick.0 % DIGEST_INTERVAL;
         let digests: Vec<_> = Vec::from_iter(self.verifying.iter().filter(is_due))
             .into_par_iter()
-            .map(|&session| Ok((session, Digest { tick, depth, value: of_view(server, session, depth)? })))
+            .map(|&session| Ok((session, Digest::of_view(server, session)?)))
             .collect::<Result<_>>()?;
         for (session, digest) in digests {
             self.workload.server_mut().set_note(session, &digest.encode())?;

@@ -3,10 +3,10 @@
 use super::link::{Faults, Link};
 use crate::{
     Result, Workload,
-    verify::{Checker, Checks, Expected, Verifier},
+    verify::{Checker, Checks, Expected, Settling, Verifier},
 };
 use fastrand::Rng;
-use purview::{Ack, Replica, Schema, Session};
+use purview::{Ack, Replica, Schema, Server, Session};
 
 pub struct Client {
     session: Session,
@@ -26,6 +26,8 @@ enum Receiver {
 struct Decoder {
     frames: Link<(Vec<u8>, Option<Expected>)>,
     replica: Replica,
+    /// Whether a frame has come, even if it could not be applied yet.
+    has_heard: bool,
     checker: Checker,
 }
 
@@ -42,6 +44,7 @@ impl Client {
             Some(schema) => Receiver::Decoding(Box::new(Decoder {
                 frames: Link::new(0, faults, rng.fork()),
                 replica: Replica::new(schema.clone()),
+                has_heard: false,
                 checker: Checker::new(session),
             })),
             None => Receiver::Acknowledging { frames: Link::new(0, faults, rng.fork()), newest: None },
@@ -66,6 +69,22 @@ impl Client {
 
     pub fn checks(&self) -> Option<&Checks> {
         self.decoder().map(|decoder| decoder.checker.checks())
+    }
+
+    /// Ends the faults of its link, both ways.
+    pub fn mend_link(&mut self) {
+        self.acks.mend();
+        match &mut self.receiver {
+            Receiver::Decoding(decoder) => decoder.frames.mend(),
+            Receiver::Acknowledging { frames, .. } => frames.mend(),
+        }
+    }
+
+    /// Call it after each tick of a world that has stopped, until it tells that the outcome is among the checks.
+    pub fn has_settled(&mut self, settling: &mut Settling, server: &Server) -> Result<bool> {
+        let Receiver::Decoding(decoder) = &mut self.receiver else { return Ok(true) };
+        let outcome = settling.check(server, self.session, &decoder.replica)?;
+        Ok(outcome.map(|outcome| decoder.checker.note_settled(server.last_tick(), outcome)).is_some())
     }
 
     /// Adds the acks that reach the server before tick `now`.
@@ -100,13 +119,17 @@ impl Decoder {
             verifier.map(|(verifier, workload)| self.checker.expect(verifier, workload)).transpose()?;
         self.frames.send(now, frame.len(), || (frame.to_vec(), expected.clone()));
         for (frame, expected) in self.frames.arrivals(now) {
+            self.has_heard = true;
             match verifier.zip(expected) {
                 Some(((verifier, workload), expected)) => {
-                    self.checker.apply(&mut self.replica, &frame, &expected, verifier, workload.server());
+                    self.checker.apply(&mut self.replica, &frame, expected, verifier, workload.server());
                 }
-                None => _ = self.replica.apply(&frame)?,
+                None => {
+                    self.replica.apply(&frame)?;
+                    while self.replica.catch_up()?.is_some() {}
+                }
             }
         }
-        Ok(self.replica.tick().map(|_| self.replica.ack()))
+        Ok(self.has_heard.then(|| self.replica.ack()))
     }
 }

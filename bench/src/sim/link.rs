@@ -32,6 +32,11 @@ impl<T> Link<T> {
         Self { delay, faults, rng, in_flight: Vec::new() }
     }
 
+    /// From now on nothing goes wrong.
+    pub fn mend(&mut self) {
+        self.faults = Faults::MessageLoss(0.0);
+    }
+
     /// Sends a message of `bytes` bytes. It is made only for each copy that will arrive.
     pub fn send(&mut self, now: usize, bytes: usize, message: impl Fn() -> T) {
         let due = now + self.delay;

@@ -11,11 +11,15 @@ mod sight;
 pub use report::{Percentiles, Report};
 pub use sight::{SightLine, sight_lines};
 
-use crate::{Error, Result, TICKS_PER_SECOND, Workload, verify::Verifier, workload::SchemaName};
+use crate::{
+    Error, Result, TICKS_PER_SECOND, Workload,
+    verify::{Settling, Verifier},
+    workload::SchemaName,
+};
 use client::Client;
 use fastrand::Rng;
 use link::Faults;
-use purview::{Ack, Hooks, Session, Stage};
+use purview::{Ack, Hooks, Schema, Session, Stage};
 use rayon::prelude::*;
 use report::Tally;
 use std::{
@@ -43,7 +47,8 @@ fn realm_ack_delay(client: usize) -> usize {
 pub struct Clients {
     /// How many there are.
     pub count: usize,
-    /// How many of them decode their frames into a replica. The others only acknowledge.
+    /// How many of them decode their frames into a replica. The others only acknowledge. Under protocol 2 with loss, that
+    /// takes a replica too, so they keep one without components.
     pub replicas: usize,
     /// The share of frames and of acks that is lost. Above 0, the link also reorders and doubles. In `realm` it is the
     /// share of packets, a frame needs all of its packets, and nothing is reordered or doubled.
@@ -95,12 +100,20 @@ impl Sim {
         let tally = Tally::new(start.elapsed());
 
         let (schema, mut rng) = (workload.server().schema(), Rng::with_seed(!workload.options().seed));
+        // Only a replica can say which frames it has missed, and the server chooses its repeats by that.
+        let bare = (workload.server().config().protocol == 2 && options.loss > 0.0).then(Schema::new);
         let clients = sessions.into_iter().enumerate().map(|(index, session)| {
             let (delay, faults) = match workload.schema_name() {
                 SchemaName::Common => (ack_delay(index), Faults::MessageLoss(options.loss)),
                 SchemaName::Realm => (realm_ack_delay(index), Faults::PacketLoss(options.loss)),
             };
-            Client::new(session, delay, (index < options.replicas).then_some(schema), faults, &mut rng)
+            Client::new(
+                session,
+                delay,
+                (index < options.replicas).then_some(schema).or(bare.as_ref()),
+                faults,
+                &mut rng,
+            )
         });
         let (clients, verifier) = (clients.collect(), options.verify.then(|| Verifier::new(&workload)));
         let (acks, marks, time) = Default::default();
@@ -115,15 +128,44 @@ impl Sim {
     /// Runs one tick, and gives the clients their frames.
     pub fn tick(&mut self) -> Result<&TickTime> {
         self.workload.plan()?;
-        self.acks.clear();
-        for client in &mut self.clients {
-            client.collect_acks(self.ticks, &mut self.acks);
-        }
+        self.collect_acks();
         self.serve()?;
         self.record()?;
         self.deliver()?;
         self.ticks += 1;
         Ok(&self.time)
+    }
+
+    /// Ends a run that verifies. The world stops and the links lose nothing more, and then every replica has to become exact.
+    /// Only the checks of the [`report`](Self::report) count these ticks.
+    pub fn settle(&mut self) -> Result<()> {
+        if self.verifier.take().is_none() {
+            return Ok(());
+        }
+        self.clients.iter_mut().for_each(Client::mend_link);
+        let mut unsettled =
+            Vec::from_iter((0..self.options.replicas).map(|index| (index, Settling::default())));
+        while !unsettled.is_empty() {
+            self.collect_acks();
+            let server = self.workload.server_mut();
+            self.acks.iter().try_for_each(|(session, ack)| server.receive(*session, ack))?;
+            server.tick();
+            self.deliver()?;
+            self.ticks += 1;
+            for (index, mut settling) in std::mem::take(&mut unsettled) {
+                if !self.clients[index].has_settled(&mut settling, self.workload.server())? {
+                    unsettled.push((index, settling));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn collect_acks(&mut self) {
+        self.acks.clear();
+        for client in &mut self.clients {
+            client.collect_acks(self.ticks, &mut self.acks);
+        }
     }
 
     /// The timed part.
@@ -170,14 +212,18 @@ impl Sim {
 
     fn deliver(&mut self) -> Result<()> {
         let (now, workload) = (self.ticks, &self.workload);
-        let (decoding, others) = self.clients.split_at_mut(self.options.replicas);
+        let replicas = self.options.replicas;
         if let Some(verifier) = &mut self.verifier {
-            verifier.record(workload.server(), decoding.iter().filter_map(Client::replica));
+            verifier.record(workload.server(), self.clients[..replicas].iter().filter_map(Client::replica));
         }
         let verifier = self.verifier.as_ref().map(|verifier| (verifier, workload));
+        let decoders = self.clients.partition_point(|client| client.replica().is_some());
+        let (decoding, others) = self.clients.split_at_mut(decoders);
         let mut frames = workload.server().frames().map(|(_, frame)| frame);
         let decoding = Vec::from_iter(decoding.iter_mut().zip(&mut frames));
-        decoding.into_par_iter().try_for_each(|(client, frame)| client.take(now, frame, verifier))?;
+        decoding.into_par_iter().enumerate().try_for_each(|(index, (client, frame))| {
+            client.take(now, frame, verifier.filter(|_| index < replicas))
+        })?;
         others.iter_mut().zip(frames).try_for_each(|(client, frame)| client.take(now, frame, None))
     }
 

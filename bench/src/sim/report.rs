@@ -28,6 +28,8 @@ pub struct Report {
     pub threads: usize,
     /// How many `f32` one instruction of this build works on.
     pub simd_lanes: usize,
+    /// The server's protocol.
+    pub protocol: u8,
     /// The time of a tick.
     pub tick_ms: Percentiles,
     /// The median of each part of a tick.
@@ -57,6 +59,16 @@ pub struct Report {
     pub frames_over_budget: Option<f64>,
     /// With a byte budget, the longest that an update was held back.
     pub max_wait_ticks: Option<u32>,
+    /// Under protocol 2, the share of its frames that the server took a client to be losing, on average.
+    pub measured_loss: Option<f64>,
+    /// Under protocol 2, in how many more frames a change rode to make up for that, on average.
+    pub repeats_per_frame: Option<f64>,
+    /// Under protocol 2, the share of frames that went back to the last ack.
+    pub frames_gone_back: Option<f64>,
+    /// Under protocol 2, the mean number of entries and updates that were travelling to a client in pieces.
+    pub transfers_per_client: Option<f64>,
+    /// With rates, the share of the present entities that were slowed at the end.
+    pub slowed_by_rates: Option<f64>,
     /// What was checked, if anything was.
     #[serde(flatten)]
     pub checks: Option<Checks>,
@@ -101,6 +113,10 @@ pub struct Tally {
     events: usize,
     over_budget: usize,
     max_wait: u32,
+    loss_per_thousand: usize,
+    repeats: usize,
+    gone_back: usize,
+    transfers: usize,
     sight_lines: usize,
     hidden_lines: usize,
 }
@@ -137,6 +153,10 @@ impl Tally {
             self.events += stats.events;
             self.over_budget += usize::from(stats.raw_bytes > budget);
             self.max_wait = self.max_wait.max(stats.longest_wait);
+            self.loss_per_thousand += stats.loss_per_thousand as usize;
+            self.repeats += stats.repeats as usize;
+            self.gone_back += usize::from(stats.went_back);
+            self.transfers += stats.transfers;
         }
     }
 
@@ -146,7 +166,9 @@ impl Tally {
     }
 
     pub fn report(&self, workload: &Workload, clients: &Clients, checks: Option<Checks>) -> Report {
-        let (ticks, has_budget) = (self.totals.len(), workload.server().config().frame_bytes > 0);
+        let (ticks, config) = (self.totals.len(), workload.server().config());
+        let has_budget = config.frame_bytes > 0;
+        let under_protocol_2 = |sum| (config.protocol == 2).then(|| ratio(sum, self.frames));
         Report {
             entities: workload.entities(),
             live_entities: workload.server().stats().entities,
@@ -155,6 +177,7 @@ impl Tally {
             ticks,
             threads: rayon::current_num_threads(),
             simd_lanes: purview::SIMD_LANES,
+            protocol: config.protocol,
             tick_ms: Percentiles::of(&self.totals),
             stage_ms: self.stages.iter().map(|(name, times)| (*name, Percentiles::of(times).p50)).collect(),
             first_1000_p50_ms: Percentiles::of(&self.totals[..ticks.min(END_TICKS)]).p50,
@@ -169,9 +192,21 @@ impl Tally {
             hidden_by_walls: workload.options().walls.then(|| ratio(self.hidden_lines, self.sight_lines)),
             frames_over_budget: has_budget.then(|| ratio(self.over_budget, self.frames)),
             max_wait_ticks: has_budget.then_some(self.max_wait),
+            measured_loss: under_protocol_2(self.loss_per_thousand).map(|mean| mean / 1e3),
+            repeats_per_frame: under_protocol_2(self.repeats),
+            frames_gone_back: under_protocol_2(self.gone_back),
+            transfers_per_client: under_protocol_2(self.transfers),
+            slowed_by_rates: (!config.rates.is_empty()).then(|| slowed_share(workload.server())),
             checks,
         }
     }
+}
+
+fn slowed_share(server: &Server) -> f64 {
+    let periods = server.sessions().flat_map(|view| view.present().map(move |id| view.period(id)));
+    let (slowed, all) =
+        periods.fold((0, 0), |(slowed, all), period| (slowed + usize::from(period > Some(1)), all + 1));
+    ratio(slowed, all)
 }
 
 fn millis(time: Duration) -> f64 {

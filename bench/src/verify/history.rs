@@ -1,7 +1,7 @@
-//! The states that entities have had, against which replicas are checked under a byte budget.
+//! The states that entities have had, against which replicas are checked under rates or a byte budget.
 
-use super::state::{Body, Depth};
-use purview::{ComponentKind, Replica, Server, Tick};
+use super::state::{Body, Depth, of_entity};
+use purview::{ComponentKind, Entity, Replica, ReplicaEntity, Server, Tick};
 
 const TICKS_BETWEEN_PRUNINGS: u64 = 64;
 
@@ -55,17 +55,29 @@ impl History {
         }
     }
 
-    /// Checks that each present entity is as it was at the tick that the replica gives for it.
-    pub fn check(&self, replica: &Replica) -> Result<(), String> {
-        for entity in replica.present() {
-            let (id, tick) = (entity.id(), entity.tick());
-            let states = self.states.get(id.index() as usize).map_or(&[][..], Vec::as_slice);
-            let state = states[..states.partition_point(|state| state.since <= tick)].last();
-            let hash = Body::from(entity).hash(entity.components(), Depth::Values);
-            if Some(tick) > replica.tick() || !state.is_some_and(|state| state.hashes.contains(&hash)) {
-                return Err(format!("entity {id} is not as it was at tick {}", tick.0));
-            }
+    /// Checks that each present entity is as it was at the tick that the replica gives for it, and that each of `unslowed` is
+    /// as it was at the replica's own tick.
+    pub fn check(&self, replica: &Replica, unslowed: &[Entity]) -> Result<(), String> {
+        let now = replica.tick().unwrap_or_default();
+        if let Some(wrong) =
+            replica.present().find(|&entity| entity.tick() > now || !self.had(entity, entity.tick()))
+        {
+            return Err(format!("entity {} is not as it was at tick {}", wrong.id(), wrong.tick().0));
         }
-        Ok(())
+        let late = unslowed.iter().filter_map(|&id| replica.get(id)).find(|&entity| !self.had(entity, now));
+        late.map_or(Ok(()), |late| {
+            Err(format!(
+                "entity {} is not slowed, but is still as it was at tick {}",
+                late.id(),
+                late.tick().0
+            ))
+        })
+    }
+
+    /// Whether the server's entity was like this copy at a tick.
+    fn had(&self, entity: ReplicaEntity<'_>, tick: Tick) -> bool {
+        let states = self.states.get(entity.id().index() as usize).map_or(&[][..], Vec::as_slice);
+        let state = states[..states.partition_point(|state| state.since <= tick)].last();
+        state.is_some_and(|state| state.hashes.contains(&of_entity(entity)))
     }
 }

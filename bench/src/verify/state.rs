@@ -3,15 +3,24 @@
 //! A digest is the sum of one hash for each present entity, so the order of the entities plays no part.
 
 use crate::Result;
-use purview::{ComponentKind, Entity, EntityKind, EntityRef, Replica, ReplicaEntity, Server, Session};
+use purview::{
+    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Server, Session,
+};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How much of an entity a hash covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// What a byte budget never holds back: its id, its kind, its parent and which components it has.
+    /// What neither rates nor a byte budget hold back: its id, its kind, its parent and which components it has.
     Structure,
     Values,
+}
+
+impl Depth {
+    /// How much of every entity a frame brings up to its own tick.
+    pub fn of_frames(config: &Config) -> Self {
+        if config.frame_bytes == 0 && config.rates.is_empty() { Self::Values } else { Self::Structure }
+    }
 }
 
 /// An entity without its components.
@@ -31,7 +40,7 @@ impl From<EntityRef<'_>> for Body {
             kind: e.kind(),
             parent: e.parent(),
             position: e.sent_position(),
-            rotation: e.rotation(),
+            rotation: e.sent_rotation(),
         }
     }
 }
@@ -80,22 +89,50 @@ pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
         .fold(0, u64::wrapping_add)
 }
 
-/// Describes one entity in which a replica differs from the view of the last tick.
-pub fn difference(server: &Server, session: Session, replica: &Replica, depth: Depth) -> Option<String> {
-    let view = server.session(session).ok()?;
-    if let Some(extra) =
-        replica.present().find(|entity| view.presence(entity.id()) != purview::Presence::Present)
-    {
-        return Some(format!("entity {} is present only in the replica", extra.id()));
+/// The hash of all that a session may read of one entity.
+pub fn of_entity_in_view(server: &Server, session: Session, id: Entity) -> Result<u64> {
+    Ok(Body::from(server.entity(id)?).hash(server.session(session)?.components(id), Depth::Values))
+}
+
+/// The hash of all that a replica has of one entity.
+pub fn of_entity(entity: ReplicaEntity<'_>) -> u64 {
+    Body::from(entity).hash(entity.components(), Depth::Values)
+}
+
+/// The entities in which a replica differs from the view of the last tick.
+pub fn differences(
+    server: &Server,
+    session: Session,
+    replica: &Replica,
+    depth: Depth,
+) -> Result<Vec<Entity>> {
+    let view = server.session(session)?;
+    let extra =
+        replica.present().map(|entity| entity.id()).filter(|&id| view.presence(id) != Presence::Present);
+    let mut found = Vec::from_iter(extra);
+    for id in view.present() {
+        let meant = Body::from(server.entity(id)?).hash(view.components(id), depth);
+        let copy = replica.get(id).filter(ReplicaEntity::is_present);
+        if copy.is_none_or(|copy| Body::from(copy).hash(copy.components(), depth) != meant) {
+            found.push(id);
+        }
     }
-    view.present().find_map(|id| {
-        let Some(copy) = replica.get(id).filter(ReplicaEntity::is_present) else {
-            return Some(format!("entity {id} is missing from the replica"));
-        };
-        let (meant, held) = (Body::from(server.entity(id).ok()?), Body::from(copy));
-        (meant.hash(view.components(id), depth) != held.hash(copy.components(), depth)).then(|| {
-            let (meant_values, held_values) = (Vec::from_iter(view.components(id)), Vec::from_iter(copy.components()));
-            format!("the server has {meant:?} with {meant_values:?}, and the replica {held:?} with {held_values:?}")
-        })
-    })
+    Ok(found)
+}
+
+/// Says how one of the [`differences`] differs.
+pub fn describe(server: &Server, session: Session, replica: &Replica, id: Entity) -> Result<String> {
+    let view = server.session(session)?;
+    let Some(copy) = replica.get(id).filter(ReplicaEntity::is_present) else {
+        return Ok(format!("entity {id} is missing from the replica"));
+    };
+    if view.presence(id) != Presence::Present {
+        return Ok(format!("entity {id} is present only in the replica"));
+    }
+    let (meant, held) = (Body::from(server.entity(id)?), Body::from(copy));
+    let (meant_values, held_values) =
+        (Vec::from_iter(view.components(id)), Vec::from_iter(copy.components()));
+    Ok(format!(
+        "the server has {meant:?} with {meant_values:?}, and the replica {held:?} with {held_values:?}"
+    ))
 }

@@ -154,9 +154,12 @@ impl World {
     }
 
     fn config(&self) -> Config {
+        if matches!(self, Self::Realm) {
+            return Config::open_world();
+        }
         let mut config = Config::default();
         config.position_step = 1.0 / 256.0;
-        if !self.is_round() && !matches!(self, Self::Realm) {
+        if !self.is_round() {
             config.compress_above = 0;
         }
         match self {
@@ -165,9 +168,6 @@ impl World {
             }
             Self::Fleet => config.force_grids = false,
             Self::Frontier => config.chunk_size = 64.0,
-            Self::Realm => {
-                (config.chunk_size, config.priority_range, config.tier_ranges) = (32.0, 160.0, [160.0; 4])
-            }
             _ => {}
         }
         config
