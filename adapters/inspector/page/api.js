@@ -5,10 +5,10 @@
  * @typedef {{ slot: number, offset: number[], sides: number[], radii: number[] }} Sight
  * @typedef {{ tick: string, chunkSize: number, tileSize: number, maps: Link[], viewers: Sight[] | null }} Caption
  * @typedef {{ caption: Caption, rows: Uint32Array, chunks: Int32Array | null, walls: Int32Array | null }} Picture
- * @typedef {Link & { bytes: number, ackDelay: number | null, backlog: number, budgetSpent: boolean }} SessionRow
+ * @typedef {Link & { bytes: number, ackDelay: number | null, backlog: number, lossPerThousand: number, repeats: number, budgetSpent: boolean }} SessionRow
  * @typedef {{ name: string, milliseconds: number[] }} StageHistory
  * @typedef {{ name: string, component: boolean, bytes: number }} Part
- * @typedef {{ entities: number, stages: StageHistory[], sessions: SessionRow[], bytes: Part[] }} Report
+ * @typedef {{ entities: number, protocol: number, stages: StageHistory[], sessions: SessionRow[], bytes: Part[] }} Report
  */
 
 /**
@@ -21,6 +21,7 @@
  * @property {Link} session
  * @property {"present" | "waiting" | "detached" | "hidden"} state
  * @property {string} reason
+ * @property {number | null} period
  * @property {number | null} viewer
  * @property {[number, number[]] | null} wall
  */

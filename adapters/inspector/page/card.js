@@ -70,7 +70,9 @@ export class Card {
     const components = entity.components.first.map(([name, bytes]) => `\u2068${name}\u2069 (${whole(bytes)}\u00a0B)`);
     /** @type {<T>(first: T[]) => List<T>} */
     const all = (first) => ({ first, total: first.length });
+    const period = entity.verdict?.period ?? null;
 
+    this.#text("Updated", period === null ? null : period === 1 ? "every tick" : `every ${period} ticks`);
     this.#text("Position", entity.position?.map((axis) => axis.toFixed(1)).join(", ") ?? "null space");
     this.#text("Tier", entity.tier === null ? null : `${entity.tier} (${TIERS[entity.tier]})`);
     this.#list("Mask", all(entity.mask), "no layers");

@@ -123,6 +123,7 @@ async function updateReport() {
   if (!answer) return;
   setText(find("#entity-count"), whole(answer.entities));
   setText(find("#session-count"), whole(answer.sessions.length));
+  document.body.dataset.protocol = String(answer.protocol);
   table.update(answer.sessions);
   showViewpoint();
   showTimes(answer.stages);

@@ -13,6 +13,7 @@ const ORDERS = {
   bytes: (a, b) => b.bytes - a.bytes,
   ackDelay: (a, b) => (b.ackDelay ?? Number.MAX_VALUE) - (a.ackDelay ?? Number.MAX_VALUE),
   backlog: (a, b) => b.backlog - a.backlog || Number(b.budgetSpent) - Number(a.budgetSpent),
+  loss: (a, b) => b.lossPerThousand - a.lossPerThousand,
 };
 
 export class SessionTable {
@@ -91,7 +92,7 @@ export class SessionTable {
 
   /** @param {string} id */
   #newRow(id) {
-    const cells = [element("td", {}, element("div", { className: "named" })), ...[1, 2, 3].map(() => element("td", {}))];
+    const cells = [element("td", {}, element("div", { className: "named" })), ...[1, 2, 3, 4].map(() => element("td", {}))];
     return element("tr", { onclick: () => this.#onPick(id === this.#picked ? null : id) }, ...cells);
   }
 
@@ -100,10 +101,11 @@ export class SessionTable {
     for (const [id, row] of this.#rows) {
       const session = this.#sessions.get(id);
       if (!session) continue;
-      const [name, bytes, ackDelay, backlog] = row.cells;
+      const [name, bytes, ackDelay, loss, backlog] = row.cells;
       refresh(name.children[0], session.name, () => named(session));
       setText(bytes, whole(session.bytes));
       setText(ackDelay, session.ackDelay === null ? "–" : whole(session.ackDelay));
+      setText(loss, `${(session.lossPerThousand / 10).toFixed(1)}% +${session.repeats}`);
       setText(backlog, whole(session.backlog));
       backlog.classList.toggle("spent", session.budgetSpent);
       row.ariaCurrent = id === this.#picked ? "true" : null;

@@ -69,6 +69,8 @@ struct Verdict {
     state: &'static str,
     /// A clause, with no capital and no full stop.
     reason: String,
+    /// How many ticks lie between its updates. `None` unless it is present and there are rates.
+    period: Option<u32>,
     /// The slot of the viewer that the reason is about.
     viewer: Option<u32>,
     /// The anchor's slot and the tile of the wall that is in the way.
@@ -159,6 +161,12 @@ fn verdict(scene: &Scene<'_>, session: Session, entity: Entity) -> Option<Verdic
         session: scene.session_link(session),
         state,
         reason,
+        period: scene
+            .server
+            .session(session)
+            .ok()?
+            .period(entity)
+            .filter(|_| !scene.server.config().rates.is_empty()),
         viewer: viewer.map(Entity::index),
         wall,
     })

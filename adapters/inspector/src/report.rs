@@ -9,6 +9,7 @@ use crate::timing::Timings;
 #[derive(Serialize)]
 pub(crate) struct Report {
     entities: usize,
+    protocol: u8,
     stages: Timings,
     sessions: Vec<SessionRow>,
     /// The parts of the mean frame of one tick, before compression.
@@ -25,6 +26,10 @@ struct SessionRow {
     ack_delay: Option<u64>,
     /// Updates that the byte budget held back.
     backlog: usize,
+    /// Of a thousand frames, how many the client has lost lately. Only protocol 2 measures it.
+    loss_per_thousand: u32,
+    /// In how many more frames a change rides for that.
+    repeats: u32,
     /// Counting the entities that wait would cost the whole world for each session, so this only says that some may.
     budget_spent: bool,
 }
@@ -51,6 +56,7 @@ impl Sample {
         let server = scene.server;
         let report = Report {
             entities: server.stats().entities,
+            protocol: server.config().protocol,
             stages: scene.timings.clone(),
             sessions: server.sessions().map(|session| SessionRow::new(scene, session)).collect(),
             bytes: Vec::new(),
@@ -70,6 +76,9 @@ impl Sample {
             ("ids, transforms", false, total(&|weight| weight.transforms)),
             ("events", false, total(&|weight| weight.events)),
         ];
+        if self.report.protocol == 2 {
+            parts.push(("pieces", false, total(&|weight| weight.pieces)));
+        }
         parts.extend(
             self.schema
                 .components()
@@ -97,6 +106,8 @@ impl SessionRow {
             bytes: stats.bytes,
             ack_delay: session.acknowledged().map(|tick| scene.server.last_tick().0 - tick.0),
             backlog: stats.held_back,
+            loss_per_thousand: stats.loss_per_thousand,
+            repeats: stats.repeats,
             budget_spent: is_budget_spent(session),
         }
     }

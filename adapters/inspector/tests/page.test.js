@@ -109,6 +109,22 @@ describe("on the generated station", () => {
   });
 });
 
+describe("on a world with protocol 2", () => {
+  it("shows loss, repeats and an entity's period", async (test) => {
+    const sim = await startPurview(["sim", "realm", "--entities", "1000", "--clients", "4", "--loss", "0.1"]);
+    test.after(sim.stop);
+    const { page, errors } = await openPage(browser, sim.url);
+    await page.getByRole("button", { name: "Loss", exact: true }).click();
+    await page.locator("#sessions td", { hasText: /^\d+\.\d% \+[1-9]$/ }).first().waitFor();
+
+    await pickSession(page, "Player");
+    await searchFor(page, "Map");
+    await fact(page, "Updated").getByText("every tick").waitFor();
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+});
+
 describe("on a small map whose names look like markup", () => {
   const NAME = "<img src=x onerror=console.error(1)><b>&amp;";
   const MAP = `

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purview::{Audience, Config, Entity, Mask, Schema, Signal, Target};
+use purview::{Audience, Config, Entity, Mask, Replica, Schema, Signal, Target};
 use serde_json::{Value, json};
 
 use crate::harness::{Game, options};
@@ -126,4 +126,49 @@ fn a_games_own_stages_line_up_over_the_last_300_ticks() {
         { "name": "saving", "milliseconds": times(0.0, 2000.0) },
     ]);
     assert_eq!(game.ask("/api/report")["stages"], expected);
+}
+
+#[test]
+fn the_verdict_gives_the_period_of_a_present_entity_under_rates() {
+    let mut game = Game::with(Config::open_world(), Schema::new(), options());
+    let things = [1.0, 70.0, 900.0].map(|x| game.spawn("thing", [x, 0.0]));
+    game.tick();
+    let periods = things.map(|thing| describe(&mut game, thing)["verdict"]["period"].clone());
+    assert_eq!(periods, [json!(1), json!(3), Value::Null]);
+}
+
+#[test]
+fn the_report_weighs_pieces() {
+    let (mut config, mut schema) = (Config::station(), Schema::new());
+    config.frame_bytes = 300;
+    let cargo = schema.bytes_component("cargo", Audience::Everyone).unwrap();
+    let mut game = Game::with(config, schema, options());
+    let wagon = game.spawn("wagon", [1.0, 1.0]);
+    game.server.set_bytes(wagon, cargo, &[7; 5000]).unwrap();
+    (0..3).for_each(|_| game.tick());
+
+    let report = game.ask("/api/report");
+    let pieces = report["bytes"].as_array().unwrap().iter().find(|part| part["name"] == "pieces").unwrap();
+    assert!((200.0..300.0).contains(&pieces["bytes"].as_f64().unwrap()), "{report}");
+}
+
+#[test]
+fn the_report_gives_a_sessions_loss_and_repeats() {
+    let mut game = Game::with(Config::station(), Schema::new(), options());
+    let mut replica = Replica::new(Schema::new());
+    for tick in 1..100 {
+        game.server
+            .tick()
+            .filter(|_| tick % 10 != 0)
+            .for_each(|(_, frame)| _ = replica.apply(frame).unwrap());
+        game.server.receive(game.alice, &replica.ack()).unwrap();
+    }
+
+    let (report, stats) = (game.ask("/api/report"), game.server.session(game.alice).unwrap().stats());
+    assert!(stats.loss_per_thousand > 0 && stats.repeats > 0, "{stats:?}");
+    let row = &report["sessions"][0];
+    assert_eq!(
+        [&report["protocol"], &row["lossPerThousand"], &row["repeats"]],
+        [2, stats.loss_per_thousand, stats.repeats]
+    );
 }
