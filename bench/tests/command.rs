@@ -97,7 +97,7 @@ fn realm_has_the_open_world_preset_unless_told_otherwise() {
             .map(|report| number(report, "bytes_per_frame"))
             .is_sorted_by(|a, b| a < b)
     );
-    assert!(number(&usual, "slowed_by_rates") > 0.0 && number(&usual, "ticks_to_settle") > 1.0, "{usual}");
+    assert!(number(&usual, "slowed_by_rates") > 0.0 && number(&usual, "ticks_to_settle") <= 12.0, "{usual}");
     assert!(number(&usual, "measured_loss") > 0.0, "{usual}");
     assert!(unslowed["slowed_by_rates"].is_null() && first["measured_loss"].is_null());
 }

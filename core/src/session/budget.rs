@@ -98,12 +98,12 @@ impl Scheduler {
             None => choice.take_updates(&mut to_review),
         }
         choice.is_short_of_room = fitting.is_none();
-        self.send_structure(choice, to_review);
-        let settled = self.take_turns(choice, room, budget.unwrap_or(usize::MAX));
-
+        let frame_bytes = budget.unwrap_or(usize::MAX);
+        let in_pieces = self.send_structure(choice, to_review, frame_bytes);
+        let settled = self.take_turns(choice, room, frame_bytes);
         let passed_over = self.take_offers(choice, offers, room);
 
-        stats.held_back = self.debts.queue.len() - settled + passed_over;
+        stats.held_back = self.debts.queue.len() - settled + in_pieces + passed_over;
         self.demand = budget.filter(|_| self.is_full || passed_over > 0).unwrap_or(choice.bytes);
         stats.longest_wait =
             stats.longest_wait.max(if stats.held_back > 0 { choice.longest_wait } else { 0 });
@@ -143,20 +143,37 @@ impl Scheduler {
         passed_over
     }
 
-    /// Of the debts to review, sends those that no budget or rate holds back, and queues the others.
-    fn send_structure(&mut self, choice: &mut Choice<'_, '_>, mut debts: List<'_, Debt>) {
+    /// Of the debts to review, sends those that wait for no turn, and queues the others. Gives how many of the former are longer
+    /// than the whole `budget`, and so travel in pieces.
+    fn send_structure(
+        &mut self,
+        choice: &mut Choice<'_, '_>,
+        mut debts: List<'_, Debt>,
+        budget: usize,
+    ) -> usize {
+        let mut in_pieces = 0;
         debts.retain_mut(|debt| {
             let Some(row) = choice.row_if_owed(debt) else { return false };
-            if choice.is_structure(debt, row) {
-                let is_owed = choice.add(debt, row, usize::MAX) == Outcome::Paid;
-                self.debts.to_review.extend(is_owed.then_some(*debt));
-                return false;
+            let is_reparented = choice.is_reparented(debt);
+            if !is_reparented && !choice.is_forced(debt, row) {
+                debt.due = debt.due.min(self.clock + choice.interval(debt.index, row));
+                return true;
             }
-            debt.due = debt.due.min(self.clock + choice.interval(debt.index, row));
-            true
+            let room = match choice.has_pieces() && !is_reparented {
+                true => choice.bytes.saturating_add(budget),
+                false => usize::MAX,
+            };
+            let outcome = (is_reparented || !choice.is_in_pieces(debt)).then(|| choice.add(debt, row, room));
+            if let Some(Outcome::TooLong(_)) = outcome {
+                choice.send_in_pieces(debt, row);
+            }
+            in_pieces += usize::from(matches!(outcome, None | Some(Outcome::TooLong(_))));
+            self.debts.to_review.extend((outcome != Some(Outcome::Over)).then_some(*debt));
+            false
         });
         self.debts.to_review.trim();
         self.debts.enqueue(&mut debts);
+        in_pieces
     }
 
     /// Sends debts in turn until `room` is full. Gives how many in the queue have been sent, or wait only for their rate.

@@ -107,13 +107,16 @@ impl<'a, 'b> Choice<'a, 'b> {
         Some(row)
     }
 
-    /// Whether no budget or rate holds a debt back.
+    /// Whether the client may lack its entity's parent, which nothing holds back.
     #[inline]
-    pub fn is_structure(&self, debt: &Debt, row: Row) -> bool {
-        let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
-        encoder.record(debt.index).reparented > debt.history.baseline
-            || ledger.rows.flags(row).pinned & row.bit() != 0
-                && self.interest.pinned(*scene, debt.index) == Some(Pinned::Forced)
+    pub fn is_reparented(&self, debt: &Debt) -> bool {
+        self.updates.context.encoder.record(debt.index).reparented > debt.history.baseline
+    }
+
+    #[inline]
+    pub fn is_forced(&self, debt: &Debt, row: Row) -> bool {
+        self.updates.ledger.rows.flags(row).pinned & row.bit() != 0
+            && self.interest.pinned(self.updates.context.scene, debt.index) == Some(Pinned::Forced)
     }
 
     /// Whether its rate lets a debt be paid in this tick.

@@ -24,7 +24,8 @@ pub struct SessionStats {
     pub bytes: usize,
     /// Its length before compression.
     pub raw_bytes: usize,
-    /// Entities whose updates the byte budget kept out of it. One that an ack has settled counts until its next turn.
+    /// Entities whose updates the byte budget kept out of it. One that an ack has settled counts until its next turn. With rates,
+    /// a chunk that was passed over whole counts as one.
     pub held_back: usize,
     /// The most frames in a row that a budget has kept a change or an entry out of. A change is counted when its turn comes.
     /// Entries are counted from when the session last took note of all that were waiting, so one may have waited longer.

@@ -53,6 +53,19 @@ fn a_large_value_comes_whole_within_the_budget_while_walkers_keep_moving() -> Ou
 }
 
 #[test]
+fn a_large_change_of_a_forced_entity_keeps_to_the_budget_too() {
+    let (mut game, player, ..) = gallery();
+    let tiles = noise(1, 64_000);
+    game.set_label(game.map, &tiles);
+    game.set_label(player.body, &tiles[..5_000]);
+
+    assert!(game.frame_lengths(player, LATE, 200).iter().all(|&length| length <= 1_200));
+
+    assert_eq!(game.label(player, game.map), Some(&tiles[..]));
+    assert!(game.is_exact(player));
+}
+
+#[test]
 fn pieces_get_through_a_link_that_loses_one_frame_in_four() {
     let (mut game, player, _, mural) = gallery();
     for tick in 0..600 {

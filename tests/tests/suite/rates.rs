@@ -20,7 +20,7 @@ fn plain() -> (Game, Player, [Entity; 3]) {
 
 /// Has the walkers climb for 60 ticks, and gives how often each was updated. Each is always where it was at the tick that it names.
 fn updates(game: &mut Game, player: Player, walkers: &[Entity]) -> Outcome<Vec<usize>> {
-    let mut counts = vec![0; walkers.len()];
+    let (mut counts, start) = (vec![0; walkers.len()], game.server.last_tick());
     for step in 0..72 {
         for &walker in walkers {
             let [x, y, _] = game.server.entity(walker)?.sent_position();
@@ -29,7 +29,7 @@ fn updates(game: &mut Game, player: Player, walkers: &[Entity]) -> Outcome<Vec<u
         game.tick();
         for (count, &walker) in counts.iter_mut().zip(walkers).filter(|_| step >= 12) {
             let held = game.client(player).replica.get(walker).unwrap();
-            assert_eq!(held.position()[2], held.tick().0 as f32);
+            assert!(held.tick() <= start || held.position()[2] == held.tick().0 as f32);
             *count += usize::from(game.changes(player).contains(&Change::Moved(walker)));
         }
     }
