@@ -16,7 +16,7 @@
 //! let mut schema = Schema::new();
 //! let health = schema.component::<u16>("health", Audience::Everyone)?;
 //!
-//! let mut server = Server::new(Config::default(), schema.clone())?;
+//! let mut server = Server::new(Config::open_world(), schema.clone())?;
 //! let map = server.spawn_map()?;
 //! let hero = server.spawn(map, [2.5, 4.5])?;
 //! let dragon = server.spawn(map, [900.0, 0.0])?;
