@@ -98,3 +98,8 @@ pub const SIMD_LANES: usize = purview_soa::kernels::NATIVE_LANES;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+/// Likewise that of the page on bandwidth.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/bandwidth.md")]
+struct Bandwidth;
