@@ -9,7 +9,7 @@ use crate::{Error, Result, Sense, Up};
 /// The least size of a chunk or a tile. With it, every cell within the coordinate limit has an `i32` of its own.
 const SMALLEST_CELL: f32 = 1.0 / 32.0;
 
-/// The least byte budget, which holds the largest header.
+/// The least byte budget, which holds the largest header but for the schema's description.
 const SMALLEST_FRAME: u32 = 128;
 
 /// A server's settings. All but the first seven can change between ticks. Lengths are in the game's own unit.

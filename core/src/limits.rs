@@ -29,6 +29,9 @@ pub const COMPONENT_KINDS: usize = 1024;
 /// Event kinds in a schema.
 pub const EVENT_KINDS: usize = 1024;
 
+/// Bytes in the name of a kind of component or event, under protocol 2.
+pub const NAME_BYTES: usize = 1024;
+
 /// Bytes in one component.
 pub const COMPONENT_BYTES: usize = 1 << 20;
 
@@ -74,7 +77,7 @@ pub const TRANSFERS: usize = 16;
 /// Bytes in one of those, which is room for the largest entity.
 pub const TRANSFER_BYTES: usize = ENTITY_BYTES + (1 << 14);
 
-/// Frames that a replica keeps because they came before their basis, and their bytes. Past either, the latest are dropped.
+/// Frames that a replica keeps because they came before their basis, and their bytes. Past either, it keeps no more.
 pub const EARLY_FRAMES: usize = 64;
 
 /// See [`EARLY_FRAMES`].

@@ -2,12 +2,13 @@
 
 use ahash::AHashMap;
 
+use super::kinds::Kinds;
 use super::records::{Node, counted_bytes};
 use super::{Frame, Store};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
 use crate::wire::{Fields, Op, Transform, Value};
-use crate::{Delivery, Entity, limits};
+use crate::{ComponentKind, Delivery, Entity, limits};
 
 /// How a frame changes one slot.
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +45,14 @@ impl Plan {
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
         let (mut progress, mut is_assembled) = ([None; limits::TRANSFERS], [false; limits::TRANSFERS]);
+        let mut assembled = None;
         while let Some(op) = frame.ops.next()? {
             if let Op::Assembled(id) = op
                 && std::mem::replace(&mut is_assembled[usize::from(id.buffer)], true)
             {
                 return Err(FrameError::Malformed("it applies a transfer twice"));
             }
+            let (is_transfer, before) = (matches!(op, Op::Assembled(_)), assembled.take());
             let (op, _) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
             count += usize::from(matches!(op, Op::Update { .. } | Op::Whole { .. } | Op::Event { .. }));
             if count > limits::FRAME_OPS {
@@ -57,9 +60,17 @@ impl Plan {
             }
             match op {
                 Op::Update { index, fields, .. } => {
-                    bytes += self.check_values(store, &frame, Some(index), fields)?
+                    let held = |kind| match before {
+                        Some((entity, whole)) if entity == index => length_in(frame.kinds, whole, kind),
+                        _ if self.edits.get(&index).is_some_and(|edit| edit.is_whole) => None,
+                        _ => store.records.get(index)?.component(kind).map(<[u8]>::len),
+                    };
+                    bytes += check_values(frame.kinds, fields, held)?;
                 }
-                Op::Whole { fields, .. } => bytes += self.check_values(store, &frame, None, fields)?,
+                Op::Whole { entity, fields, .. } => {
+                    bytes += check_values(frame.kinds, fields, |_| None)?;
+                    assembled = is_transfer.then_some((entity.index(), fields));
+                }
                 Op::Piece(piece) => {
                     let progress = &mut progress[usize::from(piece.id.buffer)];
                     *progress =
@@ -82,36 +93,6 @@ impl Plan {
         }
         self.resolve_parents(store)?;
         self.check_tree(store)
-    }
-
-    /// Checks that each patch has a value to build on, and gives how many bytes the components count for. `updated` is the index
-    /// of the op's entity, unless the op is a whole one.
-    fn check_values(
-        &self,
-        store: &Store,
-        frame: &Frame<'_>,
-        updated: Option<u32>,
-        fields: Fields<'_>,
-    ) -> Result<usize, FrameError> {
-        let mut bytes = 0;
-        for (kind, value) in frame.kinds.known(fields) {
-            bytes += match value {
-                Value::Removed => 0,
-                Value::Whole(value) => counted_bytes(value.len()),
-                Value::Patch(patch) => {
-                    let held = updated.and_then(|index| store.records.get(index)?.component(kind));
-                    let follows_whole =
-                        updated.and_then(|index| self.edits.get(&index)).is_some_and(|edit| edit.is_whole);
-                    if !follows_whole
-                        && held.is_none_or(|held| patch.length > held.len() + patch.encoded.len())
-                    {
-                        return Err(Inconsistent("a patch builds on a value that is not here"));
-                    }
-                    counted_bytes(patch.length)
-                }
-            };
-        }
-        Ok(bytes)
     }
 
     /// What a slot holds after the ops so far.
@@ -219,6 +200,31 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Checks that each patch has a value to build on, whose length `held` gives. Gives how many bytes the components count for.
+fn check_values(
+    kinds: &Kinds,
+    fields: Fields<'_>,
+    held: impl Fn(ComponentKind) -> Option<usize>,
+) -> Result<usize, FrameError> {
+    let counted = |(kind, value)| match value {
+        Value::Removed => Ok(0),
+        Value::Whole(value) => Ok(counted_bytes(value.len())),
+        Value::Patch(patch) if held(kind).is_some_and(|held| patch.length <= held + patch.encoded.len()) => {
+            Ok(counted_bytes(patch.length))
+        }
+        Value::Patch(_) => Err(Inconsistent("a patch builds on a value that is not here")),
+    };
+    kinds.known(fields).map(counted).sum()
+}
+
+/// The length of a component's value in a whole entity.
+fn length_in(kinds: &Kinds, whole: Fields<'_>, kind: ComponentKind) -> Option<usize> {
+    kinds.known(whole).find_map(|(other, value)| match value {
+        Value::Whole(value) if other == kind => Some(value.len()),
+        _ => None,
+    })
 }
 
 const NO_PARENT: FrameError = Inconsistent("an entity would be present without its parent");

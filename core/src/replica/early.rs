@@ -18,9 +18,19 @@ pub(super) struct Early {
     frames: Vec<Kept>,
     /// The newest that has come, whether or not it was kept.
     pub newest: Order,
+    /// That of their session. Until a frame has been applied, they may be stragglers from an earlier one.
+    pub identity: Option<u32>,
 }
 
 impl Early {
+    /// Drops them all unless they have this identity.
+    #[inline]
+    pub fn follow(&mut self, identity: Option<u32>) {
+        if self.identity != identity {
+            *self = Self { identity, ..Self::default() };
+        }
+    }
+
     pub fn keep(&mut self, order: Order, basis: Tick, frame: &[u8]) {
         self.newest = self.newest.max(order);
         let bytes = frame.len() + self.frames.iter().map(|kept| kept.bytes.len()).sum::<usize>();

@@ -120,7 +120,7 @@ impl Replica {
             }
             Basis::Age(age) if ahead.is_some_and(|ahead| ahead <= age.into()) => None,
             Basis::Age(age) if identity.is_some() => {
-                self.receipt.identity = identity;
+                self.early.follow(identity);
                 self.early.keep((epoch, tick), Tick(tick.0.saturating_sub(age.into())), frame);
                 return Ok(Applied::early(self));
             }
@@ -147,17 +147,18 @@ impl Replica {
 
         let earlier = ahead.map_or(0, |ahead| self.receipt.applied.unbounded_shr(ahead.min(32) as u32));
         self.receipt = Receipt { identity, epoch, tick, applied: earlier | Receipt::NEWEST, ..self.receipt };
+        self.early.follow(identity);
         self.early.drop_stale((epoch, tick));
         note.clone_into(&mut self.note);
         self.report.finish();
         Ok(Applied::new(self))
     }
 
-    /// A replica keeps to the protocol of its first frame.
+    /// A replica keeps to the protocol of the first frame that it applies.
     fn check_protocol(&self, frame: &[u8]) -> Result<(), FrameError> {
         let own = if self.receipt.identity.is_some() { Protocol::Two } else { Protocol::One };
         match frame.first() {
-            Some(&version) if version != own as u8 && (self.receipt.epoch != 0 || own == Protocol::Two) => {
+            Some(&version) if version != own as u8 && self.receipt.epoch != 0 => {
                 Err(FrameError::Version(version))
             }
             _ => Ok(()),
@@ -192,7 +193,9 @@ impl Replica {
     pub fn ack(&self) -> Ack {
         let (receipt, (epoch, early)) = (self.receipt, self.early.newest);
         match epoch.cmp(&receipt.epoch) {
-            Ordering::Greater => Receipt { epoch, tick: Tick(0), applied: 0, early, ..receipt },
+            Ordering::Greater => {
+                Receipt { identity: self.early.identity, epoch, tick: Tick(0), applied: 0, early, ..receipt }
+            }
             Ordering::Equal if early > receipt.tick => Receipt { early, ..receipt },
             _ => receipt,
         }

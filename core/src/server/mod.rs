@@ -50,6 +50,13 @@ impl Server {
     pub fn new(config: Config, schema: Schema) -> Result<Self> {
         config.validate()?;
         config.needs_protocol_2("a kind with a version", schema.has_versions())?;
+        if config.has_protocol_2() {
+            let mut names =
+                schema.components().map(|(_, name)| name).chain(schema.events().map(|(_, name)| name));
+            names.try_for_each(|name| {
+                crate::error::within("bytes in a name", name.len(), limits::NAME_BYTES)
+            })?;
+        }
         Ok(Self {
             world: World::new(&config),
             chunks: Chunks::default(),

@@ -76,6 +76,7 @@ impl<'a, 'b> Choice<'a, 'b> {
             longest_wait: 0,
         }
     }
+
     /// Gives a debt to each entity that has an update.
     pub fn take_updates(&mut self, debts: &mut List<'_, Debt>) {
         let ledger = self.updates.ledger;
@@ -93,8 +94,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         history.acknowledge(ledger.deliveries);
         history.baseline = history.baseline.max(self.entered.get(*index).unwrap_or(0));
         if let Some(transfer) = self.transfers.of(*index).filter(|transfer| transfer.is_done(ledger.acked)) {
-            (history.baseline, history.sent) =
-                (history.baseline.max(transfer.made), history.sent.max(transfer.made));
+            history.settle(transfer.made);
             self.transfers.cancel(*index);
         }
         let changed = encoder.changed(*index, self.updates.access(row));
@@ -147,7 +147,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update)
     }
 
-    /// Does nothing while the client has no buffer free.
+    /// Does nothing while no transfer can start.
     pub fn send_in_pieces(&mut self, &Debt { index, history, .. }: &Debt, row: Row) {
         let (encoder, now) = (self.updates.context.encoder, self.updates.ledger.now);
         let pick =

@@ -127,7 +127,7 @@ impl Gate<'_, '_> {
             return false;
         }
         if let Some(transfer) = self.transfers.of(index) {
-            transfer.applied = entry.buffer.map(|_| entry.stamp);
+            transfer.applied_in = entry.buffer.map(|_| entry.stamp);
         }
         self.allowance = Allowance {
             enter: enter - 1,

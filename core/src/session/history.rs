@@ -32,11 +32,12 @@ impl Deliveries {
 pub(super) struct History {
     /// The client has acknowledged having it as of this tick or a later one.
     pub baseline: Stamp,
-    /// The last such frame.
+    /// The last such frame, and the first of an unbroken run that ends there.
     pub sent: Stamp,
-    /// A bit for each that is not acknowledged, from the tick `first` on. Those too late for a bit go unrecorded.
-    pub carried: u64,
-    pub first: Stamp,
+    run_start: Stamp,
+    /// A bit for each that is not acknowledged, from the tick `first` on. Those too late for a bit have none, even `sent`.
+    carried: u64,
+    first: Stamp,
 }
 
 impl History {
@@ -44,19 +45,31 @@ impl History {
     #[inline]
     pub fn of_every_frame(Deliveries { last, .. }: Deliveries, now: Stamp) -> Self {
         let (first, sent) = (last + 1, last.max(now - 1));
-        Self { baseline: last, sent, carried: !u64::MAX.unbounded_shl(sent - last), first }
+        Self { baseline: last, sent, run_start: first, carried: low_bits(sent - last), first }
     }
+
     /// Notes that this tick's frame brings it up to date.
     #[inline]
     pub fn carry(&mut self, now: Stamp) {
+        self.run_start = if self.carried == 0 || self.sent + 1 < now { now } else { self.run_start };
         self.first = if self.carried == 0 { now } else { self.first };
         (self.sent, self.carried) = (now, self.carried | 1u64.unbounded_shl(now - self.first));
+    }
+
+    /// Notes that the client has acknowledged having it as of a tick, by way of a transfer.
+    #[inline]
+    pub fn settle(&mut self, made: Stamp) {
+        self.run_start = if made > self.sent { made } else { self.run_start };
+        (self.baseline, self.sent) = (self.baseline.max(made), self.sent.max(made));
     }
 
     #[inline]
     pub fn acknowledge(&mut self, deliveries: Deliveries) {
         if let Some(age) = deliveries.last.checked_sub(self.first) {
-            self.baseline = self.baseline.max(deliveries.latest_of(self.carried, self.first));
+            let is_in_run = (self.run_start..=self.sent).contains(&deliveries.last);
+            let latest =
+                if is_in_run { deliveries.last } else { deliveries.latest_of(self.carried, self.first) };
+            self.baseline = self.baseline.max(latest);
             (self.carried, self.first) = (self.carried.unbounded_shr(age + 1), deliveries.last + 1);
         }
     }
@@ -81,9 +94,16 @@ impl History {
             Some(later) => self.carried.unbounded_shl(later),
             None => self.carried.unbounded_shr(other.first - self.first),
         };
-        let outdated = !u64::MAX.unbounded_shl((self.baseline + 1).saturating_sub(other.first));
+        let before = |stamp: Stamp| low_bits(stamp.saturating_sub(other.first));
+        let needed = other.carried | before(other.sent + 1) & !before(other.run_start);
         self.baseline >= other.baseline
+            && self.sent >= other.sent
             && other.sent < other.first.saturating_add(u64::BITS)
-            && other.carried & !carried & !outdated == 0
+            && needed & !carried & !before(self.baseline + 1) == 0
     }
+}
+
+#[inline]
+fn low_bits(count: u32) -> u64 {
+    !u64::MAX.unbounded_shl(count)
 }

@@ -113,7 +113,7 @@ impl Link {
                 (self.acked, self.progress, self.new_progress) = (Some(tick), last_tick, true);
             }
             early.inspect(|&early| self.recovery.note_early(early));
-            self.asked |= restart && tick.is_some();
+            self.asked |= restart && self.acked.is_some();
         }
         self.new_ack = true;
         Ok(())

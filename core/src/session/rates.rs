@@ -21,7 +21,7 @@ use crate::workers::List;
 
 /// A chunk is due in every tick while the client has acknowledged none of its turns for so many periods. Otherwise a link that
 /// loses every third frame could lose them all.
-const PATIENCE: u32 = 3;
+const UNACKED_PERIODS: u32 = 3;
 
 /// Some chunks of one page that are updated in this tick.
 #[derive(Clone, Copy)]
@@ -203,7 +203,7 @@ impl Rates {
                 let (period, age, chunks) = (u32::from(periods[position]), now - history.sent, 1 << position);
                 if in_phase & chunks == 0
                     && age < period
-                    && deliveries.last - history.baseline <= PATIENCE * period
+                    && deliveries.last - history.baseline <= UNACKED_PERIODS * period
                 {
                     continue;
                 }

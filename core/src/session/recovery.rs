@@ -25,7 +25,7 @@ const FIRST_TIMEOUT: u64 = 64;
 #[derive(Debug, Default)]
 pub(super) struct Recovery {
     /// How many frames the client has applied lately, and after how many of them it missed the next.
-    applied: u32,
+    frames: u32,
     losses: u32,
     round_trip: Option<u64>,
     /// The newest frame that has reached the client without its basis.
@@ -48,10 +48,10 @@ impl Recovery {
     /// Takes an ack that is `ahead` frames past any before. `applied` has a bit for each frame up to its own, which is the highest.
     pub fn note_progress(&mut self, applied: u32, ahead: u64, round_trip: u64) {
         let new = !u32::MAX.unbounded_shr(ahead.min(u32::BITS.into()) as u32);
-        self.applied += (applied & new).count_ones();
+        self.frames += (applied & new).count_ones();
         self.losses += (applied & (new & !applied) << 1).count_ones();
-        if self.applied >= MEMORY {
-            (self.applied, self.losses) = (self.applied / 2, self.losses / 2);
+        if self.frames >= MEMORY {
+            (self.frames, self.losses) = (self.frames / 2, self.losses / 2);
         }
         self.round_trip = Some(round_trip);
     }
@@ -67,7 +67,7 @@ impl Recovery {
 
     /// In frames per thousand. A run of lost frames counts as one.
     pub fn loss(&self) -> u32 {
-        1000 * self.losses / (self.applied + PRIOR_FRAMES)
+        1000 * self.losses / (self.frames + PRIOR_FRAMES)
     }
 
     /// Chooses the basis of a tick's frame, and tells whether that goes back. `progress` is when an ack last showed any.

@@ -13,7 +13,10 @@ use crate::wire::write::{self, LONGEST_ASSEMBLED, PIECE_OVERHEAD};
 use crate::wire::{Piece, TransferId};
 
 /// After so many ticks with no room, a piece goes all the same.
-const PATIENCE: Stamp = 30;
+const LONGEST_STALL: Stamp = 30;
+
+/// A transfer keeps apart so many unacknowledged frames. Later ones count as the least of them.
+const FRAMES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -32,12 +35,12 @@ pub(super) struct Transfer {
     bytes: Vec<u8>,
     /// How many of them the client has acknowledged.
     acknowledged: usize,
-    /// For each frame after the last ack, how many a client that applies it has.
+    /// From the last ack on, how many a client has that applies the frame of a tick, or any before the next item's.
     sent: Vec<(Stamp, usize)>,
     /// The last tick in which it had room.
     advanced: Stamp,
     /// The first frame that has the client apply it.
-    pub applied: Option<Stamp>,
+    pub applied_in: Option<Stamp>,
 }
 
 impl Transfer {
@@ -48,7 +51,7 @@ impl Transfer {
 
     /// Whether the client has applied it.
     pub fn is_done(&self, acked: Stamp) -> bool {
-        self.applied.is_some_and(|applied| applied <= acked)
+        self.applied_in.is_some_and(|applied| applied <= acked)
     }
 
     /// Whether its entity still waits for it. Nothing more is sent of one that has been hidden.
@@ -65,28 +68,35 @@ impl Transfer {
                 false
             }
             Purpose::Entry(_) if row.is_in(&rows.held) => {
-                self.applied.is_some() && !self.is_done(ledger.acked)
+                self.applied_in.is_some() && !self.is_done(ledger.acked)
             }
             Purpose::Entry(_) => {
-                self.applied = None;
+                self.applied_in = None;
                 row.is_in(&rows.waiting)
             }
         }
     }
 
+    /// Which item of `sent` is for a frame, unless that came before the transfer.
+    fn find(&self, frame: Stamp) -> Option<usize> {
+        self.sent.partition_point(|&(stamp, _)| stamp <= frame).checked_sub(1)
+    }
+
     /// Writes what a client at the frame's basis may lack, as far as the length `end`.
     fn write_piece(&mut self, ledger: &Ledger, end: usize, least: usize, frame: &mut Vec<u8>) {
         let from_basis =
-            self.sent.iter().filter(|&&(stamp, _)| stamp >= ledger.basis).map(|&(_, length)| length);
-        let offset =
-            from_basis.min().filter(|_| ledger.basis >= self.made).unwrap_or(0).max(self.acknowledged);
+            self.find(ledger.basis).and_then(|at| self.sent[at..].iter().map(|&(_, length)| length).min());
+        let offset = from_basis.unwrap_or(0).max(self.acknowledged);
         let room = end.saturating_sub(frame.len() + PIECE_OVERHEAD);
-        let room = if ledger.now - self.advanced > PATIENCE { room.max(least) } else { room };
+        let room = if ledger.now - self.advanced > LONGEST_STALL { room.max(least) } else { room };
         let bytes = &self.bytes[offset..self.bytes.len().min(offset.saturating_add(room))];
         if !bytes.is_empty() {
             write::piece(frame, Piece { id: self.id(ledger.now), total: self.bytes.len(), offset, bytes });
         }
-        self.sent.push((ledger.now, offset + bytes.len()));
+        match self.sent.get_mut(FRAMES - 1) {
+            Some((_, length)) => *length = (offset + bytes.len()).min(*length),
+            None => self.sent.push((ledger.now, offset + bytes.len())),
+        }
         self.advanced = if room > 0 { ledger.now } else { self.advanced };
     }
 
@@ -115,7 +125,7 @@ impl Transfers {
         self.0.retain(|transfer| transfer.index != index);
     }
 
-    /// Starts one, and tells whether the client had a buffer free. `encode` writes its op.
+    /// Starts one, unless the entity has one or the client has no buffer free, and tells whether it did. `encode` writes its op.
     #[cold]
     pub fn start(
         &mut self,
@@ -124,7 +134,8 @@ impl Transfers {
         now: Stamp,
         encode: impl FnOnce(&mut Vec<u8>),
     ) -> bool {
-        let is_free = |&buffer: &u8| self.0.iter().all(|transfer| transfer.buffer != buffer);
+        let is_free =
+            |&buffer: &u8| self.0.iter().all(|transfer| transfer.buffer != buffer && transfer.index != index);
         let Some(buffer) = (0..limits::TRANSFERS as u8).find(is_free) else { return false };
         let (mut bytes, sent) = (Vec::new(), Vec::new());
         encode(&mut bytes);
@@ -137,20 +148,22 @@ impl Transfers {
             acknowledged: 0,
             sent,
             advanced: now,
-            applied: None,
+            applied_in: None,
         });
         true
     }
 
-    /// Takes the last ack, and drops those that are no longer needed. Without a `budget` there is no need to wait for any.
+    /// Takes the last ack, and drops those that are no longer needed. Once the `budget` is 0 any op fits in a frame, so only
+    /// those stay that an entry in flight may name.
     #[inline]
     pub fn review(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger, budget: usize) {
         self.0.retain_mut(|transfer| {
-            let acked = transfer.sent.iter().find(|&&(stamp, _)| stamp == ledger.acked);
-            transfer.acknowledged = transfer.acknowledged.max(acked.map_or(0, |&(_, length)| length));
-            transfer.sent.retain(|&(stamp, _)| stamp >= ledger.acked);
+            if let Some(at) = transfer.find(ledger.acked) {
+                transfer.acknowledged = transfer.acknowledged.max(transfer.sent[at].1);
+                transfer.sent.drain(..at);
+            }
             transfer.is_needed(context, interest, ledger)
-                && (budget != 0 || transfer.purpose != Purpose::Update && transfer.applied.is_some())
+                && (budget != 0 || transfer.purpose != Purpose::Update && transfer.applied_in.is_some())
         });
     }
 
@@ -168,7 +181,7 @@ impl Transfers {
     pub fn write(&mut self, ledger: &Ledger, end: usize, budget: usize, frame: &mut Vec<u8>) {
         for transfer in self.0.iter_mut().filter(|each| each.purpose == Purpose::Update && each.has_arrived())
         {
-            transfer.applied.get_or_insert(ledger.now);
+            transfer.applied_in.get_or_insert(ledger.now);
             write::assembled(frame, transfer.id(ledger.now));
         }
         let mut least = budget / 4;

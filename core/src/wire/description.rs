@@ -66,7 +66,7 @@ pub(crate) fn described(description: &[u8]) -> Result<Schema, FrameError> {
 }
 
 fn read_kind<'a, T: Copy>(reader: &mut Reader<'a>, classes: &[T]) -> Result<(&'a str, u32, T), FrameError> {
-    let name = reader.sized("bytes in a name", limits::FRAME_BYTES)?;
+    let name = reader.sized("bytes in a name", limits::NAME_BYTES)?;
     let name = str::from_utf8(name).map_err(|_| Malformed("a kind's name is not UTF-8"))?;
     let (version, class) = (reader.varint()?, classes.get(usize::from(reader.byte()?)));
     Ok((name, version, *class.ok_or(Malformed("a kind's audience or delivery is unknown"))?))

@@ -110,7 +110,7 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 
 #[test]
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
-    let cases: [(&[u8], &str); 15] = [
+    let cases: [(&[u8], &str); 16] = [
         (&[39], "an op is unknown"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
         (&[1, 16, 4 | 2], "both removed and patched"),
@@ -119,6 +119,7 @@ fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothi
         (&[1, 16, 4, 0x81, 0x80, 0x40, 0, 0], "bytes in a component"),
         (&[1, 16, 4, 100, 2, 0, 9], "a value that is not here"),
         (&[5, 16, 4, 1, 2, 0, 9], "a value that is not here"),
+        (&[2, 64 | 16, 0, 0, 1, 16, 4, 4, 0, 0], "a value that is not here"),
         (&[31, 16, 0, 1, 0, 0], "transfers"),
         (&[31, 1, 0, 0xff, 0xff, 0xff, 0x7f, 0, 0], "bytes in a transfer"),
         (&[31, 0, 1, 3, 2, 2, 0, 0], "outside its transfer"),
@@ -157,7 +158,8 @@ fn a_transfer_is_applied_only_if_it_is_one_entry_or_update() {
 
 #[test]
 fn descriptions_and_formats_that_make_no_sense_are_refused_by_name() {
-    let cases: [(&[u8], [u8; 3], &str); 7] = [
+    let cases: [(&[u8], [u8; 3], &str); 8] = [
+        (&[1, 0x81, 8], [0; 3], "bytes in a name"),
         (&[2, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0; 3], "a name twice"),
         (&[1, 1, 0xff, 0, 0, 0, 0], [0; 3], "not UTF-8"),
         (&[1, 0, 0, 3, 0, 0], [0; 3], "audience or delivery"),

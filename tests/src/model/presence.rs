@@ -42,6 +42,7 @@ impl SessionState {
         if let Some((epoch, tick)) = ack.early.filter(|&early| Some(early) > ack.applied) {
             if epoch == self.epoch {
                 self.repair.note_early(tick);
+                self.asked |= ack.asks && self.acknowledged.is_some();
             }
             // An ack speaks of one epoch.
             if ack.applied.is_none_or(|(applied, _)| applied < epoch) {

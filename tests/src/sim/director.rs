@@ -479,7 +479,7 @@ impl Director<'_> {
 
     fn change_the_weather(&mut self, session: Session) -> Outcome {
         let delays: &[usize] =
-            if self.profile.stresses(Theme::Delays) { &[0, 5, 20, 35, 70] } else { &[0, 0, 1, 3] };
+            if self.profile.stresses(Theme::Delays) { &[0, 5, 20, 35, 70, 100] } else { &[0, 0, 1, 3] };
         let weather = self.weather(delays);
         self.step(Step::Link(session, weather))
     }

@@ -152,6 +152,16 @@ pub const PROFILES: &[Profile] = &[
         ticks: 150,
         ..SMALL
     },
+    // More frames are unacknowledged than a history has bits for.
+    Profile {
+        name: "laggards",
+        stress: &[Rates, Delays, Moves, Patches],
+        entities: 10,
+        sessions: 1,
+        ticks: 400,
+        pace: 3,
+        ..SMALL
+    },
     // Values that are too large for the byte budget.
     Profile {
         name: "pieces",

@@ -64,3 +64,33 @@ fn a_replica_reads_either_protocol_and_keeps_to_the_first() {
         assert_eq!(games[own].server.receive(players[own].session, &ack), Err(AckError::Version(version)));
     }
 }
+
+#[test]
+fn a_straggler_from_the_last_session_does_not_lock_a_new_replica_out() -> Outcome {
+    let mut game = Game::second(|_| {});
+    let first = game.join(HERE);
+    game.ticks(3);
+    game.server.disconnect(first.session)?;
+    let (session, mut replica) = (game.server.connect()?, Replica::new(game.kit.schema.clone()));
+    assert!(replica.apply(&game.client(first).frame)?.is_early());
+
+    replica.apply(game.server.tick().next().unwrap().1)?;
+
+    assert!(replica.catch_up()?.is_none());
+    game.server.receive(session, &replica.ack())?;
+    assert_eq!(game.server.session(session)?.acknowledged(), Some(game.server.last_tick()));
+    Ok(())
+}
+
+#[test]
+fn a_new_replica_can_ask_a_running_session_for_a_fresh_start() {
+    let mut game = Game::second(|_| {});
+    let player = game.join(HERE);
+    game.ticks(50);
+    *game.replica(player) = Replica::new(game.kit.schema.clone());
+    game.replica(player).request_restart();
+
+    game.ticks(2);
+
+    assert!(game.is_exact(player));
+}

@@ -95,6 +95,32 @@ fn a_large_value_that_changes_in_every_tick_still_arrives() {
 }
 
 #[test]
+fn a_change_just_after_an_entry_in_pieces_is_sent_once_and_undoes_no_later_one() {
+    let (mut game, player, _, mural) = gallery();
+    while !game.sees(player, mural) {
+        game.tick_over(LATE);
+    }
+    game.set_label(mural, &noise(1, 1_500));
+    game.tick_over(LATE);
+    game.set_label(mural, b"small");
+
+    for tick in 0..60 {
+        game.set_health(mural, tick);
+        game.tick_over(LATE);
+        assert!(game.stats(player).transfers <= 1);
+    }
+    assert_eq!(game.label(player, mural), Some(&b"small"[..]));
+}
+
+#[test]
+fn pieces_get_through_however_late_the_acks_are() {
+    let (mut game, player, _, mural) = gallery();
+    game.configure(|config| config.silence_limit = 1_000).unwrap();
+    game.frame_lengths(player, Link::RoundTrip(400), 4_000);
+    assert_eq!(game.label(player, mural), Some(&noise(0, 64_000)[..]));
+}
+
+#[test]
 fn no_further_piece_is_sent_of_what_has_been_hidden() -> Outcome {
     let (mut game, player, _, mural) = gallery();
     game.frame_lengths(player, LATE, 10);

@@ -1,6 +1,8 @@
 //! Under protocol 2, a server and a client may have different schemas.
 
-use purview::{Audience, Config, Delivery, Entity, FrameError, Replica, Schema, Server, Viewer};
+use purview::{
+    Audience, Config, Delivery, Entity, Error, FrameError, Replica, Schema, Server, Viewer, limits,
+};
 
 use crate::game::Outcome;
 
@@ -99,5 +101,18 @@ fn a_tool_takes_its_schema_from_the_frames() -> Outcome {
     let mut first = Server::new(Config::default(), schema)?;
     first.connect()?;
     assert_eq!(Replica::without_schema().apply(&next_frame(&mut first)).unwrap_err(), FrameError::Version(1));
+    Ok(())
+}
+
+#[test]
+fn a_name_past_the_limit_is_refused_only_where_it_would_travel() -> Outcome {
+    let named = |length| {
+        let mut schema = Schema::new();
+        schema.event(&"a".repeat(length), Delivery::Reliable, 1.0).map(|_| schema)
+    };
+    Replica::without_schema().apply(&next_frame(&mut serving(named(limits::NAME_BYTES)?)?.0))?;
+    Server::new(Config::default(), named(limits::NAME_BYTES + 1)?)?;
+    let refused = Server::new(Config::station(), named(limits::NAME_BYTES + 1)?).map(drop);
+    assert!(matches!(refused, Err(Error::Limit { limit: limits::NAME_BYTES, .. })));
     Ok(())
 }
