@@ -1,88 +1,92 @@
-//! Runs Purview, naia and bevy_replicon on one world, and prints what a tick costs each server.
+//! Runs Purview, naia and bevy_replicon on one game, and prints what a tick costs each server.
 
-mod field;
+mod check;
+mod contender;
+mod game;
 mod link;
 mod naia;
+mod packed;
+mod precision;
 mod purview;
 mod replicon;
+mod scenario;
 mod trial;
 mod views;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum, value_parser};
+use purview_bench::Settings;
 
-use crate::{field::Field, naia::Naia, purview::Purview, replicon::Replicon, trial::Outcome};
+use crate::{contender::Contender, game::Game, scenario::Scenario};
 
-/// Purview beside naia and bevy_replicon: the same world, ack delays and visible sets, on one thread.
+/// Purview beside naia and bevy_replicon: the same world, network and visible sets, on one thread.
 #[derive(Parser)]
 struct Options {
-    /// Entities, at one per square metre
+    /// The world to play
+    #[arg(default_value = "field")]
+    world: Scenario,
+    /// Entities. The world's area grows in step
     #[arg(long, default_value_t = 100_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
     entities: u32,
     /// Clients, each with one more entity of its own
     #[arg(long, default_value_t = 500, value_parser = value_parser!(u16).range(1..=5_000))]
     clients: u16,
-    /// Ticks to time
-    #[arg(long, default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
-    ticks: u16,
-    /// Ticks to run first, untimed, in which the clients load their views
-    #[arg(long, default_value_t = 15)]
-    warm_up: u16,
-    /// Seed of the world
+    /// Ticks to measure [default: 20 in field, 120 in realm]
+    #[arg(long, value_parser = value_parser!(u16).range(1..))]
+    ticks: Option<u16>,
+    /// Ticks to run first, in which the clients load their views [default: 15 in field, 120 in realm]
+    #[arg(long)]
+    warm_up: Option<u16>,
+    /// Percentage of packets that is lost each way [default: 0 in field, 2 in realm]
+    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=20))]
+    loss: Option<u8>,
+    /// Seed of the world and of the losses
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// Run only these [default: all]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Contender {
-    /// Purview, with positions rounded to 1/256 m
-    PurviewRounded,
-    /// Purview, with exact positions as the others send them
-    PurviewExact,
-    Naia,
-    Replicon,
-}
-
-impl Contender {
-    fn name(self) -> &'static str {
-        match self {
-            Self::PurviewRounded => "Purview, rounded",
-            Self::PurviewExact => "Purview, exact",
-            Self::Naia => "naia",
-            Self::Replicon => "bevy_replicon",
-        }
-    }
-
-    fn run(self, options: &Options) -> Result<Outcome> {
-        let field = Field::new(options.entities as usize, options.clients.into(), options.seed)?;
-        let (warm_up, ticks) = (options.warm_up, options.ticks);
-        match self {
-            Self::PurviewRounded => trial::run(Purview::new(&field, 1.0 / 256.0)?, field, warm_up, ticks),
-            Self::PurviewExact => trial::run(Purview::new(&field, 0.0)?, field, warm_up, ticks),
-            Self::Naia => trial::run(Naia::new(&field)?, field, warm_up, ticks),
-            Self::Replicon => trial::run(Replicon::new(&field), field, warm_up, ticks),
-        }
-    }
+    /// Change one of Purview's settings. The peers follow its chunks, squares and rates
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
 }
 
 fn main() -> Result<()> {
-    let options = Options::parse();
+    let Options { world: scenario, entities, clients, ticks, warm_up, loss, seed, only, set } =
+        Options::parse();
+    let mut settings = Settings::default();
+    set.iter().try_for_each(|assignment| settings.set(assignment))?;
     // The caller is the pool's only thread, so Purview has one core, as the others do.
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
 
-    let Options { entities, clients, ticks, warm_up, .. } = options;
-    println!("field: {entities} entities, {clients} clients, {ticks} ticks after {warm_up} of warm-up\n");
-    print_row(["", "median ms", "worst ms", "× first row", "bytes/frame", "in view", "behind"]);
+    let (world, (usual_warm_up, usual_ticks)) = (scenario.world(), scenario.ticks());
+    let (warm_up, ticks) =
+        (warm_up.map_or(usual_warm_up, usize::from), ticks.map_or(usual_ticks, usize::from));
+    let network = scenario.network(loss.map_or(world.loss(), |percent| f64::from(percent) / 100.0), seed);
+    let name = world.name();
+    println!("{name}: {entities} entities, {clients} clients, {ticks} ticks after {warm_up} of warm-up\n");
+    let options = purview_bench::Options { entities: Some(entities as usize), seed, ..Default::default() };
+    let game = Game::record(&world, &options, clients.into(), warm_up + ticks)?;
 
-    let mut first = None;
+    print_row([
+        "",
+        "median ms",
+        "worst ms",
+        "× first row",
+        "bytes/frame",
+        "in view",
+        "behind",
+        "error cm",
+        "events",
+        "left wrong",
+    ]);
+    let (mut first, mut all_exact) = (None, true);
     for &contender in Contender::value_variants() {
-        if !options.only.is_empty() && !options.only.contains(&contender) {
+        if !only.is_empty() && !only.contains(&contender) {
             continue;
         }
-        let outcome = contender.run(&options).context(contender.name())?;
+        let config = settings.apply(contender.config(&game))?;
+        let outcome = contender.run(&game, &config, network.clone(), warm_up).context(contender.name())?;
         let ratio = outcome.median.div_duration_f64(*first.get_or_insert(outcome.median));
         print_row([
             contender.name(),
@@ -92,12 +96,18 @@ fn main() -> Result<()> {
             &format!("{:.0}", outcome.bytes_per_frame),
             &format!("{:.0}", outcome.in_view),
             &format!("{:.2}%", outcome.behind * 100.0),
+            &format!("{:.1}", outcome.error * 100.0),
+            &outcome.heard.map_or("-".into(), |share| format!("{:.1}%", share * 100.0)),
+            &outcome.faults.to_string(),
         ]);
+        all_exact &= outcome.faults == 0;
     }
-    println!("\nOnce the world stopped, every client held exactly its view.");
+    if all_exact {
+        println!("\nOnce the world stopped, every client held exactly its view.");
+    }
     Ok(())
 }
 
-fn print_row([name, figures @ ..]: [&str; 7]) {
-    println!("{name:<16}{}", figures.map(|figure| format!("{figure:>13}")).concat());
+fn print_row([name, figures @ ..]: [&str; 10]) {
+    println!("{name:<22}{}", figures.map(|figure| format!("{figure:>13}")).concat());
 }

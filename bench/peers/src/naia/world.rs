@@ -3,28 +3,27 @@
 
 use naia_shared::{
     ComponentFieldUpdate, ComponentKind, ComponentKinds, ComponentUpdate, EntityAndGlobalEntityConverter,
-    GlobalWorldManagerType, LocalEntityAndGlobalEntityConverter, Property, ReplicaDynMutWrapper,
-    ReplicaDynRefWrapper, ReplicaMutTrait, ReplicaMutWrapper, ReplicaRefTrait, ReplicaRefWrapper, Replicate,
-    ReplicatedComponent, SerdeErr, WorldMutType, WorldRefType,
+    GlobalWorldManagerType, LocalEntityAndGlobalEntityConverter, ReplicaDynMutWrapper, ReplicaDynRefWrapper,
+    ReplicaMutTrait, ReplicaMutWrapper, ReplicaRefTrait, ReplicaRefWrapper, Replicate, ReplicatedComponent,
+    SerdeErr, WorldMutType, WorldRefType,
 };
 
-use crate::field::Payload;
-
-#[derive(Replicate)]
-pub struct Position {
-    pub value: Property<[f32; 2]>,
-}
-
-/// Not `#[replicate(immutable)]`, whose fields stay on the server.
-#[derive(Replicate)]
-pub struct Data {
-    pub value: Property<Payload>,
-}
-
+/// An entity's few components.
 #[derive(Default)]
-struct Row {
-    position: Option<Position>,
-    data: Option<Data>,
+pub struct Row(Vec<(ComponentKind, Box<dyn Replicate>)>);
+
+impl Row {
+    pub fn get<R: Replicate>(&self) -> Option<&R> {
+        self.of_kind(&ComponentKind::of::<R>())?.to_any().downcast_ref()
+    }
+
+    fn of_kind(&self, kind: &ComponentKind) -> Option<&dyn Replicate> {
+        Some(&*self.0[self.find(kind)?].1)
+    }
+
+    fn find(&self, wanted: &ComponentKind) -> Option<usize> {
+        self.0.iter().position(|(kind, _)| kind == wanted)
+    }
 }
 
 /// Rows are never reused; a despawned entity's is `None`.
@@ -32,31 +31,23 @@ struct Row {
 pub struct World(Vec<Option<Row>>);
 
 impl World {
-    pub fn set_position(&mut self, entity: usize, value: [f32; 2]) {
-        if let Some(Row { position: Some(position), .. }) = &mut self.0[entity] {
-            // Writing through a `Property` is what marks it changed for each client that has it.
-            *position.value = value;
-        }
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.0.iter().flatten()
     }
 
-    pub fn contents(&self) -> Vec<(Payload, [f32; 2])> {
-        let rows = self.0.iter().flatten();
-        rows.filter_map(|row| Some((*row.data.as_ref()?.value, *row.position.as_ref()?.value))).collect()
+    pub fn get_mut<R: Replicate>(&mut self, entity: usize) -> Option<&mut R> {
+        self.of_kind_mut(entity, &ComponentKind::of::<R>())?.to_any_mut().downcast_mut()
     }
 
-    fn get(&self, entity: usize, kind: &ComponentKind) -> Option<&dyn Replicate> {
-        let row = self.0.get(entity)?.as_ref()?;
-        Some(if is_position(kind) { row.position.as_ref()? } else { row.data.as_ref()? })
+    fn row(&self, entity: usize) -> Option<&Row> {
+        self.0.get(entity)?.as_ref()
     }
 
-    fn get_mut(&mut self, entity: usize, kind: &ComponentKind) -> Option<&mut dyn Replicate> {
+    fn of_kind_mut(&mut self, entity: usize, kind: &ComponentKind) -> Option<&mut dyn Replicate> {
         let row = self.0.get_mut(entity)?.as_mut()?;
-        Some(if is_position(kind) { row.position.as_mut()? } else { row.data.as_mut()? })
+        let index = row.find(kind)?;
+        Some(&mut *row.0[index].1)
     }
-}
-
-fn is_position(kind: &ComponentKind) -> bool {
-    *kind == ComponentKind::of::<Position>()
 }
 
 /// A reference to a component, in the form that naia's wrappers take.
@@ -77,7 +68,7 @@ impl<R: Replicate> ReplicaMutTrait<R> for Borrowed<&mut R> {
 /// naia takes its world by value, so the traits are for a reference to it.
 impl WorldRefType<usize> for &mut World {
     fn has_entity(&self, entity: &usize) -> bool {
-        self.0.get(*entity).is_some_and(Option::is_some)
+        self.row(*entity).is_some()
     }
 
     fn entities(&self) -> Vec<usize> {
@@ -89,16 +80,15 @@ impl WorldRefType<usize> for &mut World {
     }
 
     fn has_component_of_kind(&self, entity: &usize, kind: &ComponentKind) -> bool {
-        self.get(*entity, kind).is_some()
+        self.row(*entity).is_some_and(|row| row.find(kind).is_some())
     }
 
     fn component<R: ReplicatedComponent>(&self, entity: &usize) -> Option<ReplicaRefWrapper<'_, R>> {
-        let component = self.get(*entity, &ComponentKind::of::<R>())?.to_any().downcast_ref::<R>()?;
-        Some(ReplicaRefWrapper::new(Borrowed(component)))
+        Some(ReplicaRefWrapper::new(Borrowed(self.row(*entity)?.get::<R>()?)))
     }
 
     fn component_of_kind(&self, entity: &usize, kind: &ComponentKind) -> Option<ReplicaDynRefWrapper<'_>> {
-        Some(ReplicaDynRefWrapper::new(self.get(*entity, kind)?.dyn_ref()))
+        Some(ReplicaDynRefWrapper::new(self.row(*entity)?.of_kind(kind)?.dyn_ref()))
     }
 }
 
@@ -126,13 +116,11 @@ impl WorldMutType<usize> for &mut World {
     }
 
     fn component_kinds(&mut self, entity: &usize) -> Vec<ComponentKind> {
-        let kinds = [ComponentKind::of::<Position>(), ComponentKind::of::<Data>()];
-        kinds.into_iter().filter(|kind| self.has_component_of_kind(entity, kind)).collect()
+        self.row(*entity).into_iter().flat_map(|row| &row.0).map(|&(kind, _)| kind).collect()
     }
 
     fn component_mut<R: ReplicatedComponent>(&mut self, entity: &usize) -> Option<ReplicaMutWrapper<'_, R>> {
-        let component = self.get_mut(*entity, &ComponentKind::of::<R>())?.to_any_mut().downcast_mut::<R>()?;
-        Some(ReplicaMutWrapper::new(Borrowed(component)))
+        Some(ReplicaMutWrapper::new(Borrowed(self.get_mut::<R>(*entity)?)))
     }
 
     fn component_mut_of_kind(
@@ -140,7 +128,7 @@ impl WorldMutType<usize> for &mut World {
         entity: &usize,
         kind: &ComponentKind,
     ) -> Option<ReplicaDynMutWrapper<'_>> {
-        Some(ReplicaDynMutWrapper::new(self.get_mut(*entity, kind)?.dyn_mut()))
+        Some(ReplicaDynMutWrapper::new(self.of_kind_mut(*entity, kind)?.dyn_mut()))
     }
 
     fn component_apply_update(
@@ -150,7 +138,7 @@ impl WorldMutType<usize> for &mut World {
         kind: &ComponentKind,
         update: ComponentUpdate,
     ) -> Result<(), SerdeErr> {
-        self.get_mut(*entity, kind).map_or(Ok(()), |component| component.read_apply_update(ids, update))
+        self.of_kind_mut(*entity, kind).map_or(Ok(()), |component| component.read_apply_update(ids, update))
     }
 
     fn insert_component<R: ReplicatedComponent>(&mut self, entity: &usize, component: R) {
@@ -158,10 +146,9 @@ impl WorldMutType<usize> for &mut World {
     }
 
     fn insert_boxed_component(&mut self, entity: &usize, component: Box<dyn Replicate>) {
-        let Some(row) = &mut self.0[*entity] else { return };
-        match component.to_boxed_any().downcast() {
-            Ok(position) => row.position = Some(*position),
-            Err(other) => row.data = other.downcast().ok().map(|data| *data),
+        self.remove_component_of_kind(entity, &component.kind());
+        if let Some(row) = &mut self.0[*entity] {
+            row.0.push((component.kind(), component));
         }
     }
 
@@ -176,7 +163,7 @@ impl WorldMutType<usize> for &mut World {
         kind: &ComponentKind,
     ) -> Option<Box<dyn Replicate>> {
         let row = self.0[*entity].as_mut()?;
-        Some(if is_position(kind) { Box::new(row.position.take()?) } else { Box::new(row.data.take()?) })
+        Some(row.0.swap_remove(row.find(kind)?).1)
     }
 
     never_called! {
