@@ -157,12 +157,7 @@ impl<'a> Reader<'a> {
     /// The bits of a finite `f32`.
     #[inline]
     pub(super) fn float(&mut self) -> Result<u32, FrameError> {
-        let value = f32::from_le_bytes(self.array()?);
-        if value.is_finite() {
-            Ok(value.to_bits())
-        } else {
-            Err(FrameError::Malformed("a number is not finite"))
-        }
+        finite(u32::from_le_bytes(self.array()?))
     }
 
     #[inline]
@@ -199,6 +194,12 @@ impl<'a> Reader<'a> {
 }
 
 const TOO_LARGE: FrameError = FrameError::Malformed("a varint is too large");
+
+/// The bits of an `f32`, if it is finite.
+#[inline]
+pub(super) fn finite(bits: u32) -> Result<u32, FrameError> {
+    f32::from_bits(bits).is_finite().then_some(bits).ok_or(FrameError::Malformed("a number is not finite"))
+}
 
 #[cfg(test)]
 mod tests {

@@ -54,6 +54,9 @@ pub(super) const WIDEST_ANGLE: u8 = 22;
 /// The bits of each offset in a step, unless the format [is wide](Format::is_wide).
 const NARROW_OFFSET: u8 = 12;
 
+/// In protocol 2, an exact step leaves out the highest byte of each coordinate, which its origin has.
+pub(super) const EXACT_OFFSET: u32 = 24;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Format {
     pub protocol: Protocol,
@@ -144,10 +147,15 @@ impl Format {
 
     /// The origins for chunks of a size, if the offsets within one would fit.
     pub fn origins(self, chunk_size: f32) -> Option<Origins> {
+        if !self.rounds() {
+            return (self.protocol == Protocol::Two).then_some(Origins::Exact { chunk_size });
+        }
         let across = f64::from(chunk_size) / f64::from(self.step) / f64::from(1 << self.origin_bits);
         let fits = if self.protocol == Protocol::One { across <= 1.0 } else { across < 2.0 };
-        (self.rounds() && fits)
-            .then_some(Origins { across: (across * (1u64 << 32) as f64) as i64, bits: self.origin_bits })
+        fits.then_some(Origins::Rounded {
+            across: (across * (1u64 << 32) as f64) as i64,
+            bits: self.origin_bits,
+        })
     }
 }
 
@@ -157,19 +165,28 @@ fn decode(value: u32, step: f32) -> f32 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Origins {
-    /// How many units of an origin a chunk is across, with 32 bits after the point.
-    across: i64,
-    bits: u8,
+pub(crate) enum Origins {
+    Rounded {
+        /// How many units of an origin a chunk is across, with 32 bits after the point.
+        across: i64,
+        bits: u8,
+    },
+    /// The sign and most of the exponent of a chunk's centre, which nearly all of the chunk shares.
+    Exact { chunk_size: f32 },
 }
 
 impl Origins {
     #[inline]
     pub fn of(self, cell: Cell) -> StepOrigin {
-        StepOrigin(cell.map(|cell| (((i64::from(cell) * self.across) >> 32) as u32) << self.bits))
+        StepOrigin(cell.map(|cell| match self {
+            Self::Rounded { across, bits } => (((i64::from(cell) * across) >> 32) as u32) << bits,
+            Self::Exact { chunk_size } => {
+                ((cell as f32 + 0.5) * chunk_size).to_bits() >> EXACT_OFFSET << EXACT_OFFSET
+            }
+        }))
     }
 }
 
-/// An origin, as counts of steps.
+/// An origin, in the terms of a [`Transform`].
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct StepOrigin(pub(super) [u32; 2]);

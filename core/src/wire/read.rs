@@ -2,7 +2,8 @@
 
 use purview_soa::Key;
 
-use super::bytes::unzigzag;
+use super::bytes::{finite, unzigzag};
+use super::format::EXACT_OFFSET;
 use super::patch::Patch;
 use super::{Format, Origin, Piece, Protocol, Reader, TransferId, Transform, component, control, field, op};
 use crate::FrameError::{self, Malformed};
@@ -98,7 +99,7 @@ pub(crate) struct Ops<'a, 's> {
     reader: Reader<'a>,
     schema: &'s Schema,
     format: Format,
-    /// In steps.
+    /// In the terms of a transform.
     origin: [u32; 2],
     /// The list being read: its control code, how many items are left, and the last one's index.
     list: (u32, u32, u32),
@@ -135,6 +136,10 @@ impl<'a, 's> Ops<'a, 's> {
                 (op::STEP, index) => self.step(index)?,
                 (op::UPDATE, index) => self.update(index)?,
                 (op::WHOLE, index) => self.whole(index)?,
+                (_, control::ORIGIN) if !self.format.rounds() && self.format.protocol == Protocol::Two => {
+                    self.origin = self.reader.array()?.map(|byte| u32::from(byte) << EXACT_OFFSET);
+                    continue;
+                }
                 (_, control::ORIGIN) => {
                     let units = [self.reader.signed()?, self.reader.signed()?];
                     self.origin = units.map(|units| (units << self.format.origin_bits) as u32);
@@ -191,6 +196,10 @@ impl<'a, 's> Ops<'a, 's> {
                 .rev()
                 .fold(0, |all, &byte| all << 8 | u32::from(byte));
             self.past_origin([offsets % (1 << width), offsets >> width])
+        } else if self.format.protocol == Protocol::Two {
+            let [a, b, c, d, e, f] = self.reader.array()?;
+            let [x, y] = self.past_origin([[a, b, c, 0], [d, e, f, 0]].map(u32::from_le_bytes));
+            [finite(x)?, finite(y)?]
         } else {
             [self.reader.float()?, self.reader.float()?]
         };

@@ -1,7 +1,7 @@
-//! Writes ops. Each is complete in itself, but for a rounded step, which needs an origin before it.
+//! Writes ops. Each is complete in itself, but for a step, which may need an origin before it.
 
 use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
-use super::format::POSE_BITS;
+use super::format::{EXACT_OFFSET, POSE_BITS};
 use super::{
     Format, Origin, Parts, Piece, Protocol, StepOrigin, TransferId, Transform, component, control, field, op,
 };
@@ -176,12 +176,15 @@ impl ComponentWriter<'_> {
     }
 }
 
-/// Writes at the start of `room` the op that sets the origin of the rounded steps that follow, and gives its length.
+/// Writes at the start of `room` the op that sets the origin of the steps that follow, and gives its length.
 #[inline]
 pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin, format: Format) -> usize {
     ShortWriter::fill(room, |writer| {
         writer.varint(control::ORIGIN << 2 | op::CONTROL);
-        steps.into_iter().for_each(|steps| writer.varint(zigzag(steps as i32 >> format.origin_bits)));
+        steps.into_iter().for_each(|steps| match format.rounds() {
+            true => writer.varint(zigzag(steps as i32 >> format.origin_bits)),
+            false => writer.low_bytes((steps >> EXACT_OFFSET).into(), 1),
+        });
     })
 }
 
@@ -193,11 +196,15 @@ pub(crate) struct Step(u32, u64, usize);
 #[inline(always)]
 pub(crate) fn as_step(transform: Transform, format: Format, origin: Option<StepOrigin>) -> Option<Step> {
     let Transform { position: [x, y, height], rotation } = transform;
-    if !format.rounds() {
+    if !format.rounds() && format.protocol == Protocol::One {
         return (height | rotation == 0).then_some(Step(op::STEP, u64::from(y) << 32 | u64::from(x), 8));
     }
     let (StepOrigin([left, low]), width) = (origin?, format.offset_bits());
     let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
+    if !format.rounds() {
+        let offsets = u64::from(y) << EXACT_OFFSET | u64::from(x);
+        return ((x | y) >> EXACT_OFFSET | height | rotation == 0).then_some(Step(op::STEP, offsets, 6));
+    }
     if (x | y) >> width | height | rotation == 0 {
         return Some(Step(op::STEP, (y << width | x).into(), width as usize / 4));
     }

@@ -83,6 +83,23 @@ fn a_large_update_comes_in_pieces() {
     assert_eq!(pair.replica.get(sign).unwrap().tick(), Tick(2));
 }
 
+#[test]
+#[rustfmt::skip]
+fn an_exact_step_takes_the_highest_bytes_from_its_origin() {
+    let mut schema = Schema::new();
+    schema.bytes_component("", Audience::Everyone).unwrap();
+    let (mut pair, id) = (Pair::new(second(), schema), identity());
+    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 1], &float(1.0), &float(2.0)]);
+
+    pair.server.set_position(pair.hero, [9.1, -2.3]).unwrap();
+    pair.expect(&[&[2, 0], &id, &[1, 2, 1, 0], &[3, 0x41, 0xc0], &[4], &float(9.1)[..3], &float(-2.3)[..3]]);
+    assert_eq!(pair.position(pair.hero), [9.1, -2.3, 0.0]);
+
+    // So near to 0 the exponent is another, and the move is an update.
+    pair.server.set_position(pair.hero, [9.1, -0.1]).unwrap();
+    pair.expect(&[&[2, 0], &id, &[1, 3, 1, 0], &[5, 1], &float(9.1), &float(-0.1)]);
+}
+
 fn frame(tick: u8, age: u8, ops: &[u8]) -> Vec<u8> {
     sealed(&[&[2, 0], &identity(), &[1, tick, age, 0], ops])
 }
@@ -110,7 +127,8 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 
 #[test]
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
-    let cases: [(&[u8], &str); 16] = [
+    let cases: [(&[u8], &str); 17] = [
+        (&[3, 0x7f, 0, 4, 0, 0, 0x80, 0, 0, 0], "not finite"),
         (&[39], "an op is unknown"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
         (&[1, 16, 4 | 2], "both removed and patched"),
