@@ -201,7 +201,7 @@ impl<'a, 'b> Choice<'a, 'b> {
     }
 
     /// Adds all that is owed of an entity, if the total then fits in `room`.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Outcome {
         let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
         let (index, at) = (debt.index, row.subscription as usize);
@@ -216,7 +216,7 @@ impl<'a, 'b> Choice<'a, 'b> {
                     self.updates.stretch(row.subscription).origin_len()
                 }
             };
-            let picked = encoder.update_len(pick);
+            let picked = if encoder.has_update(pick) { encoder.update_len(pick) } else { 0 };
             let length = picked + step.map_or(0, |op| origin() + usize::from(op.length));
             if length > 0 && self.bytes + length > room {
                 return Outcome::TooLong(length);
@@ -243,7 +243,7 @@ impl<'a, 'b> Choice<'a, 'b> {
             chunks.carry(ledger.now);
             debt.history.covers(&chunks) && (!self.rates.are_in_use() || record.reparented <= baseline)
         };
-        if only_moves || has_kept_up() {
+        if only_moves || baseline >= ledger.least_baseline && has_kept_up() {
             self.toggled.push(row);
             return Outcome::Over;
         }
