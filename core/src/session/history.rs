@@ -107,3 +107,23 @@ impl History {
 fn low_bits(count: u32) -> u64 {
     !u64::MAX.unbounded_shl(count)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The history of some turns, after an ack of all the frames up to the tenth.
+    fn of_turns(turns: &[Stamp]) -> History {
+        let mut history = History::of_every_frame(Deliveries { last: 1, ..Deliveries::default() }, 2);
+        turns.iter().for_each(|&turn| history.carry(turn));
+        history.acknowledge(Deliveries { last: 10, applied: u64::MAX, ..Deliveries::default() });
+        history
+    }
+
+    #[test]
+    fn a_turn_that_came_too_late_for_a_bit_must_be_covered_all_the_same() {
+        assert!(of_turns(&[2, 20, 30]).covers(&of_turns(&[2, 20])));
+        assert!(!of_turns(&[2]).covers(&of_turns(&[2, 70])));
+        assert!(!of_turns(&[2, 71]).covers(&of_turns(&[2, 70])));
+    }
+}

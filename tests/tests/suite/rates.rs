@@ -1,10 +1,7 @@
 //! What is far away is updated less often.
 
-use std::collections::BTreeMap;
-
 use purview::{Change, Config, Entity, Error, Viewer, limits};
 use purview_tests::noise;
-use purview_tests::sim::Dice;
 
 use crate::game::*;
 
@@ -100,37 +97,6 @@ fn a_link_that_loses_every_turn_of_a_chunk_still_gets_its_last_change() {
         }
         assert_eq!(game.health(player, middle), Some(30));
     }
-}
-
-#[test]
-fn crossers_lose_no_write_when_more_frames_are_unacknowledged_than_a_history_has_bits() -> Outcome {
-    let spots = [[-20.0, -20.0], [20.0, -20.0], [70.0, 20.0], [70.0, -20.0], [-70.0, 20.0]];
-    for (seed, round_trip) in (0..60).zip([64, 65, 70, 90].into_iter().cycle()) {
-        let ((mut game, player, _), mut dice) = (plain(), Dice::seeded(seed));
-        game.configure(|config| {
-            config.rates = vec![(10.0, dice.pick(&[3, 7, 20])), (60.0, dice.pick(&[30, 60]))]
-        })?;
-        let (_, things) = (spots.map(|spot| game.put(spot)), [(); 12].map(|()| game.put(CENTRE)));
-        let mut healths = BTreeMap::from([(game.server.last_tick(), [None; 12])]);
-        for tick in 0..400 {
-            let mut now = healths[&game.server.last_tick()];
-            for (health, thing) in now.iter_mut().zip(things) {
-                match dice.below(24) {
-                    0 => game.set_health(thing, *health.insert(tick)),
-                    1 => game.server.set_position(thing, dice.pick(&spots))?,
-                    _ => {}
-                }
-            }
-            game.tick_over(Link::RoundTrip(round_trip));
-            healths.insert(game.server.last_tick(), now);
-            for (at, held) in
-                things.map(|thing| game.client(player).replica.get(thing).unwrap()).iter().enumerate()
-            {
-                assert_eq!(held.get(game.kit.health), healths[&held.tick()][at], "seed {seed}");
-            }
-        }
-    }
-    Ok(())
 }
 
 #[test]
