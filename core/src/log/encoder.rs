@@ -117,10 +117,13 @@ impl Encoder<'_> {
     }
 
     /// How many bytes [`update`](Self::update) would add.
+    #[inline(always)]
     pub fn update_len(&self, pick: Pick) -> usize {
-        if !self.has_update(pick) {
-            return 0;
-        }
+        if self.has_update(pick) { self.measure(pick) } else { 0 }
+    }
+
+    /// The length of an update that is not empty.
+    fn measure(&self, pick: Pick) -> usize {
         let components = self
             .components(pick)
             .map(|stored| since(stored, pick.baseline).len(self.schema, self.format.protocol));
@@ -158,6 +161,14 @@ impl Encoder<'_> {
         let Record { moved, reparented, written, secret, .. } = *self.record(pick.index);
         reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
             || secret > pick.baseline && self.reads_change(pick.index, pick.baseline, pick.access)
+    }
+
+    /// Whether an entity moves in this tick, and has done nothing else that `access` reads since `baseline`. A move holds the
+    /// whole pose, so such an entity needs no baseline of its own.
+    #[inline(always)]
+    pub fn only_moves(&self, index: u32, baseline: Stamp, access: Access) -> bool {
+        self.record(index).moved == self.world.now
+            && !self.has_update(Pick { index, baseline, access, stepped: true })
     }
 
     #[inline(always)]

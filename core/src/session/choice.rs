@@ -216,7 +216,7 @@ impl<'a, 'b> Choice<'a, 'b> {
                     self.updates.stretch(row.subscription).origin_len()
                 }
             };
-            let picked = if encoder.has_update(pick) { encoder.update_len(pick) } else { 0 };
+            let picked = encoder.update_len(pick);
             let length = picked + step.map_or(0, |op| origin() + usize::from(op.length));
             if length > 0 && self.bytes + length > room {
                 return Outcome::TooLong(length);
@@ -234,10 +234,8 @@ impl<'a, 'b> Choice<'a, 'b> {
         debt.history.carry(ledger.now);
 
         let (record, History { baseline, .. }) = (encoder.record(index), debt.history);
-        // A move holds the whole pose, so one that keeps moving and has done nothing else needs no baseline.
-        let only_moves = !self.is_short_of_room
-            && record.moved == ledger.now
-            && !encoder.has_update(Pick { index, baseline, access: self.updates.access(row), stepped: true });
+        let only_moves =
+            !self.is_short_of_room && encoder.only_moves(index, baseline, self.updates.access(row));
         let has_kept_up = || {
             let mut chunks = self.rates.history(ledger, row);
             chunks.carry(ledger.now);

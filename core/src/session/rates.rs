@@ -16,7 +16,7 @@ use crate::chunks::{PageKey, QUARTERS};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
 use crate::limits;
-use crate::log::Pick;
+
 use crate::workers::List;
 
 /// A chunk is due in every tick while the client has acknowledged none of its turns for so many periods. Otherwise a link that
@@ -151,13 +151,8 @@ impl Rates {
             let place = scene.chunks.get(from).site.place;
             let own = old_history(old_page(scene.chunks.lattice.page(place).key), place.position());
             let chunks = self.history(ledger, row);
-            // A move holds the whole pose, so the chunk's next turn makes up for any.
-            let only_moves = || {
-                let pick = Pick { index, baseline: own.baseline, access: rows.access(row), stepped: true };
-                own.sent >= chunks.sent
-                    && encoder.record(index).moved == ledger.now
-                    && !encoder.has_update(pick)
-            };
+            let only_moves =
+                || own.sent >= chunks.sent && encoder.only_moves(index, own.baseline, rows.access(row));
             let is_stray =
                 is_edited || was_in_use != self.are_in_use() || !(own.covers(&chunks) || only_moves());
             strays.extend(is_stray.then_some((index, row, own)));
