@@ -92,7 +92,7 @@ pub enum Position {
 }
 
 /// Bytes that print short: `length` of them, made from `seed`. Those of an even seed compress well. The high 16 bits
-/// of the seed only alter a few of them.
+/// of the seed only alter, insert or remove a few of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Payload {
     pub seed: u32,
@@ -107,6 +107,12 @@ impl Payload {
             fastrand::Rng::with_seed(base.into()).fill(&mut bytes);
         }
         bytes.iter_mut().skip(edit * 37 % self.length.max(1)).take(edit % 4).for_each(|byte| *byte ^= 0x55);
+        let (at, count) = (edit * 11 % self.length.max(1), edit / 32 % 4);
+        match edit / 128 {
+            0 => {}
+            1 => drop(bytes.splice(at..at, vec![edit as u8; count])),
+            _ => drop(bytes.drain(at..self.length.min(at + count))),
+        }
         bytes
     }
 }

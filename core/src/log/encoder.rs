@@ -219,6 +219,7 @@ fn whole(Stored { kind, value, .. }: Stored<'_>) -> ComponentOp<'_> {
 /// A component that has changed after `baseline`, as a patch if that is known and shorter.
 #[inline(always)]
 fn since(stored: Stored<'_>, baseline: Stamp) -> ComponentOp<'_> {
-    let parts = stored.edits.after(baseline).and_then(|ranges| Parts::covering(ranges, stored.value?.len()));
+    let parts =
+        stored.edits.after(baseline).and_then(|changes| Parts::covering(changes, stored.value?.len()));
     ComponentOp { parts, ..whole(stored) }
 }

@@ -211,7 +211,7 @@ fn check_values(
     let counted = |(kind, value)| match value {
         Value::Removed => Ok(0),
         Value::Whole(value) => Ok(counted_bytes(value.len())),
-        Value::Patch(patch) if held(kind).is_some_and(|held| patch.length <= held + patch.encoded.len()) => {
+        Value::Patch(patch) if held(kind).is_some_and(|held| patch.fits(held)) => {
             Ok(counted_bytes(patch.length))
         }
         Value::Patch(_) => Err(Inconsistent("a patch builds on a value that is not here")),

@@ -56,15 +56,11 @@ impl Writer<'_> {
             (Ok(at), Value::Whole(value)) if components[at].1[..] == *value => return,
             (Ok(at), Value::Whole(value)) => components[at].1 = value.into(),
             (Err(at), Value::Whole(value)) => components.insert(at, (kind, value.into())),
-            (Ok(at), Value::Patch(patch)) if components[at].1.len() == patch.length => {
-                if !patch.apply(&mut components[at].1) {
+            // An earlier op of the same frame may have changed the length that the check saw.
+            (Ok(at), Value::Patch(patch)) => {
+                if !patch.fits(components[at].1.len()) || !patch.apply(&mut components[at].1) {
                     return;
                 }
-            }
-            (Ok(at), Value::Patch(patch)) => {
-                components[at].1.resize(patch.length, 0);
-                components[at].1.shrink_to_fit();
-                patch.apply(&mut components[at].1);
             }
             (Ok(at), Value::Removed) => {
                 components.remove(at);

@@ -19,7 +19,7 @@ pub(crate) use checksum::{CHECKSUM, seal};
 pub(crate) use description::{describe, described};
 pub(crate) use envelope::{Compressor, Envelope, mark_partial};
 pub(crate) use format::{Format, Origins, Protocol, StepOrigin, Transform};
-pub(crate) use patch::Parts;
+pub(crate) use patch::{Part, Parts};
 pub(crate) use preamble::{Basis, Hello, Preamble};
 pub(crate) use read::{Fields, Op, Ops, Value};
 pub use weigh::FrameWeight;

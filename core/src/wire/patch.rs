@@ -1,4 +1,7 @@
 //! Patches: the parts of a component's value that have changed. They hold the new bytes, so one serves any earlier value.
+//!
+//! If the value's length has changed, one part *resizes*. What lies before that part keeps its distance from the start of the
+//! value, and what lies after it keeps its distance from the end. So a string can grow without resending the fields after it.
 
 use std::ops::Range;
 
@@ -12,20 +15,44 @@ use crate::limits;
 /// What a part costs besides its bytes, at least. Two that are no farther apart go as one.
 const OVERHEAD: usize = 2;
 
-/// The parts of a value that a patch will have, in order and apart.
-pub(crate) struct Parts(SmallVec<[Range<usize>; 4]>);
+/// The low bits of a part's head, under its length.
+const MORE: u32 = 1;
+const RESIZES: u32 = 2;
+
+/// Some bytes of a value that have changed.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub range: Range<usize>,
+    /// Whether another number of bytes may have been in their place.
+    pub resizes: bool,
+}
+
+impl Part {
+    /// Takes in another, and all that lies between them.
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        self.range = self.range.start.min(other.range.start)..self.range.end.max(other.range.end);
+        self.resizes |= other.resizes;
+    }
+}
+
+/// The parts of a value that a patch will have, in order and apart. At most one resizes.
+pub(crate) struct Parts(SmallVec<[Part; 4]>);
 
 impl Parts {
-    /// Those that cover some ranges of a value, unless the whole value is as short. There is at least one range.
+    /// Those that cover some changes to a value, unless the whole value is as short. There is at least one change.
     #[inline]
-    pub fn covering(ranges: impl Iterator<Item = Range<usize>>, length: usize) -> Option<Self> {
-        let within = ranges.map(|range| range.start.min(length)..range.end.min(length));
-        let mut parts = Self(within.collect());
-        parts.0.sort_unstable_by_key(|part| part.start);
+    pub fn covering(changes: impl Iterator<Item = Part>, length: usize) -> Option<Self> {
+        let mut parts = Self(SmallVec::new());
+        for change in changes {
+            match parts.0.iter_mut().find(|part| change.resizes && part.resizes) {
+                Some(resizing) => resizing.join(&change),
+                None => parts.0.push(change),
+            }
+        }
+        parts.0.sort_unstable_by_key(|part| part.range.start);
         parts.0.dedup_by(|next, part| {
-            let is_close = next.start <= part.end + OVERHEAD;
-            part.end = if is_close { part.end.max(next.end) } else { part.end };
-            is_close
+            (next.range.start <= part.range.end + OVERHEAD).then(|| part.join(next)).is_some()
         });
         (parts.len() < length).then_some(parts)
     }
@@ -33,9 +60,10 @@ impl Parts {
     /// Each part's two numbers, and its range.
     #[inline]
     fn headed(&self) -> impl Iterator<Item = ([u32; 2], Range<usize>)> {
-        self.0.iter().enumerate().map(|(at, part)| {
-            let skipped = part.start - at.checked_sub(1).map_or(0, |before| self.0[before].end);
-            ([(part.len() as u32) << 1 | u32::from(at + 1 < self.0.len()), skipped as u32], part.clone())
+        self.0.iter().enumerate().map(|(at, Part { range, resizes })| {
+            let skipped = range.start - at.checked_sub(1).map_or(0, |before| self.0[before].range.end);
+            let flags = if *resizes { RESIZES } else { 0 } | if at + 1 < self.0.len() { MORE } else { 0 };
+            ([(range.len() as u32) << 2 | flags, skipped as u32], range.clone())
         })
     }
 
@@ -59,6 +87,8 @@ impl Parts {
 pub(crate) struct Patch<'a> {
     /// That of the new value.
     pub length: usize,
+    /// If a part resizes, how many bytes come before it and after it.
+    kept: Option<[u32; 2]>,
     pub encoded: &'a [u8],
 }
 
@@ -69,18 +99,35 @@ impl<'a> Patch<'a> {
         if length > limits::COMPONENT_BYTES {
             return Err(FrameError::Limit { what: "bytes in a component", limit: limits::COMPONENT_BYTES });
         }
-        let start = reader.0;
-        each_part(reader, length, |_, _| {})?;
-        Ok(Self { length, encoded: &start[..start.len() - reader.0.len()] })
+        let (start, mut kept, mut count) = (reader.0, None, 0);
+        each_part(reader, length, |Part { range, resizes }, _| {
+            kept = kept.or(resizes.then_some([range.start as u32, (length - range.end) as u32]));
+            count += u32::from(resizes);
+        })?;
+        if count > 1 {
+            return Err(Malformed("a patch resizes twice"));
+        }
+        Ok(Self { length, kept, encoded: &start[..start.len() - reader.0.len()] })
     }
 
-    /// Writes its parts into a value of its length, and tells whether that changed the value.
-    pub fn apply(self, value: &mut [u8]) -> bool {
-        let mut has_changed = false;
-        _ = each_part(&mut Reader(self.encoded), value.len(), |start, bytes| {
-            let part = &mut value[start..][..bytes.len()];
-            has_changed |= part != bytes;
-            part.copy_from_slice(bytes);
+    /// Whether it applies to a value of some length.
+    pub fn fits(&self, held: usize) -> bool {
+        self.kept.map_or(held == self.length, |[before, after]| held >= (before + after) as usize)
+    }
+
+    /// Applies it to a value that it fits, and tells whether that changed the value.
+    pub fn apply(self, value: &mut SmallVec<[u8; 16]>) -> bool {
+        let mut has_changed = value.len() != self.length;
+        if let Some([before, after]) = self.kept.filter(|_| has_changed).map(|kept| kept.map(|n| n as usize))
+        {
+            let mut resized = SmallVec::from_elem(0, self.length);
+            resized[..before].copy_from_slice(&value[..before]);
+            resized[self.length - after..].copy_from_slice(&value[value.len() - after..]);
+            *value = resized;
+        }
+        _ = each_part(&mut Reader(self.encoded), value.len(), |Part { range, .. }, bytes| {
+            has_changed |= value[range.clone()] != *bytes;
+            value[range].copy_from_slice(bytes);
         });
         has_changed
     }
@@ -89,16 +136,16 @@ impl<'a> Patch<'a> {
 fn each_part(
     reader: &mut Reader<'_>,
     length: usize,
-    mut visit: impl FnMut(usize, &[u8]),
+    mut visit: impl FnMut(Part, &[u8]),
 ) -> Result<(), FrameError> {
     let (mut end, mut more) = (0usize, true);
     while more {
         let (head, start) = (reader.varint()?, end.saturating_add(reader.varint()? as usize));
-        (end, more) = (start.saturating_add(head as usize >> 1), head & 1 != 0);
+        (end, more) = (start.saturating_add(head as usize >> 2), head & MORE != 0);
         if end > length {
             return Err(Malformed("a patch reaches outside its value"));
         }
-        visit(start, reader.take(end - start)?);
+        visit(Part { range: start..end, resizes: head & RESIZES != 0 }, reader.take(end - start)?);
     }
     Ok(())
 }

@@ -1,5 +1,8 @@
 //! Which bytes of a component its last few writes have changed, so that an update can be a patch.
 //!
+//! A write that changes a value's length has one edit that *resizes*. The bytes after that have only moved, and the earlier
+//! edits among them move too. So every edit's range is one of the current value.
+//!
 //! The oldest edit is dropped first. So what is known of the writes after some tick never depends on those before it, which
 //! may have been hidden.
 
@@ -8,6 +11,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ids::Stamp;
+use crate::wire::Part;
 
 /// A value of up to this length always travels whole.
 const SHORT: usize = 8;
@@ -16,15 +20,19 @@ const SHORT: usize = 8;
 const BYTES_PER_EDIT: usize = 12;
 const MOST_EDITS: usize = 64;
 
-const LENGTH_BITS: u32 = 12;
+const LENGTH_BITS: u32 = 10;
 const LONGEST_EDIT: usize = (1 << LENGTH_BITS) - 1;
 
-/// A stamp, then the start of a range above its length.
+/// A stamp, then the start of a range above whether it resizes and its length.
 type Edit = [u32; 2];
 
-fn range([_, packed]: Edit) -> Range<usize> {
-    let start = (packed >> LENGTH_BITS) as usize;
-    start..start + (packed as usize & LONGEST_EDIT)
+fn pack(stamp: Stamp, Part { range, resizes }: Part) -> Edit {
+    [stamp, ((range.start << 1 | usize::from(resizes)) << LENGTH_BITS | range.len()) as u32]
+}
+
+fn unpack([_, packed]: Edit) -> Part {
+    let start = (packed >> (LENGTH_BITS + 1)) as usize;
+    Part { range: start..start + (packed as usize & LONGEST_EDIT), resizes: packed >> LENGTH_BITS & 1 != 0 }
 }
 
 /// A component's edits as they are stored after its value: their count in one byte, the stamp of the last write that they
@@ -51,11 +59,11 @@ impl<'a> Edits<'a> {
         ))
     }
 
-    /// The ranges that have changed after a stamp, if all of them are known.
+    /// The parts that have changed after a stamp, if all of them are known.
     #[inline]
-    pub fn after(self, stamp: Stamp) -> Option<impl Iterator<Item = Range<usize>> + 'a> {
+    pub fn after(self, stamp: Stamp) -> Option<impl Iterator<Item = Part> + 'a> {
         let (_, edits) = self.parse().filter(|&(left_out, _)| left_out <= stamp)?;
-        Some(edits.filter(move |edit| edit[0] > stamp).map(range))
+        Some(edits.filter(move |edit| edit[0] > stamp).map(unpack))
     }
 
     /// The stamps at which the answer of [`after`](Self::after) changes.
@@ -75,15 +83,28 @@ impl<'a> Edits<'a> {
         if new.len() <= SHORT || left_out == now {
             return stored;
         }
-        let changed = differences(old, new, most);
-        if changed.iter().map(Range::len).sum::<usize>() > new.len() - new.len() / 4 {
+        let mut changed = Differences { parts: SmallVec::new(), most };
+        if old.len() == new.len() {
+            changed.compare(old, new, 0);
+        } else {
+            let at = resize_point(old, new);
+            let [old_end, new_end] = [old, new].map(|value| at + value.len() - old.len().min(new.len()));
+            changed.compare(&old[..at], &new[..at], 0);
+            changed.add(Part { range: at..new_end, resizes: true });
+            changed.compare(&old[old_end..], &new[new_end..], new_end);
+            edits = edits.iter().flat_map(|&edit| moved(edit, at..old_end, new_end)).collect();
+        }
+        if changed.parts.iter().map(|part| part.range.len()).sum::<usize>() > new.len() - new.len() / 4 {
             return stored;
         }
-        for Range { start, end } in changed {
-            edits.retain(|&mut edit| range(edit).start < start || range(edit).end > end);
+        for Part { range: Range { start, end }, resizes } in changed.parts {
+            edits.retain(|&mut edit| {
+                let older = unpack(edit);
+                older.range.start < start || older.range.end > end || (older.resizes && !resizes)
+            });
             let starts = (start..end.max(start + 1)).step_by(LONGEST_EDIT);
             edits.extend(
-                starts.map(|start| [now, (start << LENGTH_BITS | LONGEST_EDIT.min(end - start)) as u32]),
+                starts.map(|start| pack(now, Part { range: start..end.min(start + LONGEST_EDIT), resizes })),
             );
         }
         let (dropped, kept) = edits.split_at(edits.len().saturating_sub(most));
@@ -95,28 +116,57 @@ impl<'a> Edits<'a> {
     }
 }
 
-/// Up to `most` ranges that cover all in which `new` differs from `old`. A change of length is a range too, empty if it shrank.
-fn differences(old: &[u8], new: &[u8], most: usize) -> SmallVec<[Range<usize>; 4]> {
-    let mut ranges = SmallVec::<[Range<usize>; 4]>::new();
-    let mut add = |range: Range<usize>| {
-        let is_full = ranges.len() == most;
-        match ranges.last_mut() {
-            Some(last) if is_full || last.end == range.start => last.end = range.end,
-            _ => ranges.push(range),
-        }
-    };
+/// What is left of an edit, before and after the bytes that a resize has `replaced` by some that end at `new_end`.
+fn moved(edit: Edit, replaced: Range<usize>, new_end: usize) -> impl Iterator<Item = Edit> {
+    let Part { range: Range { start, end }, resizes } = unpack(edit);
+    let shifted = |at: usize| at.max(replaced.end) - replaced.end + new_end;
+    let before = (start < replaced.start).then(|| start..end.min(replaced.start));
+    let after = (end > replaced.end).then(|| shifted(start)..shifted(end));
+    before.into_iter().chain(after).map(move |range| pack(edit[0], Part { range, resizes }))
+}
+
+/// Where bytes are best taken to have been inserted or removed: where that leaves the fewest others changed.
+fn resize_point(old: &[u8], new: &[u8]) -> usize {
     let common = old.len().min(new.len());
-    let [(old_words, old_rest), (new_words, new_rest)] =
-        [old, new].map(|value| value[..common].as_chunks::<8>());
-    let words =
-        old_words.iter().zip(new_words).map(|(&old, &new)| u64::from_le_bytes(old) ^ u64::from_le_bytes(new));
-    let rest =
-        old_rest.iter().zip(new_rest).rev().fold(0, |bits, (old, new)| bits << 8 | u64::from(old ^ new));
-    for (at, bits) in words.chain([rest]).enumerate().filter(|&(_, bits)| bits != 0) {
-        add(at * 8 + bits.trailing_zeros() as usize / 8..at * 8 + bits.ilog2() as usize / 8 + 1);
+    let [old_tail, new_tail] = [old, new].map(|value| &value[value.len() - common..]);
+    let first = old.iter().zip(new).position(|(old, new)| old != new).unwrap_or(common);
+    let last = old_tail.iter().zip(new_tail).rposition(|(old, new)| old != new).map_or(0, |at| at + 1);
+    let (mut best, mut changed) = ((0, first), 0);
+    for at in first..last {
+        changed += isize::from(old[at] != new[at]) - isize::from(old_tail[at] != new_tail[at]);
+        best = best.min((changed, at + 1));
     }
-    if old.len() != new.len() {
-        add(common..new.len());
+    best.1
+}
+
+/// Up to `most` parts, in order, that cover all in which a new value differs from an old one.
+struct Differences {
+    parts: SmallVec<[Part; 4]>,
+    most: usize,
+}
+
+impl Differences {
+    fn add(&mut self, part: Part) {
+        let is_full = self.parts.len() == self.most;
+        match self.parts.last_mut() {
+            Some(last) if is_full || last.range.end == part.range.start => last.join(&part),
+            _ => self.parts.push(part),
+        }
     }
-    ranges
+
+    /// Compares two runs of one length. The new one starts at `start` in its value.
+    fn compare(&mut self, old: &[u8], new: &[u8], start: usize) {
+        let [(old_words, old_rest), (new_words, new_rest)] = [old, new].map(<[u8]>::as_chunks::<8>);
+        let words = old_words
+            .iter()
+            .zip(new_words)
+            .map(|(&old, &new)| u64::from_le_bytes(old) ^ u64::from_le_bytes(new));
+        let rest =
+            old_rest.iter().zip(new_rest).rev().fold(0, |bits, (old, new)| bits << 8 | u64::from(old ^ new));
+        for (at, bits) in words.chain([rest]).enumerate().filter(|&(_, bits)| bits != 0) {
+            let [first, last] =
+                [bits.trailing_zeros(), bits.ilog2()].map(|bit| start + at * 8 + bit as usize / 8);
+            self.add(Part { range: first..last + 1, resizes: false });
+        }
+    }
 }

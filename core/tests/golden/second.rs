@@ -50,12 +50,20 @@ fn a_schema_is_described_a_pose_is_packed_and_a_value_is_patched() {
         &[3, 2, 0], // origin (1, 0), in units of 32 steps
         &[5, 128 | 0b11_00100, 0b1011_0000, 1, 0, 0, 0, 0], // x 4, y 3, 3 steps round, 2 steps down
         &[5, 16, 8 | 4, 24], // component 1 is patched, and has 24 bytes
-        &[1 << 1 | 1, 4], b"r", &[2 << 1, 14], b"hu",
+        &[1 << 2 | 1, 4], b"r", &[2 << 2, 14], b"hu",
     ]);
     assert_eq!(changes, [Change::Moved(hero), Change::ComponentSet(hero, text)]);
     let held = pair.replica.get(hero).unwrap();
     assert_eq!((held.position(), held.rotation()), ([9.0, 0.75, -0.5], 1.5));
     assert_eq!(held.bytes(text), Some(&b"the rat sat on the hut!!"[..]));
+
+    pair.server.set_bytes(hero, text, b"the rabbit sat on the hut!?").unwrap();
+    pair.expect(&[
+        &[2, 1 | 8], &id, &[1, 3, 1, 0],
+        &[5, 16, 8 | 4, 27],
+        &[3 << 2 | 2 | 1, 6], b"bbi", &[1 << 2, 17], b"?", // the first part resizes
+    ]);
+    assert_eq!(pair.replica.get(hero).unwrap().bytes(text), Some(&b"the rabbit sat on the hut!?"[..]));
 }
 
 /// The start of an epoch with exact poses, and one component of any length whose name is empty.
@@ -127,16 +135,18 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 
 #[test]
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
-    let cases: [(&[u8], &str); 17] = [
+    let cases: [(&[u8], &str); 19] = [
         (&[3, 0x7f, 0, 4, 0, 0, 0x80, 0, 0, 0], "not finite"),
         (&[39], "an op is unknown"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
         (&[1, 16, 4 | 2], "both removed and patched"),
-        (&[1, 16, 4, 4, 2, 4, 9], "outside its value"),
+        (&[1, 16, 4, 4, 4, 4, 9], "outside its value"),
+        (&[1, 16, 4, 4, 3, 0, 2, 0], "resizes twice"),
         (&[1, 16, 4, 4, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0], "outside its value"),
         (&[1, 16, 4, 0x81, 0x80, 0x40, 0, 0], "bytes in a component"),
-        (&[1, 16, 4, 100, 2, 0, 9], "a value that is not here"),
-        (&[5, 16, 4, 1, 2, 0, 9], "a value that is not here"),
+        (&[1, 16, 4, 5, 4, 0, 9], "a value that is not here"),
+        (&[1, 16, 4, 6, 6, 0, 9], "a value that is not here"),
+        (&[5, 16, 4, 1, 4, 0, 9], "a value that is not here"),
         (&[2, 64 | 16, 0, 0, 1, 16, 4, 4, 0, 0], "a value that is not here"),
         (&[31, 16, 0, 1, 0, 0], "transfers"),
         (&[31, 1, 0, 0xff, 0xff, 0xff, 0x7f, 0, 0], "bytes in a transfer"),

@@ -293,7 +293,8 @@ impl Director<'_> {
         let (entity, kit) = (self.plain(), &self.run.model.kit);
         let kind = self.dice.pick(&[kit.label, kit.label, kit.orders]);
         let length = [16, 40, 90, 300][entity.index() as usize % 4] + self.dice.pick(&[0, 0, 0, 0, 1, 9]);
-        let seed = (self.dice.below(24) as u32) << 16 | (entity.index() % 3);
+        let edits = self.dice.pick(&[24, 384]);
+        let seed = (self.dice.below(edits) as u32) << 16 | (entity.index() % 3);
         self.on_entity(entity, SetBytes(kind, Payload { seed, length }))
     }
 
