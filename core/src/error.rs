@@ -65,6 +65,22 @@ pub enum Error {
         /// The length given.
         found: usize,
     },
+    /// A typed value could not be turned into bytes.
+    #[non_exhaustive]
+    Encode {
+        /// The name of its type.
+        type_name: &'static str,
+        /// Why not, in words.
+        cause: String,
+    },
+    /// Some bytes are not a value of the type that the reader has registered for them.
+    #[non_exhaustive]
+    Decode {
+        /// The name of that type.
+        type_name: &'static str,
+        /// Why not, in words.
+        cause: String,
+    },
     /// The call would pass one of the [`limits`](crate::limits).
     #[non_exhaustive]
     Limit {
@@ -139,6 +155,8 @@ impl fmt::Display for Error {
             Self::WrongLength { expected, found } => {
                 write!(f, "the length is {found}, and must be {expected}")
             }
+            Self::Encode { type_name, cause } => write!(f, "a {type_name} does not encode: {cause}"),
+            Self::Decode { type_name, cause } => write!(f, "the bytes are not a {type_name}: {cause}"),
             Self::Limit { what, limit } => write!(f, "too many {what}: the limit is {limit}"),
         }
     }

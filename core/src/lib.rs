@@ -49,7 +49,7 @@
 //!
 //! # Features
 //!
-//! - `serde`: `Serialize` and `Deserialize` for [`Config`].
+//! - `serde`: components and events of any `serde` type, and `Serialize` and `Deserialize` for [`Config`].
 //! - `tracing`: a span for each [`Stage`] of the tick.
 
 // Data flows through the next five in order, and each imports only from those before it.
@@ -74,6 +74,8 @@ mod replica;
 mod schema;
 mod senses;
 mod server;
+#[cfg(feature = "serde")]
+mod typed;
 mod wire;
 mod workers;
 
@@ -84,10 +86,12 @@ pub use geometry::Up;
 pub use ids::{Audience, Entity, EntityKind, Group, Presence, Session, Target, Tick};
 pub use interest::{Expansion, Hooks, Observer, Sensing, Stage, Watch};
 pub use replica::{Applied, Change, Event, Replica, ReplicaEntity};
-pub use schema::{Component, ComponentKind, Delivery, EventKind, Schema};
+pub use schema::{Component, ComponentInfo, ComponentKind, Delivery, EventInfo, EventKind, Schema};
 pub use senses::{Mask, Sense, Signal, Viewer};
 pub use server::{Despawned, Server};
 pub use session::{Frames, Inbox, SessionStats};
+#[cfg(feature = "serde")]
+pub use typed::{TypedComponent, TypedEvent};
 pub use wire::{Ack, FrameWeight, Origin};
 pub use world::{Emission, Place};
 

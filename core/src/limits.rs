@@ -38,6 +38,12 @@ pub const COMPONENT_BYTES: usize = 1 << 20;
 /// Bytes in all the components of one entity.
 pub const ENTITY_BYTES: usize = 1 << 22;
 
+/// How deeply the options, lists, maps, structs and enums of a typed value may nest, for it to decode.
+pub const VALUE_DEPTH: usize = 128;
+
+/// Bytes that a typed value may take once it is decoded. Each thing in it counts as its size in memory, and at least 1.
+pub const VALUE_BYTES: usize = 1 << 26;
+
 /// Bytes in the payload of one event.
 pub const EVENT_BYTES: usize = 1 << 16;
 

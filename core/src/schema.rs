@@ -69,20 +69,31 @@ pub enum Delivery {
     Unreliable,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct ComponentSpec {
+/// How a kind of component was registered.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ComponentInfo {
+    /// Its name.
     pub name: String,
+    /// Its [version](Schema::set_component_version).
     pub version: u32,
-    /// `None` if its values have any length.
+    /// The bytes in each of its values, or `None` if they have any length.
     pub size: Option<usize>,
+    /// Who may read it.
     pub audience: Audience,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct EventSpec {
+/// How a kind of event was registered.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct EventInfo {
+    /// Its name.
     pub name: String,
+    /// Its [version](Schema::set_event_version).
     pub version: u32,
+    /// Whether it is sent again after a loss.
     pub delivery: Delivery,
+    /// Its weight. Frames do not tell it, so it is 1 in a schema that a replica has taken from them.
     pub weight: f32,
 }
 
@@ -103,8 +114,8 @@ pub(crate) struct EventSpec {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
-    pub(crate) components: Vec<ComponentSpec>,
-    pub(crate) events: Vec<EventSpec>,
+    pub(crate) components: Vec<ComponentInfo>,
+    pub(crate) events: Vec<EventInfo>,
     /// The layers after the default one.
     layers: Vec<String>,
 }
@@ -117,7 +128,13 @@ impl Schema {
 
     /// Registers a kind of component that holds a `T`, which travels as its bytes in memory.
     pub fn component<T: Pod>(&mut self, name: &str, audience: Audience) -> Result<Component<T>> {
-        Ok(Component(self.register(name, Some(size_of::<T>()), audience)?, PhantomData))
+        Ok(Component(self.sized_component(name, size_of::<T>(), audience)?, PhantomData))
+    }
+
+    /// Registers a kind of component whose values all have `size` bytes, for a type that Rust does not know. It matches a
+    /// [`component`](Self::component) of that size, and its length does not travel.
+    pub fn sized_component(&mut self, name: &str, size: usize, audience: Audience) -> Result<ComponentKind> {
+        self.register(name, Some(size), audience)
     }
 
     /// Registers a kind of component that holds bytes of any length.
@@ -134,7 +151,7 @@ impl Schema {
         within("bytes in a component", size.unwrap_or(0), limits::COMPONENT_BYTES)?;
         within("component kinds", self.components.len() + 1, limits::COMPONENT_KINDS)?;
         unused(name, self.components().map(|(_, name)| name))?;
-        self.components.push(ComponentSpec { name: name.into(), version: 0, size, audience });
+        self.components.push(ComponentInfo { name: name.into(), version: 0, size, audience });
         Ok(ComponentKind(self.components.len() as u16 - 1))
     }
 
@@ -143,7 +160,7 @@ impl Schema {
         within("event kinds", self.events.len() + 1, limits::EVENT_KINDS)?;
         in_range("an event's weight", weight, f32::MIN_POSITIVE, f32::MAX)?;
         unused(name, self.events().map(|(_, name)| name))?;
-        self.events.push(EventSpec { name: name.into(), version: 0, delivery, weight });
+        self.events.push(EventInfo { name: name.into(), version: 0, delivery, weight });
         Ok(EventKind(self.events.len() as u16 - 1))
     }
 
@@ -203,13 +220,29 @@ impl Schema {
         names.enumerate().map(|(layer, name)| (Mask(1 << layer), name))
     }
 
-    pub(crate) fn spec(&self, kind: ComponentKind) -> Result<&ComponentSpec> {
-        self.components.get(kind.index()).ok_or(Error::UnknownKind)
+    /// How a kind of component was registered.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// schema.sized_component("colour", 3, Audience::Everyone)?;
+    ///
+    /// let (colour, _) = schema.components().find(|&(_, name)| name == "colour").unwrap();
+    /// assert_eq!(schema.component_info(colour)?.size, Some(3));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn component_info(&self, kind: impl Into<ComponentKind>) -> Result<&ComponentInfo> {
+        self.components.get(kind.into().index()).ok_or(Error::UnknownKind)
+    }
+
+    /// How a kind of event was registered.
+    pub fn event_info(&self, kind: EventKind) -> Result<&EventInfo> {
+        self.events.get(kind.index()).ok_or(Error::UnknownKind)
     }
 
     /// Checks that a value of `length` bytes suits `kind`.
     pub(crate) fn accepts(&self, kind: ComponentKind, length: usize) -> Result<()> {
-        match self.spec(kind)?.size {
+        match self.component_info(kind)?.size {
             Some(size) => same_length(size, length),
             None => within("bytes in a component", length, limits::COMPONENT_BYTES),
         }

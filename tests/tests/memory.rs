@@ -1,10 +1,10 @@
-//! Memory comes back after a peak. This is the only test here, because the count is the whole process's.
+//! What the server allocates. There is only one test here, because the count is the whole process's.
 
 use std::alloc::System;
 
-use purview::{Ack, Config, Server, Viewer};
+use purview::{Ack, Audience, Config, Schema, Server, Viewer};
 use purview_tests::{kit::Kit, noise, on_this_thread};
-use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, Stats, StatsAlloc};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -55,6 +55,23 @@ fn burst(entities: usize, clients: usize, removes: bool) -> (usize, usize) {
 }
 
 #[test]
+fn memory_is_taken_only_while_it_is_needed() {
+    memory_comes_back_after_a_burst_of_large_values();
+    writing_an_equal_typed_value_allocates_nothing();
+}
+
+fn writing_an_equal_typed_value_allocates_nothing() {
+    let mut schema = Schema::new();
+    let bag = schema.typed_component("bag", Audience::Everyone).unwrap();
+    let mut server = Server::new(Config::station(), schema).unwrap();
+    let (hero, value) = (server.spawn_in_null_space().unwrap(), ("Ada".to_owned(), vec![Some(300u32); 40]));
+    server.set_typed(hero, bag, &value).unwrap();
+
+    let region = Region::new(ALLOCATOR);
+    server.set_typed(hero, bag, &value).unwrap();
+    assert_eq!(region.change(), Stats::default());
+}
+
 fn memory_comes_back_after_a_burst_of_large_values() {
     for (entities, clients) in [(500, 0), (500, 1), (10, 50)] {
         for removes in [false, true] {

@@ -186,7 +186,7 @@ impl Server {
     /// Removes a component, if the entity has it.
     pub fn remove_component(&mut self, entity: Entity, kind: impl Into<ComponentKind>) -> Result<()> {
         let (index, kind) = (self.world.index(entity)?, kind.into());
-        self.schema.spec(kind)?;
+        self.schema.component_info(kind)?;
         self.write(index, kind, None);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::Server;
 use super::entities::ANCHOR;
 use crate::error::within;
-use crate::{Emission, Entity, Error, Place, Result, limits};
+use crate::{Emission, Entity, Place, Result, limits};
 
 /// Events.
 impl Server {
@@ -43,7 +43,7 @@ impl Server {
     }
 
     fn check_emission(&self, emission: Emission, payload: &[u8]) -> Result<()> {
-        self.schema.events.get(emission.kind.index()).ok_or(Error::UnknownKind)?;
+        self.schema.event_info(emission.kind)?;
         self.check_target(emission.target)?;
         emission.except.map_or(Ok(()), |session| self.check_target(session.into()))?;
         within("bytes in an event", payload.len(), limits::EVENT_BYTES)

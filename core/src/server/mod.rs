@@ -43,6 +43,9 @@ pub struct Server {
     updater: Updater,
     workers: Workers,
     despawned: Vec<Despawned>,
+    /// Where typed values are encoded.
+    #[cfg(feature = "serde")]
+    pub(crate) value_buffer: Vec<u8>,
 }
 
 impl Server {
@@ -70,6 +73,8 @@ impl Server {
             updater: Updater::default(),
             workers: Workers::default(),
             despawned: Vec::new(),
+            #[cfg(feature = "serde")]
+            value_buffer: Vec::new(),
             config,
             schema,
         })

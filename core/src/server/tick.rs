@@ -6,7 +6,7 @@ use crate::interest::{Guarded, Scene};
 use crate::log::Encoder;
 use crate::session::{Clock, Context};
 use crate::wire::Format;
-use crate::{Frames, Hooks, Stage, Tick};
+use crate::{Frames, Hooks, Result, Session, Stage, Tick};
 
 /// Once in so many ticks, viewers are put in order of place and spare scratch memory is freed.
 const TIDY_PERIOD: Stamp = 64;
@@ -49,6 +49,11 @@ impl Server {
     /// The last tick's frames again.
     pub fn frames(&self) -> Frames<'_> {
         self.sessions.frames.iter()
+    }
+
+    /// One session's frame from the last tick. It has none if it has connected since, or if a hook panicked.
+    pub fn frame(&self, session: Session) -> Result<Option<&[u8]>> {
+        self.sessions.get(session).map(|_| self.sessions.frames.get(session))
     }
 
     fn update_chunks(&mut self) {

@@ -60,12 +60,19 @@ impl FrameStore {
         Frames { store: self, next: 0 }
     }
 
+    pub fn get(&self, session: Session) -> Option<&[u8]> {
+        Some(self.read(self.locations.get(session.index() as usize)?.as_ref()?).1)
+    }
+
     /// The first frame at or after a slot.
     #[inline]
     fn first_from(&self, slot: u32) -> Option<(Session, &[u8])> {
-        let Location { session, batch, range } =
-            self.locations.get(slot as usize..)?.iter().flatten().next()?;
-        Some((*session, &self.batches[*batch].bytes[range.clone()]))
+        Some(self.read(self.locations.get(slot as usize..)?.iter().flatten().next()?))
+    }
+
+    #[inline]
+    fn read(&self, Location { session, batch, range }: &Location) -> (Session, &[u8]) {
+        (*session, &self.batches[*batch].bytes[range.clone()])
     }
 }
 

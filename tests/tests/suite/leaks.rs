@@ -346,5 +346,8 @@ fn a_frame_goes_with_its_session_and_not_to_the_next_in_its_slot() -> Outcome {
 
     assert_eq!(newcomer.index(), leaver.session.index());
     assert_eq!(Vec::from_iter(game.server.frames().map(|(session, _)| session)), [stayer.session]);
+    assert_eq!(game.server.frame(stayer.session)?, Some(&game.client(stayer).frame[..]));
+    assert_eq!(game.server.frame(newcomer)?, None);
+    assert!(game.server.frame(leaver.session).is_err());
     Ok(())
 }

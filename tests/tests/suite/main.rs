@@ -28,5 +28,6 @@ mod schemas;
 mod secrets;
 mod simulation;
 mod slow_links;
+mod typed;
 mod visibility;
 mod walls;

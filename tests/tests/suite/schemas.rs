@@ -97,10 +97,26 @@ fn a_tool_takes_its_schema_from_the_frames() -> Outcome {
 
     let (kind, name) = tool.schema().components().next().unwrap();
     assert_eq!((name, tool.get(hero).unwrap().bytes(kind)), ("health", Some(&[2, 1][..])));
+    assert_eq!(tool.schema().component_info(kind)?, schema.component_info(health)?);
 
     let mut first = Server::new(Config::default(), schema)?;
     first.connect()?;
     assert_eq!(Replica::without_schema().apply(&next_frame(&mut first)).unwrap_err(), FrameError::Version(1));
+    Ok(())
+}
+
+#[test]
+fn a_sized_kind_matches_a_rust_type_of_that_size_and_takes_no_other_length() -> Outcome {
+    let (mut foreign, mut native) = (Schema::new(), Schema::new());
+    let sized = foreign.sized_component("colour", 3, Audience::Everyone)?;
+    let colour = native.component::<[u8; 3]>("colour", Audience::Everyone)?;
+    let ((mut server, hero), mut replica) = (serving(foreign)?, Replica::new(native));
+
+    server.set_bytes(hero, sized, &[1, 2, 3])?;
+    assert!(matches!(server.set_bytes(hero, sized, &[4]), Err(Error::WrongLength { expected: 3, .. })));
+    replica.apply(&next_frame(&mut server))?;
+
+    assert_eq!(replica.get(hero).unwrap().get(colour), Some([1, 2, 3]));
     Ok(())
 }
 

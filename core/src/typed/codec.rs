@@ -1,0 +1,34 @@
+//! Turns typed values into bytes and back.
+
+use std::any::type_name;
+
+use serde::{Deserialize, Serialize};
+
+use super::limited::Limits;
+use crate::{Error, Result, limits};
+
+/// `buffer` gets room for the longest value once. Only the pages that are written take memory.
+pub(super) fn encode<'a, T: Serialize>(value: &T, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+    if buffer.is_empty() {
+        *buffer = vec![0; limits::COMPONENT_BYTES];
+    }
+    match postcard::to_slice(value, buffer) {
+        Ok(bytes) => Ok(bytes),
+        Err(postcard::Error::SerializeBufferFull) => {
+            Err(Error::Limit { what: "bytes in a typed value", limit: limits::COMPONENT_BYTES })
+        }
+        Err(error) => Err(Error::Encode { type_name: type_name::<T>(), cause: error.to_string() }),
+    }
+}
+
+pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    let (mut reader, limits) = (postcard::Deserializer::from_bytes(bytes), Limits::default());
+    let value = T::deserialize(limits.around(&mut reader));
+    limits.check()?;
+    let cause = match value.and_then(|value| Ok((value, reader.finalize()?.len()))) {
+        Ok((value, 0)) => return Ok(value),
+        Ok((_, rest)) => format!("{rest} of {} bytes are left over", bytes.len()),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::Decode { type_name: type_name::<T>(), cause })
+}
