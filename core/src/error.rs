@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Entity, EntityKind, Group, Session, Tick};
+use crate::{Entity, EntityKind, Group, Session, Tick, Wall};
 
 /// The result of a call into the engine.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -17,6 +17,8 @@ pub enum Error {
     UnknownSession(Session),
     /// The group was removed, or never existed.
     UnknownGroup(Group),
+    /// The wall was removed, or never existed.
+    UnknownWall(Wall),
     /// The kind of component or event comes from another schema.
     UnknownKind,
     /// The entity has no watcher.
@@ -133,6 +135,7 @@ impl fmt::Display for Error {
             Self::StaleEntity(entity) => write!(f, "entity {entity} does not exist"),
             Self::UnknownSession(session) => write!(f, "session {session} is not connected"),
             Self::UnknownGroup(group) => write!(f, "group {group} does not exist"),
+            Self::UnknownWall(wall) => write!(f, "wall {wall} does not exist"),
             Self::UnknownKind => write!(f, "that kind of component or event is not in this schema"),
             Self::NotAWatcher(entity) => write!(f, "entity {entity} has no watcher"),
             Self::ParentCycle { entity, parent } => {

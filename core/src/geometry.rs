@@ -1,4 +1,4 @@
-//! Points, cells and poses. Inside the engine a point is its two ground axes, then its height, whichever axis is up.
+//! Points and cells. Inside the engine a point is its two ground axes, then its height, whichever axis is up.
 
 use purview_soa::kernels::{self, Rect};
 
@@ -58,42 +58,8 @@ impl Up {
     }
 }
 
-/// Where one entity's coordinates lie within its parent's.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Pose {
-    pub origin: Point,
-    sin: f32,
-    cos: f32,
-}
-
-impl Pose {
-    pub const IDENTITY: Self = Self { origin: [0.0; 3], sin: 0.0, cos: 1.0 };
-
-    #[inline]
-    pub fn new(origin: Point, rotation: f32, up: Up) -> Self {
-        // `f32::sin_cos` calls the platform's maths library, and those differ in the last bit.
-        let (sin, cos) = if rotation == 0.0 { (0.0, 1.0) } else { libm::sincosf(rotation) };
-        // Swapping two axes mirrors the ground, so a right-handed turn about y goes the other way on it.
-        Self { origin, sin: if up == Up::Y { -sin } else { sin }, cos }
-    }
-
-    /// A point of the child's, in the parent's coordinates.
-    #[inline]
-    pub fn outward(&self, [x, y, height]: Point) -> Point {
-        let Self { origin, sin, cos } = *self;
-        [origin[0] + (x * cos - y * sin), origin[1] + (x * sin + y * cos), origin[2] + height]
-    }
-
-    /// A point of the parent's, in the child's coordinates.
-    #[inline]
-    pub fn inward(&self, point: Point) -> Point {
-        let [x, y, height] = difference(point, self.origin);
-        [x * self.cos + y * self.sin, y * self.cos - x * self.sin, height]
-    }
-}
-
 #[inline]
-fn difference(a: Point, b: Point) -> Point {
+pub(crate) fn difference(a: Point, b: Point) -> Point {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
 }
 
@@ -172,27 +138,4 @@ pub(crate) fn small_floor(value: f64) -> i32 {
 #[inline]
 pub(crate) fn floor(value: f64) -> i32 {
     small_floor(value.clamp(-f64::from(kernels::MAX_CELL), f64::from(kernels::MAX_CELL)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rotation_has_the_same_sine_and_cosine_on_every_platform() {
-        // For each of the first six angles, glibc on x86-64 gives other bits.
-        for (angle, sin, cos) in [
-            (-2.265, 0xbf44_c091, 0xbf23_c835),
-            (-1.439, 0xbf7d_c7a2, 0x3e06_91ad),
-            (-0.095, 0xbdc2_4479, 0x3f7e_d87e),
-            (0.703, 0x3f25_81a2, 0x3f43_4dd0),
-            (1.383, 0x3f7b_7fc0, 0x3e3f_2cd1),
-            (2.993, 0x3e17_997a, 0xbf7d_2dd2),
-            (100.0, 0xbf01_a12e, 0x3f5c_c0ee),
-            (1e9, 0x3f0b_bc65, 0x3f56_7fc6),
-        ] {
-            let turned = Pose::new([0.0; 3], angle, Up::Z).outward([1.0, 0.0, 0.0]);
-            assert_eq!(turned.map(f32::to_bits), [cos, sin, 0], "{angle}");
-        }
-    }
 }

@@ -79,6 +79,11 @@ handle! {
     Group
 }
 
+handle! {
+    /// A wall or a floor that is a box. See [`Server::add_wall`](crate::Server::add_wall).
+    Wall
+}
+
 /// The number of a tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick(pub u64);

@@ -10,6 +10,9 @@ pub const SESSIONS: usize = 1 << 16;
 /// Groups that exist at once.
 pub const GROUPS: usize = 1 << 16;
 
+/// Walls that are boxes, on all maps and grids together.
+pub const WALLS: usize = 1 << 24;
+
 /// Viewers of one session: its own and its cameras.
 pub const VIEWERS: usize = 256;
 

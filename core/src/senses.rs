@@ -138,6 +138,7 @@ pub struct Viewer {
     mask: Mask,
     offset: [f32; 3],
     scale: f32,
+    vertical_range: Option<[f32; 2]>,
     radii: [f32; SENSES],
     strengths: [f32; SENSES],
     sight_follows_squares: bool,
@@ -149,6 +150,7 @@ impl Default for Viewer {
             mask: Mask::DEFAULT,
             offset: [0.0; 3],
             scale: 1.0,
+            vertical_range: None,
             radii: [0.0; SENSES],
             strengths: [1.0; SENSES],
             sight_follows_squares: true,
@@ -174,6 +176,29 @@ impl Viewer {
     #[must_use]
     pub fn with_scale(self, scale: f32) -> Self {
         Self { scale, ..self }
+    }
+
+    /// Limits its squares to what is at most `below` under it and `above` over it, such as the nearest floors of a tower.
+    /// Signals are sensed as before. Without this a square has no top or bottom, except on a grid with an
+    /// [orientation](crate::Server::set_orientation), where it reaches half of the largest side each way.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// # let mut server = Server::new(Config::open_world(), Schema::new())?;
+    /// # let (map, alice) = (server.spawn_map()?, server.connect()?);
+    /// let hero = server.spawn(map, [0.0, 0.0, 40.0])?;
+    /// let upstairs = server.spawn(map, [3.0, 0.0, 44.0])?;
+    /// let lobby = server.spawn(map, [3.0, 0.0, 0.0])?;
+    /// server.possess(alice, hero, Viewer::default().with_vertical_range(6.0, 6.0))?;
+    /// server.tick();
+    ///
+    /// assert_eq!(server.session(alice)?.presence(upstairs), Presence::Present);
+    /// assert_eq!(server.session(alice)?.presence(lobby), Presence::Unknown);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_vertical_range(self, below: f32, above: f32) -> Self {
+        Self { vertical_range: Some([below, above]), ..self }
     }
 
     /// Sets the farthest that one sense reaches. A radius of 0 takes the sense away.
@@ -206,6 +231,11 @@ impl Viewer {
         self.scale
     }
 
+    /// How far its squares reach below it and above it, if that is set.
+    pub fn vertical_range(&self) -> Option<[f32; 2]> {
+        self.vertical_range
+    }
+
     /// The farthest that one sense reaches under these settings.
     pub fn radius(&self, sense: Sense, config: &Config) -> f32 {
         if sense == Sense::SIGHT && self.sight_follows_squares {
@@ -231,6 +261,8 @@ impl Viewer {
         self.offset
             .into_iter()
             .try_for_each(|v| in_range("a viewer's offset", v, -COORDINATE, COORDINATE))?;
+        let mut vertical = self.vertical_range.into_iter().flatten();
+        vertical.try_for_each(|v| in_range("a viewer's vertical range", v, 0.0, COORDINATE))?;
         self.radii.into_iter().try_for_each(|v| in_range("a viewer's radius", v, 0.0, COORDINATE))?;
         self.strengths.into_iter().try_for_each(|v| in_range("a viewer's strength", v, 0.0, COORDINATE))
     }

@@ -121,6 +121,45 @@ pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
     (u32x8::from_array(*masks) & u32x8::splat(!viewer)).simd_eq(u32x8::splat(0)).to_bitmask() as u8
 }
 
+/// Which values lie from `least` to `most`.
+#[inline]
+pub fn between(values: &[f32; LANES], [least, most]: [f32; 2]) -> u8 {
+    let values = f32x8::from_array(*values);
+    (values.simd_ge(f32x8::splat(least)) & values.simd_le(f32x8::splat(most))).to_bitmask() as u8
+}
+
+/// A line segment with a thickness, as [`boxes_crossed`] takes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment {
+    /// Its start plus the padding, and less the padding.
+    pub starts: [[f32; 3]; 2],
+    /// One over the way to its end, along each axis. It is finite.
+    pub inverse: [f32; 3],
+}
+
+impl Segment {
+    /// One that goes `step` from `start`, and crosses each box that it comes within `padding` of along every axis.
+    #[inline]
+    pub fn new(start: [f32; 3], step: [f32; 3], padding: f32) -> Self {
+        let starts = [padding, -padding].map(|padding| start.map(|value| value + padding));
+        Self { starts, inverse: step.map(|step| (1.0 / step).clamp(-1e30, 1e30)) }
+    }
+}
+
+/// Which boxes a segment crosses, given their least and their greatest corners axis by axis.
+#[inline]
+pub fn boxes_crossed(corners: &[[[f32; LANES]; 3]; 2], segment: &Segment) -> u8 {
+    let (mut enters, mut exits) = (f32x8::ZERO, f32x8::ONE);
+    for axis in 0..3 {
+        let [a, b] = [0, 1].map(|side| {
+            (f32x8::from_array(corners[side][axis]) - f32x8::splat(segment.starts[side][axis]))
+                * f32x8::splat(segment.inverse[axis])
+        });
+        (enters, exits) = (enters.fast_max(a.fast_min(b)), exits.fast_min(a.fast_max(b)));
+    }
+    enters.simd_le(exits).to_bitmask() as u8
+}
+
 /// Calls `visit` with each position that `kernel` picks from a column of any length. The kernel is given the
 /// position of its first lane, and loads with [`load`].
 #[inline]
@@ -219,6 +258,20 @@ pub fn nearest_edge(
     *least = difference.fast_min(f32x8::from_array(*least)).to_array();
 }
 
+/// The points whose product with the first three numbers is at most the fourth.
+pub type HalfSpace = [f32; 4];
+
+/// The lanes that are in all of some half-spaces, which are measured from `from`.
+#[inline]
+pub fn enclosed(block: &SignalBlock, from: [f32; 3], sides: &[HalfSpace]) -> u8 {
+    let [x, y, z] = [0, 1, 2].map(|axis| f32x8::from_array(block.position[axis]) - f32x8::splat(from[axis]));
+    let excess = |side: &HalfSpace| {
+        let [a, b, c, limit] = side.map(f32x8::splat);
+        x * a + y * b + z * c - limit
+    };
+    sides.iter().map(excess).fold(f32x8::ZERO, f32x8::fast_max).simd_le(f32x8::ZERO).to_bitmask() as u8
+}
+
 /// The squares of each lane's distance and of the sensor's reach for it, and whether it has a signal.
 #[inline(always)]
 fn squared_ranges(block: &SignalBlock, from: [f32; 3], sensor: Sensor, margin: f32) -> [f32x8; 3] {
@@ -290,6 +343,15 @@ mod tests {
             nearest_edge(&block, from, sensor, margin, &mut least);
             scalar::nearest_edge(&block, from, sensor, margin, &mut twin);
             assert_eq!(least, twin);
+
+            assert_eq!(between(&x, [half, 20.0]), scalar::between(&x, [half, 20.0]));
+
+            let sides: [HalfSpace; 2] = from_fn(|_| from_fn(|_| rng.around(2)));
+            assert_eq!(enclosed(&block, from, &sides), scalar::enclosed(&block, from, &sides));
+
+            let corners = [position, position.map(|axis| axis.map(|least| least + rng.around(3).abs()))];
+            let segment = Segment::new(from, from_fn(|_| rng.around(4)), margin);
+            assert_eq!(boxes_crossed(&corners, &segment), scalar::boxes_crossed(&corners, &segment));
         }
     }
 

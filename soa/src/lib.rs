@@ -9,11 +9,13 @@
 //! | [`TaggedSet`] | a sparse bitset that keeps a tag for each member, and the order in which they came |
 //! | [`Buffer`] | a vector that gives its memory back after a peak |
 //! | [`Discs`] | finds the discs near a point, in lanes |
+//! | [`BoxTree`] | finds the boxes that a line segment crosses, in lanes |
 //! | [`kernels`] | view, mask and radar tests in lanes, with their twins in [`scalar`] |
 //!
 //! The crate is an implementation detail of `purview`, which depends on one exact version of it.
 
 mod bitset;
+mod box_tree;
 mod buffer;
 mod discs;
 mod grouped;
@@ -26,6 +28,7 @@ mod tagged;
 mod word_map;
 
 pub use bitset::{BitSet, ones, runs};
+pub use box_tree::{Aabb, BoxTree};
 pub use buffer::Buffer;
 pub use discs::Discs;
 pub use grouped::Grouped;

@@ -1,6 +1,6 @@
 //! The [`kernels`](crate::kernels) written one lane at a time: tests and benchmarks compare the kernels with these.
 
-use crate::kernels::{LANES, MAX_CELL, Rect, Sensor, SignalBlock};
+use crate::kernels::{HalfSpace, LANES, MAX_CELL, Rect, Segment, Sensor, SignalBlock};
 
 fn bits(test: impl Fn(usize) -> bool) -> u8 {
     (0..LANES).map(|lane| u8::from(test(lane)) << lane).sum()
@@ -46,6 +46,32 @@ pub fn discs_near(
 /// The twin of [`kernels::masks_passed`](crate::kernels::masks_passed).
 pub fn masks_passed(masks: &[u32; LANES], viewer: u32) -> u8 {
     bits(|lane| viewer & masks[lane] == masks[lane])
+}
+
+/// The twin of [`kernels::between`](crate::kernels::between).
+pub fn between(values: &[f32; LANES], [least, most]: [f32; 2]) -> u8 {
+    bits(|lane| (least..=most).contains(&values[lane]))
+}
+
+/// The twin of [`kernels::boxes_crossed`](crate::kernels::boxes_crossed).
+pub fn boxes_crossed(corners: &[[[f32; LANES]; 3]; 2], segment: &Segment) -> u8 {
+    bits(|lane| {
+        let (mut enters, mut exits) = (0.0f32, 1.0f32);
+        for axis in 0..3 {
+            let [a, b] = [0, 1]
+                .map(|side| (corners[side][axis][lane] - segment.starts[side][axis]) * segment.inverse[axis]);
+            (enters, exits) = (enters.max(a.min(b)), exits.min(a.max(b)));
+        }
+        enters <= exits
+    })
+}
+
+/// The twin of [`kernels::enclosed`](crate::kernels::enclosed).
+pub fn enclosed(block: &SignalBlock, from: [f32; 3], sides: &[HalfSpace]) -> u8 {
+    bits(|lane| {
+        let [x, y, z] = [0, 1, 2].map(|axis| block.position[axis][lane] - from[axis]);
+        sides.iter().all(|&[a, b, c, limit]| x * a + y * b + z * c <= limit)
+    })
 }
 
 /// The twin of [`kernels::sensed`](crate::kernels::sensed).

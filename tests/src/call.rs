@@ -5,7 +5,7 @@
 
 use purview::{
     Audience, Budget, ComponentKind, Config, Emission, Entity, EventKind, Group, Mask, Place, Sense, Server,
-    Session, Signal, Target, Viewer,
+    Session, Signal, Target, Viewer, Wall,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,10 @@ pub enum Call {
     CreateGroup,
     SetConfig(Box<Config>),
     SetPositions(Vec<Entity>, Vec<[f32; 3]>),
+    SetRotations(Vec<Entity>, Vec<f32>),
+    SetPoses(Vec<Entity>, Vec<[f32; 3]>, Vec<[f32; 4]>),
+    AddWall(Entity, [f32; 3], [f32; 3]),
+    RemoveWall(Wall),
     SetAll(Vec<Entity>, purview::Component<u32>, Vec<u32>),
     Entity(Entity, EntityCall),
     Session(Session, SessionCall),
@@ -30,6 +34,7 @@ pub enum EntityCall {
     SetParent(Option<Entity>, Position),
     SetPosition(Position),
     SetRotation(f32),
+    SetOrientation([f32; 4]),
     SetTag(u64),
     SetPriority(bool),
     SetAnchored(bool),
@@ -82,6 +87,7 @@ pub enum Made {
     Entity(Entity),
     Session(Session),
     Group(Group),
+    Wall(Wall),
 }
 
 /// A position in either form that the API takes.
@@ -123,6 +129,7 @@ pub struct ViewerSpec {
     pub mask: Mask,
     pub offset: [f32; 3],
     pub scale: f32,
+    pub vertical_range: Option<[f32; 2]>,
     /// At most one for each sense, as are `strengths`.
     pub radii: Vec<(Sense, f32)>,
     pub strengths: Vec<(Sense, f32)>,
@@ -130,13 +137,22 @@ pub struct ViewerSpec {
 
 impl Default for ViewerSpec {
     fn default() -> Self {
-        Self { mask: Mask(1), offset: [0.0; 3], scale: 1.0, radii: Vec::new(), strengths: Vec::new() }
+        Self {
+            mask: Mask(1),
+            offset: [0.0; 3],
+            scale: 1.0,
+            vertical_range: None,
+            radii: Vec::new(),
+            strengths: Vec::new(),
+        }
     }
 }
 
 impl ViewerSpec {
     fn build(&self) -> Viewer {
         let viewer = Viewer::default().with_mask(self.mask).with_offset(self.offset).with_scale(self.scale);
+        let viewer =
+            self.vertical_range.map_or(viewer, |[below, above]| viewer.with_vertical_range(below, above));
         let viewer =
             self.radii.iter().fold(viewer, |viewer, &(sense, radius)| viewer.with_sense(sense, radius));
         self.strengths.iter().fold(viewer, |viewer, &(sense, strength)| viewer.with_strength(sense, strength))
@@ -183,6 +199,12 @@ impl Call {
             Self::SpawnInNullSpace => return server.spawn_in_null_space().map(Made::Entity),
             Self::Connect => return server.connect().map(Made::Session),
             Self::CreateGroup => return server.create_group().map(Made::Group),
+            Self::AddWall(anchor, min, max) => return server.add_wall(anchor, min, max).map(Made::Wall),
+            Self::RemoveWall(wall) => server.remove_wall(wall),
+            Self::SetRotations(ref entities, ref rotations) => server.set_rotations(entities, rotations),
+            Self::SetPoses(ref entities, ref positions, ref orientations) => {
+                server.set_poses(entities, positions, orientations)
+            }
             Self::SetConfig(ref config) => server.set_config(Config::clone(config)),
             Self::SetPositions(ref entities, ref positions) => server.set_positions(entities, positions),
             Self::SetAll(ref entities, component, ref values) => server.set_many(entities, component, values),
@@ -205,6 +227,7 @@ impl EntityCall {
             Self::SetParent(parent, at) => with_array!(at, |at| server.set_parent(entity, parent, at)),
             Self::SetPosition(at) => with_array!(at, |at| server.set_position(entity, at)),
             Self::SetRotation(rotation) => server.set_rotation(entity, rotation),
+            Self::SetOrientation(orientation) => server.set_orientation(entity, orientation),
             Self::SetTag(tag) => server.set_tag(entity, tag),
             Self::SetPriority(priority) => server.set_priority(entity, priority),
             Self::SetAnchored(anchored) => server.set_anchored(entity, anchored),

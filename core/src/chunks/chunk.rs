@@ -7,10 +7,11 @@ use purview_soa::kernels::{LANES, Rect};
 use purview_soa::{Span, ones, prefetch};
 
 use super::derived::{Derived, NESTED, is};
+use super::heights::Heights;
 use super::lattice::Place;
 use super::signals::Signals;
 use crate::Mask;
-use crate::geometry::Cell;
+use crate::geometry::{Cell, Point, square};
 use crate::ids::NONE;
 use crate::senses::TIERS;
 use crate::workers::List;
@@ -79,12 +80,23 @@ pub(crate) struct Word {
     pub unimportant: u64,
 }
 
-/// The cells that an entity covers by an extent.
+/// The cells and the heights that an entity covers by an extent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Extent {
     pub slot: u32,
     pub tier: usize,
     pub cells: Rect,
+    pub heights: [f32; 2],
+}
+
+impl Extent {
+    /// That of an entity whose top-level one is at `position`, and reaches so far.
+    #[inline]
+    pub fn new(derived: &Derived, position: Point, extent: f32, chunk_size: f32) -> Self {
+        let (cells, heights) =
+            (square(position, extent, chunk_size), [position[2] - extent, position[2] + extent]);
+        Self { slot: derived.address.slot, tier: derived.tier(), cells, heights }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -108,6 +120,7 @@ pub(crate) struct Chunk {
     /// By slot, the parent's slot of each nested member.
     parents: Vec<u32>,
     pub extents: Vec<Extent>,
+    pub heights: Option<Box<Heights>>,
 }
 
 impl Chunk {
@@ -122,6 +135,7 @@ impl Chunk {
         self.parents.clear();
         self.span.clear();
         self.extents.clear();
+        self.heights.iter_mut().for_each(|heights| heights.clear());
     }
 
     /// Whether it is a chunk of a map or a grid.

@@ -138,6 +138,8 @@ pub(crate) struct Directory {
     pub spread: [i32; 2],
     /// How many cells beyond its own chunk any extent on the anchor has reached.
     pub extent: i32,
+    /// For a grid in a world that uses heights, how far above or below its origin any entity has been.
+    pub height: f32,
 }
 
 /// How far a page reaches below its anchor's origin. One is centred there, so that a small grid needs no other.
@@ -241,6 +243,12 @@ impl Lattice {
     pub(super) fn note_extent(&mut self, anchor: u32, cells: i32) -> bool {
         let directory = self.by_anchor.get_mut(&anchor).filter(|directory| directory.extent < cells);
         directory.map(|directory| directory.extent = cells).is_some()
+    }
+
+    /// The same for the height of an entity.
+    pub(super) fn note_height(&mut self, anchor: u32, height: f32) -> bool {
+        let directory = self.by_anchor.get_mut(&anchor).filter(|directory| directory.height < height);
+        directory.map(|directory| directory.height = height).is_some()
     }
 
     pub(super) fn remove(&mut self, place: Place) {

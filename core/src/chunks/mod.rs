@@ -5,6 +5,7 @@
 mod chunk;
 mod derived;
 mod grids;
+mod heights;
 mod lattice;
 mod ordinals;
 mod signals;

@@ -7,7 +7,7 @@ use super::derived::{Address, Derived, Given, is};
 use super::signals::Lane;
 use super::{ANCHORS, Changes, Chunks, Departure, NULL_SPACE};
 use crate::Config;
-use crate::geometry::{cell_of, square, travel};
+use crate::geometry::{cell_of, travel};
 use crate::ids::NONE;
 use crate::world::World;
 
@@ -40,6 +40,8 @@ pub(crate) struct Updater {
     /// The chunks that emptied in the last tick, and in this one.
     emptied: [Vec<u32>; 2],
     settings_changed: bool,
+    /// Whether the chunks had heights after the last tick.
+    has_heights: bool,
     indices: Vec<u32>,
     lanes: Vec<(f32, Lane)>,
     new_extents: Vec<Extent>,
@@ -69,6 +71,9 @@ impl Updater {
         number_spawned(chunks);
         self.rebuild_signals(chunks, world);
         self.rebuild_extents(chunks, world, config);
+        if world.uses_heights {
+            self.follow_heights(chunks, world);
+        }
         self.free_empty_chunks(chunks);
         if chunks.changes.grids {
             let mut grids = std::mem::take(&mut chunks.grids);
@@ -359,8 +364,8 @@ impl Updater {
             self.new_extents.extend(slots.map(|slot| {
                 let index = chunk.members[slot].index();
                 let top = world.top_level(index);
-                let cells = square(world.position(top), world.traits[top as usize].extent, config.chunk_size);
-                Extent { slot: slot as u32, tier: chunks.derived[index as usize].tier(), cells }
+                let extent = world.traits[top as usize].extent;
+                Extent::new(&chunks.derived[index as usize], world.position(top), extent, config.chunk_size)
             }));
             if self.new_extents == chunk.extents {
                 continue;
@@ -382,6 +387,28 @@ impl Updater {
             }
         }
         self.extents.clear();
+    }
+
+    /// A chunk in which a height has changed counts as edited.
+    fn follow_heights(&mut self, chunks: &mut Chunks, world: &World) {
+        if std::mem::replace(&mut self.has_heights, true) {
+            self.indices
+                .extend(world.dirty.moved.iter().filter(|&index| chunks.derived(index).is_top_level()));
+            let located =
+                chunks.changes.relisted.iter().filter(|&index| chunks.derived(index).is(is::LOCATED));
+            self.indices.extend(located.map(|index| world.top_level(index)));
+            self.indices.sort_unstable();
+            self.indices.dedup();
+        } else {
+            self.indices.extend(world.slots.iter().filter(|&index| chunks.derived(index).is_top_level()));
+        }
+        for top in self.indices.drain(..) {
+            if chunks.follow_height(world, top) {
+                let place = chunks.derived(top).address.place;
+                chunks.lattice.page_mut(place).edited |= place.bit();
+                self.pages.insert(place.page());
+            }
+        }
     }
 
     /// Frees the chunks that have been empty since the last tick. Their numbers are used again in the next at the earliest.

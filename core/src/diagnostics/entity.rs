@@ -6,7 +6,8 @@ use bytemuck::Pod;
 
 use crate::chunks::is;
 use crate::ids::NONE;
-use crate::wire::Format;
+use crate::pose::Rotation;
+use crate::wire::{Format, Orientation, SentPose};
 use crate::world::{Traits, pin};
 use crate::{
     Audience, Component, ComponentKind, Entity, EntityKind, Group, Mask, Server, Session, Signal, Target,
@@ -67,13 +68,32 @@ impl<'a> EntityRef<'a> {
 
     /// Its rotation as a replica would hold it, after rounding.
     pub fn sent_rotation(&self) -> f32 {
-        let format = Format::of(&self.server.config);
-        format.rotation(format.encoder()([0.0; 3], self.rotation()))
+        self.rounded_rotation().yaw(self.server.config.up)
     }
 
-    /// Its rotation about the up axis, in radians.
+    /// Its orientation as a replica would hold it, after rounding.
+    pub fn sent_orientation(&self) -> [f32; 4] {
+        self.rounded_rotation().quaternion(self.server.config.up)
+    }
+
+    fn rounded_rotation(&self) -> Rotation {
+        let (format, world) = (Format::of(&self.server.config), &self.server.world);
+        let transform = format.encoder()([0.0; 3], world.placements[self.index as usize].rotation);
+        let orientation = match world.rotation(self.index) {
+            Rotation::Yaw(_) => Orientation::default(),
+            Rotation::Full(quaternion) => format.round_orientation(quaternion),
+        };
+        format.rotation(SentPose { transform, orientation })
+    }
+
+    /// Its rotation about the up axis, in radians. Of an orientation, that is what is left without the tilt.
     pub fn rotation(&self) -> f32 {
-        self.server.world.placements[self.index as usize].rotation
+        self.server.world.rotation(self.index).yaw(self.server.config.up)
+    }
+
+    /// Its orientation or its rotation within its parent, as a unit quaternion `[x, y, z, w]`.
+    pub fn orientation(&self) -> [f32; 4] {
+        self.server.world.rotation(self.index).quaternion(self.server.config.up)
     }
 
     /// Its map and its true position there, or `None` in null space.

@@ -4,8 +4,8 @@
 use super::reason::Reason;
 use super::session::SessionRef;
 use crate::chunks::{Derived, is, word_and_bit};
-use crate::geometry::{Point, distance_squared, square};
-use crate::interest::{ActiveViewer, Filter, View, Window, wall_between};
+use crate::geometry::{Point, contains, distance_squared, square};
+use crate::interest::{ActiveViewer, Filter, Obstacle, View, Window};
 use crate::world::pin;
 use crate::{Entity, Sense, Target};
 
@@ -112,7 +112,7 @@ impl Inquiry<'_> {
             .views()
             .find(|view| view.test(chunk, &self.held, &mut seen).is_some() && has(&seen, self.derived))
         {
-            return Some(self.own_test(view.viewer, self.index, true));
+            return Some(self.own_test(&view, self.index, true));
         }
         let sees = |&group: &_| {
             server.shared.groups.get(group).in_chunk(chunk).is_some_and(|seen| has(seen, self.derived))
@@ -162,7 +162,7 @@ impl Inquiry<'_> {
             Some((failing, derived)) if pins.conceals(derived) => {
                 Reason::Concealed { entity: self.entity(failing) }
             }
-            failing => self.own_test(view.viewer, failing.map_or(self.index, |(failing, _)| failing), false),
+            failing => self.own_test(view, failing.map_or(self.index, |(failing, _)| failing), false),
         }
     }
 
@@ -183,8 +183,8 @@ impl Inquiry<'_> {
     }
 
     /// The numbers of the test that decides for the entity or one of its ancestors, which `passed` or did not.
-    fn own_test(&self, active: &ActiveViewer, index: u32, passed: bool) -> Reason {
-        let (scene, window) = (self.session.server.scene(), self.window(active));
+    fn own_test(&self, view: &View<'_>, index: u32, passed: bool) -> Reason {
+        let (scene, active, window) = (view.scene, view.viewer, self.window(view.viewer));
         let with_signal = scene.chunks.lineage(index).find(|(_, above)| above.is(is::SIGNAL));
         let (index, derived) = with_signal.unwrap_or((index, scene.chunks.derived(index)));
         let (viewer, entity) = (self.entity(active.entity), self.entity(index));
@@ -193,16 +193,18 @@ impl Inquiry<'_> {
             let (tier, chunk) = (derived.tier(), derived.cell);
             let half = active.ranges.halves.unwrap_or_default()[tier];
             let square = square(window.centre, half + margin, scene.config.chunk_size);
-            return if passed {
-                Reason::InSquare { viewer, tier, chunk, square }
-            } else {
-                Reason::OutOfSquare { viewer, tier, chunk, square }
+            return match window.heights.map(|ranges| ranges[usize::from(margin > 0.0)]) {
+                _ if passed => Reason::InSquare { viewer, tier, chunk, square },
+                Some(range) if contains(&square, chunk) => {
+                    Reason::OutOfVerticalRange { viewer, height: self.position()[2], range }
+                }
+                _ => Reason::OutOfSquare { viewer, tier, chunk, square },
             };
         }
 
         let (signal, squared) =
             (scene.world.signals[index as usize], distance_squared(self.position(), window.centre));
-        let wall = wall_between(scene, &active.windows, &window, self.position());
+        let wall = view.sightlines(&window, self.derived.anchor).obstacle(self.position());
         let reaches =
             active.ranges.sensors.iter().filter(|sensor| signal.0[sensor.sense] > 0.0).map(|sensor| {
                 let reach = sensor.radius.min(sensor.strength * signal.0[sensor.sense]) + margin;
@@ -218,8 +220,11 @@ impl Inquiry<'_> {
         match wall {
             _ if passed => Reason::Sensed { viewer, entity, sense, distance, reach },
             _ if !within => Reason::TooFaint { viewer, entity, sense, distance, reach },
-            Some((anchor, tile)) if !clear => {
+            Some(Obstacle::Tile { anchor, tile }) if !clear => {
                 Reason::Wall { viewer, entity, anchor: self.entity(anchor), tile }
+            }
+            Some(Obstacle::Box { anchor, wall }) if !clear => {
+                Reason::Occluded { viewer, entity, anchor: self.entity(anchor), wall }
             }
             _ => Reason::Filtered { viewer, entity },
         }

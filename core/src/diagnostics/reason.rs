@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Audience, Entity, Group, Mask, Presence, Sense, Target};
+use crate::{Audience, Entity, Group, Mask, Presence, Sense, Target, Wall};
 
 /// What [`Server::explain`](crate::Server::explain) found. It prints as a sentence.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +130,16 @@ pub enum Reason {
         /// The chunks in view for that tier, as `[min x, min y, max x, max y]`.
         square: [i32; 4],
     },
+    /// Hidden: its chunk is in the nearest viewer's square, but it is too far above or below.
+    #[non_exhaustive]
+    OutOfVerticalRange {
+        /// The viewer's entity.
+        viewer: Entity,
+        /// Its height on its map or grid.
+        height: f32,
+        /// The least and the greatest height that are in view there.
+        range: [f32; 2],
+    },
     /// Hidden: its signal does not reach the nearest viewer.
     #[non_exhaustive]
     TooFaint {
@@ -144,7 +154,7 @@ pub enum Reason {
         /// How far that sense picks it up, with the margin if it has earned one.
         reach: f32,
     },
-    /// Hidden: a wall is in the way.
+    /// Hidden: opaque tiles are in the way.
     #[non_exhaustive]
     Wall {
         /// The viewer's entity.
@@ -155,6 +165,18 @@ pub enum Reason {
         anchor: Entity,
         /// One of the tiles in the way.
         tile: [i32; 2],
+    },
+    /// Hidden: walls or floors that are boxes are in the way.
+    #[non_exhaustive]
+    Occluded {
+        /// The viewer's entity.
+        viewer: Entity,
+        /// The entity, or the ancestor of it, that the test is about.
+        entity: Entity,
+        /// The wall's map or grid.
+        anchor: Entity,
+        /// One of the walls in the way.
+        wall: Wall,
     },
     /// Hidden: the filter hook vetoed it.
     #[non_exhaustive]
@@ -265,6 +287,12 @@ impl fmt::Display for Reason {
                     f,
                     "the wall at tile ({x}, {y}) of {anchor} is between viewer {viewer} and entity {entity}"
                 )
+            }
+            Self::Occluded { viewer, entity, anchor, wall } => {
+                write!(f, "wall {wall} of {anchor} is between viewer {viewer} and entity {entity}")
+            }
+            Self::OutOfVerticalRange { viewer, height, range: [least, most] } => {
+                write!(f, "its height is {height:.1}, and viewer {viewer} sees from {least:.1} to {most:.1}")
             }
             Self::Filtered { viewer, entity } => {
                 write!(f, "the filter hook keeps viewer {viewer} from sensing entity {entity}")

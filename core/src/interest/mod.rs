@@ -7,6 +7,7 @@
 //! *stale*: one that was edited, that a viewer's square has moved over, or whose signals may be sensed otherwise. Marking too
 //! many costs time. Marking too few keeps an old answer, which the reference model's tests look for.
 
+mod beam;
 mod groups;
 mod hooks;
 mod identity;
@@ -18,6 +19,8 @@ mod session;
 mod shared;
 mod subscriptions;
 mod table;
+mod tiles;
+mod umbra;
 mod view;
 mod viewer;
 mod walls;
@@ -34,5 +37,5 @@ pub(crate) use subscriptions::{Departed, PageSet, Row, SubscribedPage, Subscript
 pub(crate) use table::SharedViewers;
 pub(crate) use view::{Filter, View};
 pub(crate) use viewer::ActiveViewer;
-pub(crate) use walls::wall_between;
+pub(crate) use walls::Obstacle;
 pub(crate) use window::Window;

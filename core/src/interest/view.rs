@@ -7,10 +7,11 @@ use purview_soa::kernels::{LANES, SignalBlock, masks_passed, nearest_edge, sense
 use purview_soa::ones;
 
 use super::scene::Scene;
+use super::umbra::Umbras;
 use super::viewer::ActiveViewer;
-use super::walls::wall_between;
+use super::walls::Sightlines;
 use super::window::Window;
-use crate::chunks::{Chunk, Signals, Word, is, word_and_bit};
+use crate::chunks::{Chunk, Extent, Signals, Word, is, word_and_bit};
 use crate::geometry::{contains, distance_squared, overlap};
 use crate::ids::NONE;
 use crate::log::DespawnedSource;
@@ -103,14 +104,27 @@ impl View<'_> {
             return None;
         }
         let up_to = |word: &Word, tiers: usize| word.tiers.get(tiers.wrapping_sub(1)).copied().unwrap_or(0);
-        for ((word, held), out) in chunk.words.iter().zip(held).zip(&mut *out) {
-            *out = word.carried | up_to(word, enter) | up_to(word, stay) & held;
+        let words = chunk.words.iter().zip(held).zip(&mut *out);
+        match window.heights {
+            None => words.for_each(|((word, held), out)| {
+                *out = word.carried | up_to(word, enter) | up_to(word, stay) & held
+            }),
+            Some([near, far]) => words.enumerate().for_each(|(at, ((word, held), out))| {
+                let within = |bits: u64, range| match &chunk.heights {
+                    Some(heights) if bits != 0 => bits & heights.within(at, range),
+                    _ => 0,
+                };
+                let entering = within(up_to(word, enter), near);
+                *out = word.carried | entering | within(up_to(word, stay) & held & !entering, far);
+            }),
         }
         if chunk.may_have(is::EXTENDED) {
-            for extent in &chunk.extents {
-                let (at, bit) = word_and_bit(extent.slot);
+            for &Extent { slot, tier, ref cells, heights: [low, high] } in &chunk.extents {
+                let (at, bit) = word_and_bit(slot);
                 let squares = if held[at] & bit == 0 { &window.squares.enter } else { &window.squares.stay };
-                out[at] |= if overlap(&squares[extent.tier], &extent.cells) { bit } else { 0 };
+                let range = window.heights.map(|ranges| ranges[usize::from(held[at] & bit != 0)]);
+                let is_level = range.is_none_or(|[least, most]| least <= high && low <= most);
+                out[at] |= if is_level && overlap(&squares[tier], cells) { bit } else { 0 };
             }
         }
         Some(if may_sense { self.sense(window, chunk, held, out) } else { f32::INFINITY })
@@ -122,7 +136,7 @@ impl View<'_> {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
             (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
-        let blocked = if world.walls.is_empty() { 0 } else { ranges.blocked };
+        let (blocked, mut umbras) = (if world.has_walls() { ranges.blocked } else { 0 }, Umbras::default());
         let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
         let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);
         for (block, &strongest) in blocks.iter().zip(&strongest[..]) {
@@ -138,8 +152,10 @@ impl View<'_> {
                 if lanes != 0 && (is_blocked || self.filter.is_some()) {
                     // The least move may put a wall in the way, or take one out of it.
                     clearance = 0.0;
-                    lanes =
-                        self.unobstructed(window, chunk, block, Sense::at(sensor.sense), is_blocked, lanes);
+                    if is_blocked {
+                        lanes = self.sightlines(window, chunk.site.anchor).clear(block, lanes, &mut umbras);
+                    }
+                    lanes = self.unfiltered(chunk, block, Sense::at(sensor.sense), lanes);
                 }
                 far |= lanes;
                 if config.margin > 0.0 {
@@ -160,27 +176,23 @@ impl View<'_> {
         least(clearance, if to_edge > 0.0 { to_edge } else { 0.0 })
     }
 
-    /// The lanes that neither a wall nor the filter hook hides from a sense.
+    /// Its lines of sight to what is on an anchor, and is given in the coordinates of a window.
+    #[inline]
+    pub fn sightlines<'a>(&'a self, on: &'a Window, anchor: u32) -> Sightlines<'a> {
+        Sightlines { scene: self.scene, viewer: self.viewer, on, anchor }
+    }
+
+    /// The lanes that the filter hook does not hide from a sense.
     #[inline(never)]
-    fn unobstructed(
-        &self,
-        window: &Window,
-        chunk: &Chunk,
-        block: &SignalBlock,
-        sense: Sense,
-        is_blocked: bool,
-        lanes: u8,
-    ) -> u8 {
-        let (world, viewer) = (self.scene.world, self.viewer);
-        keep(lanes, |lane| {
-            let position = block.position.each_ref().map(|axis| axis[lane]);
-            let sensing = || {
-                let entity = world.entity(chunk.members[block.ids[lane] as usize].index());
-                Sensing { observer: viewer.observer, viewer: world.entity(viewer.entity), entity, sense }
-            };
-            (!is_blocked || wall_between(self.scene, &viewer.windows, window, position).is_none())
-                && self.filter.is_none_or(|filter| filter(sensing()))
-        })
+    fn unfiltered(&self, chunk: &Chunk, block: &SignalBlock, sense: Sense, lanes: u8) -> u8 {
+        let (Some(filter), world, viewer) = (self.filter, self.scene.world, self.viewer) else {
+            return lanes;
+        };
+        let allows = |&lane: &usize| {
+            let entity = world.entity(chunk.members[block.ids[lane] as usize].index());
+            filter(Sensing { observer: viewer.observer, viewer: world.entity(viewer.entity), entity, sense })
+        };
+        ones(lanes).filter(allows).fold(0, |kept, lane| kept | 1 << lane)
     }
 
     fn apply_mask(&self, chunk: &Chunk, out: &mut [u64]) {
@@ -209,15 +221,16 @@ impl View<'_> {
             signal > 0.0
                 && within(sensor.radius.min(sensor.strength * signal))
                 && (viewer.ranges.blocked >> sensor.sense & 1 == 0
-                    || wall_between(scene, &viewer.windows, window, emitter.position).is_none())
+                    || self.sightlines(window, emitter.anchor).obstacle(emitter.position).is_none())
         })
     }
 
     /// Where it stands on the ground, and how far from there it could hear or see anything.
     #[inline]
     pub fn surroundings(&self) -> Option<([f32; 2], f32)> {
-        let reach =
-            self.viewer.ranges.reach.max(self.viewer.settings.radius(Sense::SIGHT, self.scene.config));
+        let ranges = &self.viewer.ranges;
+        let reach = if self.scene.world.uses_heights { ranges.oriented_reach } else { ranges.reach };
+        let reach = reach.max(self.viewer.settings.radius(Sense::SIGHT, self.scene.config));
         self.viewer.place.map(|(_, point)| crate::geometry::surroundings(point, reach))
     }
 }
@@ -235,9 +248,4 @@ fn hide_descendants(chunk: &Chunk, set: &mut [u64]) {
         let is_hidden = !set[parent as usize / 64] >> (parent % 64) & 1;
         set[slot as usize / 64] &= !(is_hidden << (slot % 64));
     }
-}
-
-#[inline]
-fn keep(lanes: u8, test: impl Fn(usize) -> bool) -> u8 {
-    ones(lanes).filter(|&lane| test(lane)).fold(0, |kept, lane| kept | 1 << lane)
 }

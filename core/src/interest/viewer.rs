@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, SubscribedPage};
 use super::window::{Ranges, Window};
-use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, Pose, travel};
+use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, travel};
+use crate::ids::NONE;
+use crate::pose::Pose;
 use crate::workers::List;
 use crate::{Config, Mask, Observer, Viewer};
 
@@ -19,6 +21,8 @@ pub(crate) struct ActiveViewer {
     pub mask: Mask,
     /// Its map and its position there, as of the last tick.
     pub place: Option<(u32, Point)>,
+    /// The map or the grid that it is on, in a world that uses heights.
+    pub anchor: u32,
     pub ranges: Ranges,
     /// One for its map and one for each grid near it, by anchor.
     pub windows: SmallVec<[Window; 1]>,
@@ -36,6 +40,7 @@ impl ActiveViewer {
             observer,
             mask: settings.mask(),
             place: None,
+            anchor: NONE,
             ranges: Ranges::new(&settings, observer != Observer::Watcher, config),
             windows: SmallVec::new(),
             settings,
@@ -80,7 +85,9 @@ impl ActiveViewer {
             .map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));
         let (is_new, was_filtered) =
             (std::mem::take(&mut self.is_new), std::mem::replace(&mut self.was_filtered, is_filtered));
-        let walls_changed = world.dirty.walls || (chunks.changes.grids && !world.walls.is_empty());
+        let anchor = if world.uses_heights { chunks.derived(self.entity).anchor } else { NONE };
+        let has_boarded = std::mem::replace(&mut self.anchor, anchor) != anchor;
+        let walls_changed = world.dirty.walls || ((chunks.changes.grids || has_boarded) && world.has_walls());
         let has_moved = std::mem::replace(&mut self.place, place) != place || is_new;
         let obstacles_changed = (walls_changed && self.ranges.blocked != 0) || is_filtered || was_filtered;
         if obstacles_changed {
@@ -97,7 +104,7 @@ impl ActiveViewer {
         let mut windows = List::with_capacity_in(2, arena);
         if let Some((map, point)) = place {
             windows.push(Window::new(map, Pose::IDENTITY, point, &self.ranges, config));
-            chunks.grids.near(map, point, self.ranges.reach, |grid, pose| {
+            chunks.grids.near(map, point, [self.ranges.reach, self.ranges.oriented_reach], |grid, pose| {
                 windows.push(Window::new(grid, pose, pose.inward(point), &self.ranges, config));
             });
         }
@@ -158,7 +165,9 @@ fn mark_difference(
     pages: &mut [SubscribedPage],
 ) -> bool {
     let squares_differ = all || old.squares != new.squares;
-    if !squares_differ && old.sensed == new.sensed {
+    let (cells_differ, heights_differ) =
+        (squares_differ || old.sensed != new.sensed, old.heights != new.heights);
+    if !cells_differ && !heights_differ {
         return false;
     }
     for SubscribedPage { set, stale, .. } in pages.iter_mut().filter(|page| page.set.key.anchor == new.anchor)
@@ -167,11 +176,16 @@ fn mark_difference(
         let kept = |old, new| if all { 0 } else { within(old) & within(new) };
         *stale |=
             page.with_signals & (within(old.sensed) | within(new.sensed)) & !kept(old.sensed, new.sensed);
-        if squares_differ {
+        if squares_differ || heights_differ {
             let either =
                 within(old.squares.outermost()) | within(new.squares.outermost()) | page.with_extents;
-            *stale |= either & !kept(old.squares.innermost(), new.squares.innermost());
+            *stale |= either
+                & if heights_differ {
+                    u64::MAX
+                } else {
+                    !kept(old.squares.innermost(), new.squares.innermost())
+                };
         }
     }
-    true
+    cells_differ
 }

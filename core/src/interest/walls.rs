@@ -1,197 +1,130 @@
-//! Line of sight, exactly and without sampling.
-//!
-//! The lines from a target to the viewer's peek disc form a cone. Each face of an opaque tile, clipped to the part of the cone
-//! before the disc, shades an interval of its directions. The target is hidden when no direction is left.
+//! Which walls hide a point from a viewer. Tiles are tested in two dimensions and boxes in three, each sort by itself.
 
-use smallvec::{SmallVec, smallvec};
+use purview_soa::kernels::{Segment, SignalBlock};
+use smallvec::SmallVec;
 
+use super::beam::{Beam, Face, WIDENING};
 use super::scene::Scene;
+use super::tiles::{TileSet, tile_between};
+use super::umbra::Umbras;
+use super::viewer::ActiveViewer;
 use super::window::Window;
-use crate::geometry::{Cell, Point, floor, small_floor};
-use crate::world::{Slice, Tiles};
+use crate::geometry::{Cell, Point, difference};
+use crate::pose::Pose;
+use crate::{EntityKind, Wall};
 
-/// A smaller peek counts as this, so that the cone has a width.
-const LEAST_PEEK: f64 = 1e-4;
+/// A smaller peek counts as this, so that the lines to it form a cone.
+const LEAST_PEEK: f32 = 1e-4;
 
-/// Shadows that come this close, as a share of the cone's width, touch.
-const SEAM: f64 = 1e-7;
-
-/// The open intervals of directions that are not yet shaded, from -1 at one side of the cone to 1 at the other.
-type Gaps = SmallVec<[[f64; 2]; 4]>;
-
-/// A wall that hides a point from the viewer with these `windows`, if walls do: the wall's anchor and tile. The point is in
-/// the coordinates of the window `on`.
-pub(crate) fn wall_between(
-    scene: Scene<'_>,
-    windows: &[Window],
-    on: &Window,
-    point: Point,
-) -> Option<(u32, Cell)> {
-    let (size, mut gaps): (_, Gaps) = (f64::from(scene.config.tile_size), smallvec![[-1.0, 1.0]]);
-    let in_tiles = |[x, y, _]: Point| [f64::from(x) / size, f64::from(y) / size];
-    windows.iter().find_map(|window| {
-        let tiles = scene.world.walls.get(&window.anchor)?;
-        let target =
-            if window.anchor == on.anchor { point } else { window.pose.inward(on.pose.outward(point)) };
-        let peek = f64::from(scene.config.peek).max(LEAST_PEEK) / size;
-        let tile = Cone::new(in_tiles(target), in_tiles(window.centre), peek)?.shade(tiles, &mut gaps)?;
-        Some((window.anchor, tile))
-    })
+/// One of the walls that hide a point.
+#[derive(Clone, Copy)]
+pub(crate) enum Obstacle {
+    Tile { anchor: u32, tile: Cell },
+    Box { anchor: u32, wall: Wall },
 }
 
-/// Lengths are in tiles.
-struct Cone {
-    apex: [f64; 2],
-    viewer: [f64; 2],
-    /// The tiles in which the target and the viewer stand.
-    own: [Cell; 2],
-    /// The unit vector from the apex to the viewer.
-    axis: [f64; 2],
-    length: f64,
-    radius: f64,
-    /// How far the cone's side is from its axis, for each unit along it.
-    spread: f64,
+/// A viewer's lines of sight to the points of one window.
+#[derive(Clone, Copy)]
+pub(crate) struct Sightlines<'a> {
+    pub scene: Scene<'a>,
+    pub viewer: &'a ActiveViewer,
+    pub on: &'a Window,
+    /// The map or the grid that the points are on, whatever their coordinates.
+    pub anchor: u32,
 }
 
-impl Cone {
-    /// `None` if the target is within the disc.
-    fn new(target: [f64; 2], viewer: [f64; 2], radius: f64) -> Option<Self> {
-        let own = [target, viewer].map(|point| point.map(floor));
-        // A target on the edge of its tile is moved just inside, so that the next tile has a face turned to it.
-        let apex = [0, 1].map(|axis| target[axis].max(f64::from(own[0][axis]) + 1e-6));
-        let [x, y] = [viewer[0] - apex[0], viewer[1] - apex[1]];
-        let (length, tangent) = ((x * x + y * y).sqrt(), (x * x + y * y - radius * radius).sqrt());
-        let axis = [x / length, y / length];
-        (tangent > 0.0).then_some(Self { apex, viewer, own, axis, length, radius, spread: radius / tangent })
+impl Sightlines<'_> {
+    pub fn obstacle(&self, point: Point) -> Option<Obstacle> {
+        self.tile(point)
+            .or_else(|| self.face(point).map(|Face { anchor, wall, .. }| Obstacle::Box { anchor, wall }))
     }
 
-    /// Takes the tiles' shadows out of `gaps`, and gives the tile that leaves none.
-    fn shade(&self, tiles: &Tiles, gaps: &mut Gaps) -> Option<Cell> {
-        let major = usize::from(self.axis[1].abs() > self.axis[0].abs());
-        let minor = 1 - major;
-        let ([left, right], [low, high]) = (self.extent(major, tiles), self.extent(minor, tiles));
-        let columns = i64::from(right) - i64::from(left) + 1;
-        // A long or a wide cone among few walls costs the walls, not its area.
-        if columns as f64 * (1.0 + self.radius / 16.0) > tiles.count as f64 * 8.0 + 64.0 {
-            return tiles.iter().find(|&tile| self.closes(tile, gaps));
-        }
-        // Each column is searched between the cone's sides. It starts from the apex, where the first wall is likely to fill it.
-        let (forward, along, across) = (self.axis[major] > 0.0, self.axis[major].abs(), self.axis[minor]);
-        let (start, step) = if forward { (left, 1) } else { (right, -1) };
-        let near = if forward {
-            f64::from(left) - self.apex[major]
-        } else {
-            self.apex[major] - f64::from(right) - 1.0
-        };
-        let side = |sign: f64| {
-            let slope = (across + sign * self.spread * along) / (along - sign * self.spread * across);
-            // The sides of a very wide cone do not both run along the major axis.
-            if self.spread > 0.9 {
-                return (sign * f64::MAX, 0.0);
-            }
-            (self.apex[minor] + slope * near + sign * ((sign * slope).max(0.0) + 1e-6), slope)
-        };
-        let (sides, bounds) = ([side(-1.0), side(1.0)], [low, high].map(f64::from));
-        // Every line crosses the columns that start this far from the apex, before it reaches the disc.
-        let between = 1e-6..self.length * along - self.radius - 1.0 - 1e-6;
-        let steps = (0..columns).map(|taken| {
-            let [lower, upper] = sides.map(|(first, slope)| first + slope * taken as f64);
-            let rows = [
-                if lower > bounds[0] { lower } else { bounds[0] },
-                if upper < bounds[1] { upper } else { bounds[1] },
-            ];
-            let whole = (lower >= bounds[0]) & (upper < bounds[1] + 1.0);
-            let seals = whole & between.contains(&(near + taken as f64));
-            Slice {
-                along: start + step * taken as i32,
-                across: [small_floor(rows[0]), small_floor(rows[1])],
-                seals,
-            }
-        });
-        tiles.walk(major, steps, |tile| self.closes(tile, gaps))
-    }
-
-    /// The first and last tile along an axis that may be opaque and between the apex and the disc.
-    fn extent(&self, axis: usize, tiles: &Tiles) -> [i32; 2] {
-        let (apex, viewer) = (self.apex[axis], self.viewer[axis]);
-        let first = floor(apex.min(viewer - self.radius) - 1e-6).max(tiles.bounds[axis]);
-        [first, floor(apex.max(viewer + self.radius)).min(tiles.bounds[axis + 2])]
-    }
-
-    /// Takes one tile's shadow out of `gaps`, and tells whether that leaves none.
-    fn closes(&self, tile: Cell, gaps: &mut Gaps) -> bool {
-        if self.own.contains(&tile) {
-            return false;
-        }
-        let [left, low] = [0, 1].map(|axis| f64::from(tile[axis]) - self.apex[axis]);
-        let (right, high) = (left + 1.0, low + 1.0);
-        if left > 0.0 || right < 0.0 {
-            let x = if left > 0.0 { left } else { right };
-            self.shade_face([x, low], [x, high], gaps);
-        }
-        if low > 0.0 || high < 0.0 {
-            let y = if low > 0.0 { low } else { high };
-            self.shade_face([left, y], [right, y], gaps);
-        }
-        gaps.is_empty()
-    }
-
-    /// The ends of the face are measured from the apex.
-    fn shade_face(&self, from: [f64; 2], to: [f64; 2], gaps: &mut Gaps) {
-        let turn =
-            |[x, y]: [f64; 2]| [x * self.axis[0] + y * self.axis[1], y * self.axis[0] - x * self.axis[1]];
-        let (from, to) = (turn(from), turn(to));
-        // The triangle between the apex and the two points where the cone touches the disc.
-        let chord = self.length - self.radius * self.radius / self.length;
-        let inside = |[along, across]: [f64; 2]| {
-            [self.spread * along - across, self.spread * along + across, chord - along]
-        };
-        let (mut start, mut end) = (0.0f64, 1.0f64);
-        for (a, b) in inside(from).into_iter().zip(inside(to)) {
-            match (a < 0.0, b < 0.0) {
-                (true, true) => return,
-                (true, false) => start = start.max(a / (a - b)),
-                (false, true) => end = end.min(a / (a - b)),
-                (false, false) => {}
-            }
-        }
-        let step = [to[0] - from[0], to[1] - from[1]];
-        let direction = |t: f64| (from[1] + t * step[1]) / ((from[0] + t * step[0]) * self.spread);
-        let mut shade = |start: f64, end: f64| {
-            if start <= end {
-                let (a, b) = (direction(start), direction(end));
-                subtract(gaps, a.min(b) - SEAM, a.max(b) + SEAM);
-            }
-        };
-        // What is inside the disc is behind the point where a line has reached it. A face is one tile long.
-        let off = [self.length - from[0], -from[1]];
-        let (nearest, apart) = (off[0] * step[0] + off[1] * step[1], off[0] * step[1] - off[1] * step[0]);
-        match self.radius * self.radius - apart * apart {
-            squared if squared > 0.0 => {
-                shade(start, end.min(nearest - squared.sqrt()));
-                shade(start.max(nearest + squared.sqrt()), end);
-            }
-            _ => shade(start, end),
-        }
-    }
-}
-
-fn subtract(gaps: &mut Gaps, low: f64, high: f64) {
-    let mut at = 0;
-    while let Some(&[start, end]) = gaps.get(at) {
-        match (start < low, high < end) {
-            _ if end <= low || high <= start => {}
-            (true, true) => {
-                gaps[at][1] = low;
-                gaps.push([high, end]);
-            }
-            (true, false) => gaps[at][1] = low,
-            (false, true) => gaps[at][0] = high,
-            (false, false) => {
-                gaps.swap_remove(at);
+    /// Those of a block's lanes that no wall hides. A face that hides one of them is tried on all that follow, in lanes.
+    pub(super) fn clear(&self, block: &SignalBlock, lanes: u8, umbras: &mut Umbras) -> u8 {
+        let (mut rest, mut clear) = (umbras.outside(block, self.on.centre, lanes), 0);
+        while rest != 0 {
+            let (lane, bit) = (rest.trailing_zeros() as usize, rest & rest.wrapping_neg());
+            let point = block.position.each_ref().map(|axis| axis[lane]);
+            rest &= !bit;
+            if self.tile(point).is_some() {
                 continue;
             }
+            match self.face(point) {
+                None => clear |= bit,
+                Some(face) => {
+                    let margin = self.rounding(&face.pose);
+                    rest &= !umbras.add(&face, self.on, [self.peek(), margin], block);
+                }
+            }
         }
-        at += 1;
+        clear
+    }
+
+    fn peek(&self) -> f32 {
+        self.scene.config.peek.max(LEAST_PEEK)
+    }
+
+    /// More than rounding can move a point within the viewer's reach, on its way to or from an anchor with this pose.
+    fn rounding(&self, pose: &Pose) -> f32 {
+        let points = [self.on.centre, self.on.pose.origin, pose.origin];
+        4e-6 * points.as_flattened().iter().fold(self.viewer.ranges.reach, |sum, part| sum + part.abs())
+    }
+
+    /// A point in the coordinates of another anchor.
+    #[inline]
+    fn on_anchor(&self, anchor: u32, pose: &Pose, point: Point) -> Point {
+        if anchor == self.on.anchor { point } else { pose.inward(self.on.pose.outward(point)) }
+    }
+
+    /// The tiles of the level anchors count together. Those of an oriented grid may lean, and so have no end in any direction.
+    /// They count by themselves, and only if the viewer or the point is on that grid.
+    #[inline]
+    fn tile(&self, point: Point) -> Option<Obstacle> {
+        let Scene { world, config, .. } = self.scene;
+        let (map, standpoint) = self.viewer.place.filter(|_| !world.walls.is_empty())?;
+        let set = |anchor: u32, pose: &Pose, centre: Point| {
+            Some(TileSet {
+                anchor,
+                tiles: world.walls.get(&anchor)?,
+                ends: [self.on_anchor(anchor, pose, point), centre],
+            })
+        };
+        let level = self.viewer.windows.iter().filter(|window| !window.pose.is_oriented());
+        let level = level.filter_map(|window| set(window.anchor, &window.pose, window.centre));
+        let aboard = |grid: u32| {
+            let is_here =
+                world.kinds.get(grid as usize) == Some(&EntityKind::Grid) && world.tree.parent(grid) == map;
+            let pose = is_here.then(|| world.pose(grid)).filter(Pose::is_oriented)?;
+            tile_between(
+                set(grid, &pose, pose.inward(standpoint)).into_iter(),
+                config.tile_size,
+                self.peek().into(),
+            )
+        };
+        let (anchor, tile) = tile_between(level, config.tile_size, self.peek().into()).or_else(|| {
+            world.uses_heights.then(|| [self.anchor, self.viewer.anchor].into_iter().find_map(aboard))?
+        })?;
+        Some(Obstacle::Tile { anchor, tile })
+    }
+
+    #[inline]
+    fn face(&self, point: Point) -> Option<Face> {
+        let Scene { world, chunks, .. } = self.scene;
+        let (map, standpoint) = self.viewer.place.filter(|_| !world.boxes.is_empty())?;
+        let mut beam = Beam::new(&world.boxes, difference(self.on.centre, point), self.peek())?;
+        let mut anchors = SmallVec::<[_; 4]>::new();
+        let mut add = |anchor: u32, pose: &Pose| {
+            let Some(boxes) = world.boxes.on(anchor) else { return };
+            let turn = |direction| match anchor == self.on.anchor {
+                true => direction,
+                false => pose.turn_inward(self.on.pose.turn_outward(direction)),
+            };
+            anchors.push(beam.on_anchor((anchor, pose, boxes), self.on_anchor(anchor, pose, point), turn));
+        };
+        let from = self.on.pose.outward(point);
+        let padding = WIDENING * self.peek() + self.rounding(&Pose::IDENTITY);
+        chunks.grids.along(map, &Segment::new(from, difference(standpoint, from), padding), &mut add);
+        add(map, &Pose::IDENTITY);
+        beam.trace(&anchors)
     }
 }

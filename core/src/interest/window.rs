@@ -3,7 +3,8 @@
 use purview_soa::kernels::{Rect, Sensor};
 use smallvec::SmallVec;
 
-use crate::geometry::{Cell, NO_CELLS, Point, Pose, contains, slack, square};
+use crate::geometry::{Cell, NO_CELLS, Point, contains, slack, square};
+use crate::pose::Pose;
 use crate::senses::TIERS;
 use crate::{Config, Sense, Viewer};
 
@@ -12,6 +13,8 @@ use crate::{Config, Sense, Viewer};
 pub(crate) struct Ranges {
     /// Half the side of each tier's square, or `None` for a watcher, which has no squares.
     pub halves: Option<[f32; TIERS]>,
+    /// How far its squares reach below it and above it, if that is set.
+    vertical: Option<[f32; 2]>,
     /// The senses that it has.
     pub sensors: SmallVec<[Sensor; 1]>,
     /// The greatest of their radii, and of their strengths.
@@ -19,8 +22,9 @@ pub(crate) struct Ranges {
     pub strength: f32,
     /// A bit for each of its senses that walls block.
     pub blocked: u8,
-    /// No chunk or wall farther than this matters.
+    /// No chunk or wall farther than this along the ground matters, and on an oriented grid none farther than the next.
     pub reach: f32,
+    pub oriented_reach: f32,
 }
 
 impl Ranges {
@@ -38,14 +42,19 @@ impl Ranges {
         let corner = halves.map_or(0.0, |halves| (halves[0] + config.margin) * std::f32::consts::SQRT_2);
         let is_blocked = |sensor: &&Sensor| config.walls_block.contains(&Sense::at(sensor.sense));
         let blocked = sensors.iter().filter(is_blocked).fold(0, |bits, sensor| bits | 1 << sensor.sense);
-        Self {
-            halves,
-            sensors,
-            radius,
-            strength,
-            blocked,
-            reach: corner.max(radius + config.margin + config.peek),
-        }
+        let (vertical, reach) = (viewer.vertical_range(), corner.max(radius + config.margin + config.peek));
+        let mut ranges =
+            Self { halves, vertical, sensors, radius, strength, blocked, reach, oriented_reach: 0.0 };
+        let tallest = ranges.vertical(true).map_or(0.0, |[below, above]| below.max(above) + config.margin);
+        ranges.oriented_reach = reach.max(libm::hypotf(corner, tallest));
+        ranges
+    }
+
+    /// How far its squares reach below it and above it on an anchor. On one that may be tilted they must end somewhere.
+    #[inline]
+    fn vertical(&self, is_oriented: bool) -> Option<[f32; 2]> {
+        let [half, ..] = self.halves?;
+        self.vertical.or(is_oriented.then_some([half; 2]))
     }
 }
 
@@ -114,6 +123,8 @@ pub(crate) struct Window {
     /// What must be added to the reach of a sense, for the margin and for rounding, before a chunk is ruled out by distance.
     pub slack: f32,
     pub squares: Squares,
+    /// The least and the greatest height in them, without the margin and with it, unless they have all.
+    pub heights: Option<[[f32; 2]; 2]>,
     pub pose: Pose,
 }
 
@@ -131,6 +142,7 @@ impl Window {
         sensed: NO_CELLS,
         slack: 0.0,
         squares: Squares::NONE,
+        heights: None,
         pose: Pose::IDENTITY,
     };
 
@@ -140,7 +152,10 @@ impl Window {
         let sensed = square(centre, ranges.radius + slack, config.chunk_size);
         let squares =
             ranges.halves.as_ref().map_or(Squares::NONE, |halves| Squares::around(centre, halves, config));
-        Self { anchor, centre, travel: 0.0, sensed, slack, squares, pose }
+        let heights = ranges.vertical(pose.is_oriented()).map(|[below, above]| {
+            [0.0, config.margin].map(|margin| [centre[2] - (below + margin), centre[2] + (above + margin)])
+        });
+        Self { anchor, centre, travel: 0.0, sensed, slack, squares, heights, pose }
     }
 
     /// Along the ground, to the centre of a chunk.

@@ -79,7 +79,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn entry_op(&self, index: u32, baseline: Stamp) -> EntityOp {
+    fn entry_op(&self, index: u32, baseline: Stamp) -> EntityOp<'_> {
         if baseline != 0 {
             return self.op(Action::Return, Pick::public(index, baseline, false));
         }
@@ -89,6 +89,7 @@ impl Encoder<'_> {
             index,
             parent: (parent != NONE).then_some(parent),
             transform: (transform != Transform::default()).then_some(transform),
+            orientations: &self.world.orientations,
         }
     }
 
@@ -172,7 +173,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn op(&self, action: Action, Pick { index, baseline, stepped, .. }: Pick) -> EntityOp {
+    fn op(&self, action: Action, Pick { index, baseline, stepped, .. }: Pick) -> EntityOp<'_> {
         let record = self.record(index);
         let parent = (record.reparented > baseline).then_some(record.parent);
         EntityOp {
@@ -180,6 +181,7 @@ impl Encoder<'_> {
             index,
             parent,
             transform: (record.moved > baseline && !stepped).then_some(record.transform),
+            orientations: &self.world.orientations,
         }
     }
 
@@ -198,7 +200,7 @@ impl Encoder<'_> {
     fn write<'s>(
         &self,
         out: &mut Vec<u8>,
-        op: EntityOp,
+        op: EntityOp<'_>,
         components: impl Iterator<Item = ComponentOp<'s>>,
     ) -> usize {
         let start = out.len();

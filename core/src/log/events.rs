@@ -3,8 +3,8 @@
 use purview_soa::{Discs, Grouped};
 
 use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Member, Site, is};
-use crate::geometry::{Pose, square};
 use crate::ids::NONE;
+use crate::pose::Pose;
 use crate::world::{Emitted, Snapshot, World};
 use crate::{Config, EntityKind};
 
@@ -60,7 +60,7 @@ impl EventIndex {
                 Some((index, false)) => {
                     position = self.despawned.len() as u32;
                     self.despawned.push((index, number));
-                    self.rebuild_source(position as usize, world.events.lineage(event), config);
+                    self.rebuild_source(position as usize, world, event, config);
                     radius = reach(world, event, config);
                 }
             }
@@ -72,7 +72,8 @@ impl EventIndex {
         self.despawned.sort_unstable();
     }
 
-    fn rebuild_source(&mut self, position: usize, snapshots: &[Snapshot], config: &Config) {
+    fn rebuild_source(&mut self, position: usize, world: &World, event: &Emitted, config: &Config) {
+        let snapshots = world.events.lineage(event);
         if position == self.sources.len() {
             self.sources.push(DespawnedSource::default());
         }
@@ -83,13 +84,14 @@ impl EventIndex {
         lineage.clear();
         self.lanes.clear();
         self.keys.clear();
-        for snapshot @ &Snapshot { index, kind, placement, ref traits, signal, .. } in snapshots.iter().rev()
+        for snapshot @ &Snapshot { index, kind, position, rotation, ref traits, signal, .. } in
+            snapshots.iter().rev()
         {
-            let given = Given { index, kind, traits, position: placement.position, parent, targets: &[] };
+            let given = Given { index, kind, traits, position, parent, targets: &[] };
             let mut derived = Derived::new(given, &above, config.chunk_size);
             match kind {
                 EntityKind::Map => on_map.0 = index,
-                EntityKind::Grid => on_map.1 = Pose::new(placement.position, placement.rotation, config.up),
+                EntityKind::Grid => on_map.1 = Pose::new(position, rotation, config.up),
                 EntityKind::Plain if derived.is_top_level() => {
                     (top, *anchor) = (snapshot, Some(on_map));
                     chunk.reset(Site { anchor: derived.anchor, cell: derived.cell, ..Site::default() });
@@ -97,7 +99,7 @@ impl EventIndex {
                 EntityKind::Plain => {}
             }
             if derived.is(is::LOCATED) {
-                let (slot, position) = (chunk.allocate(), top.placement.position);
+                let (slot, position) = (chunk.allocate(), top.position);
                 let parent = if derived.is_top_level() { NONE } else { above.address.slot };
                 derived.address = Address { slot, ..Address::default() };
                 chunk.fill(index, &derived, parent);
@@ -106,8 +108,10 @@ impl EventIndex {
                     self.lanes
                         .push((signal.strongest(), Lane { slot, mask: derived.mask.0, position, signal }));
                 } else if derived.is(is::EXTENDED) && !derived.is(is::SENSED) {
-                    let cells = square(position, top.traits.extent, config.chunk_size);
-                    chunk.extents.push(Extent { slot, tier: derived.tier(), cells });
+                    chunk.extents.push(Extent::new(&derived, position, top.traits.extent, config.chunk_size));
+                }
+                if world.uses_heights {
+                    chunk.heights.get_or_insert_default().set(slot, position[2]);
                 }
             }
             lineage.push(derived);
@@ -146,7 +150,7 @@ fn reach(world: &World, event: &Emitted, config: &Config) -> f32 {
     if is_pinned || !config.culling || lineage[0].kind != EntityKind::Plain {
         return f32::INFINITY;
     }
-    // A square takes in whole chunks, and so does an extent. Both may lie diagonally.
+    // A square takes in whole chunks, and so does an extent. Both may lie diagonally, on a tilted grid in three dimensions.
     let extent = lineage.iter().map(|snapshot| snapshot.traits.extent).fold(0.0, f32::max);
-    1.5 * (extent + 2.0 * config.chunk_size)
+    (extent + 2.0 * config.chunk_size) * if world.uses_heights { 1.8 } else { 1.5 }
 }

@@ -101,6 +101,9 @@ impl Log {
                 kind: world.kinds[index as usize],
                 ..Record::default()
             };
+            if self.records[index as usize].transform.is_oriented() {
+                self.moves.note_spawned(world, format, index);
+            }
         }
         for index in chunks.changes.relisted.iter() {
             self.records[index as usize].address = chunks.derived(index).address;

@@ -8,8 +8,8 @@ use purview_soa::{BitSet, Grouped, pipelined, prefetch};
 use super::record::Record;
 use super::stretch::PageStretches;
 use crate::chunks::{Chunks, PageSlot, Place};
-use crate::wire::write::{self, LONGEST_MOVE, LONGEST_ORIGIN};
-use crate::wire::{Format, Origins, StepOrigin, Transform};
+use crate::wire::write::{self, LONGEST_MOVE, LONGEST_ORIENTATION, LONGEST_ORIGIN};
+use crate::wire::{Format, Orientation, Origins, StepOrigin, Transform};
 use crate::world::{Placement, World};
 
 /// A stretch of more moves than this also keeps the set of their slots.
@@ -77,6 +77,8 @@ pub(crate) struct Moves {
     /// The entities that have changed in this tick by more than a step, and those that have stopped moving.
     pub disturbed: BitSet,
     written: Vec<u32>,
+    /// By entity, the last orientation that it has had, as far as any has had one.
+    orientations: Vec<Orientation>,
     /// No op, and then one for each entity, which is stale unless it has moved.
     ops: Vec<Op>,
     pub(super) by_place: Grouped<Mover>,
@@ -107,7 +109,8 @@ impl Moves {
         let (movers, chunks) = (self.by_place.all().len(), self.by_place.groups().len());
         grow(&mut self.ops, source.world.rows() + 1);
         grow(&mut self.items, movers);
-        grow(&mut self.bytes, movers * LONGEST_MOVE + chunks * LONGEST_ORIGIN + SPARE);
+        let longest = LONGEST_MOVE + if self.orientations.is_empty() { 0 } else { LONGEST_ORIENTATION };
+        grow(&mut self.bytes, movers * longest + chunks * LONGEST_ORIGIN + SPARE);
 
         let mut end = 0;
         for at in 0..self.by_place.groups().len() {
@@ -147,8 +150,10 @@ impl Moves {
                 let (Placement { position, rotation }, record) =
                     (placements[index as usize], &mut records[index as usize]);
                 let transform = round(position, rotation);
+                let has_turned =
+                    transform.is_oriented() && reorient(&mut self.orientations, world, format, index);
                 // A move too small to show after rounding is no change.
-                if record.transform == transform {
+                if record.transform == transform && !has_turned {
                     self.moving.remove(index);
                     return;
                 }
@@ -166,7 +171,10 @@ impl Moves {
         let (items, bytes, ops) = (&mut self.items[range.clone()], &mut self.bytes[..], &mut self.ops[1..]);
         let (base, mut end, mut origin) = (source.origin(place), start, Op::default());
         for (&Mover { index, slot, transform }, item) in self.by_place.get(place.0).iter().zip(&mut *items) {
-            let step = write::as_step(transform, source.format, base);
+            let step = write::as_step(transform, source.format, base).or_else(|| {
+                let orientation = transform.is_oriented().then(|| self.orientations[index as usize])?;
+                write::as_oriented_step(transform, orientation, source.format, base?)
+            });
             if origin.length == 0
                 && let (Some(base), Some(_)) = (base, step)
             {
@@ -178,7 +186,13 @@ impl Moves {
                 Some(step) => write::step(&mut bytes[end..], index, step),
                 None => {
                     self.disturbed.insert(index);
-                    write::movement(&mut bytes[end..], index, transform, source.format)
+                    write::movement(
+                        &mut bytes[end..],
+                        index,
+                        transform,
+                        &source.world.orientations,
+                        source.format,
+                    )
                 }
             };
             let op = Op { start: end as u32, length: length as u8, is_step: step.is_some() };
@@ -199,6 +213,11 @@ impl Moves {
             words: [first_word as u32, self.words.len() as u32],
             origin,
         }
+    }
+
+    /// Takes note of the orientation with which an entity has spawned.
+    pub(super) fn note_spawned(&mut self, world: &World, format: Format, index: u32) {
+        reorient(&mut self.orientations, world, format, index);
     }
 
     /// How many entities have moved.
@@ -233,6 +252,14 @@ impl Source<'_> {
     fn origin(self, place: Place) -> Option<StepOrigin> {
         self.origins.map(|origins| origins.of(self.chunks.lattice.page(place).key.cell(place.position())))
     }
+}
+
+/// Rounds an entity's orientation, and tells whether it then differs from the last.
+#[inline(never)]
+fn reorient(last: &mut Vec<Orientation>, world: &World, format: Format, index: u32) -> bool {
+    let orientation = format.round_orientation(world.orientations[index as usize]);
+    grow(last, index as usize + 1);
+    std::mem::replace(&mut last[index as usize], orientation) != orientation
 }
 
 fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {

@@ -7,7 +7,7 @@ use super::records::{Node, counted_bytes};
 use super::{Frame, Store};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
-use crate::wire::{Fields, Op, Transform, Value};
+use crate::wire::{Fields, Op, SentPose, Value};
 use crate::{ComponentKind, Delivery, Entity, limits};
 
 /// How a frame changes one slot.
@@ -19,8 +19,8 @@ pub(super) struct SlotEdit {
     pub forgotten: bool,
     /// A parent that the frame names by index. It may come later in the frame, so it is looked up at the end.
     parent: Option<u32>,
-    /// The last transform that the frame gives the entity.
-    pub transform: Option<Transform>,
+    /// The last pose that the frame gives the entity.
+    pub pose: Option<SentPose>,
     /// Whether the frame has the whole entity.
     is_whole: bool,
 }
@@ -106,7 +106,7 @@ impl Plan {
             after,
             forgotten: false,
             parent: None,
-            transform: None,
+            pose: None,
             is_whole: false,
         };
         let edit = self.edits.entry(index).or_insert_with(fresh);
@@ -124,7 +124,7 @@ impl Plan {
                     edit.parent = fields.parent.or(edit.parent);
                 }
                 if let Some(edit) = self.edits.get_mut(&index) {
-                    edit.transform = fields.transform.or(edit.transform);
+                    edit.pose = fields.pose.or(edit.pose);
                 }
             }
             Op::Whole { entity, kind, fields } => {
@@ -134,7 +134,7 @@ impl Plan {
                 }
                 let node = Node { id: entity, kind, present: true, parent: None };
                 let edit = self.set(store, entity.index(), Some(node));
-                (edit.parent, edit.transform, edit.is_whole) = (fields.parent, fields.transform, true);
+                (edit.parent, edit.pose, edit.is_whole) = (fields.parent, fields.pose, true);
             }
             // The frames that brought an entity may all have been lost, so an entity that is not here is ignored.
             Op::Leave(index) => {

@@ -8,8 +8,8 @@ use super::components::Writer;
 use super::kinds::Kinds;
 use super::records::{Node, Record};
 use super::{Epoch, Frame, Store};
-use crate::wire::{Op, Ops, Reader, Transform};
-use crate::{Delivery, Entity, Tick, limits};
+use crate::wire::{Format, Op, Ops, Reader, SentPose};
+use crate::{Delivery, Entity, Tick, Up, limits};
 
 impl Epoch {
     pub(super) fn commit(&mut self, plan: &Plan, body: Reader<'_>, tick: Tick, report: &mut Report) {
@@ -69,20 +69,20 @@ impl Store {
         }
 
         let (mut event_number, mut has_pieces) = (0, false);
-        // A move may follow an entry. The entry takes the last transform, so that only a real difference is reported.
+        // A move may follow an entry. The entry takes the last pose, so that only a real difference is reported.
         while let Ok(Some(op)) = ops.next()
             && let Ok((resolved, made)) = buffers.resolve(op, &ops, tick)
         {
             match resolved {
                 Op::Update { index, returning, fields } => {
-                    let transform = if returning { plan.edits[&index].transform } else { fields.transform };
-                    self.write(index, (transform, made), kinds, report, |writer| writer.update(fields))
+                    let pose = if returning { plan.edits[&index].pose } else { fields.pose };
+                    self.write(index, (pose, made), kinds, report, |writer| writer.update(fields))
                 }
                 Op::Whole { entity, fields, .. } => {
-                    let transform = plan.edits[&entity.index()].transform.or(Some(Transform::default()));
+                    let pose = plan.edits[&entity.index()].pose.or(Some(SentPose::default()));
                     let update =
                         matches!(op, Op::Assembled(_)).then(|| ops.next_update_of(entity.index())).flatten();
-                    self.write(entity.index(), (transform, tick), kinds, report, |writer| match update {
+                    self.write(entity.index(), (pose, tick), kinds, report, |writer| match update {
                         Some(update) => writer.replace_and_update(fields, update),
                         None => writer.replace(fields),
                     })
@@ -139,7 +139,7 @@ impl Store {
         }
     }
 
-    /// Puts a node in a slot, or empties the slot. An entity that stays in its slot keeps its transform and components.
+    /// Puts a node in a slot, or empties the slot. An entity that stays in its slot keeps its pose and components.
     fn place(&mut self, index: u32, node: Option<Node>) {
         if let Some(record) = self.records.get_mut(index) {
             if node.is_none_or(|node| node.id != record.node().id) {
@@ -154,11 +154,11 @@ impl Store {
         }
     }
 
-    /// Gives a present entity an op's transform, the tick of its state and its `components`, and reports what differs.
+    /// Gives a present entity an op's pose, the tick of its state and its `components`, and reports what differs.
     fn write(
         &mut self,
         index: u32,
-        (transform, tick): (Option<Transform>, Tick),
+        (pose, tick): (Option<SentPose>, Tick),
         kinds: &Kinds,
         report: &mut Report,
         components: impl FnOnce(&mut Writer<'_>),
@@ -166,11 +166,8 @@ impl Store {
         let Some(record) = self.records.get_mut(index).filter(|record| record.node().present) else { return };
         let (node, mut changes) = (record.node(), SmallVec::new());
         record.tick = tick;
-        // Far from the origin, two rounded positions can decode to the same `f32`.
-        let shown =
-            |transform: Transform| (self.format.position(transform).map(f32::to_bits), transform.rotation);
-        if let Some(transform) = transform
-            && record.transform.replace(transform).is_some_and(|old| shown(old) != shown(transform))
+        if let Some(pose) = pose
+            && record.pose.replace(pose).is_some_and(|old| looks_different([old, pose], self.format, self.up))
         {
             changes.push(Change::Moved(node.id));
         }
@@ -180,4 +177,17 @@ impl Store {
             changes.into_iter().for_each(|change| report.change(Phase::Arrive, depth, node.id, change));
         }
     }
+}
+
+/// Two poses that travel differently can read the same, as two rounded positions do far from the origin.
+#[inline]
+fn looks_different(poses @ [old, new]: [SentPose; 2], format: Format, up: Up) -> bool {
+    let [from, to] = poses.map(|pose| format.position(pose.transform).map(f32::to_bits));
+    if from != to || !(old.transform.is_oriented() || new.transform.is_oriented()) {
+        return from != to || old.transform.rotation != new.transform.rotation;
+    }
+    let [from, to] = poses
+        .map(|pose| format.rotation(pose))
+        .map(|rotation| (rotation.yaw(up).to_bits(), rotation.quaternion(up).map(f32::to_bits)));
+    from != to
 }

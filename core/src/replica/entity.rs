@@ -38,12 +38,18 @@ impl<'a> ReplicaEntity<'a> {
 
     /// Its position in its parent's coordinates.
     pub fn position(&self) -> [f32; 3] {
-        self.store.up.swap(self.store.format.position(self.record.transform.unwrap_or_default()))
+        self.store.up.swap(self.store.format.position(self.record.pose.unwrap_or_default().transform))
     }
 
-    /// Its rotation about the up axis, in radians.
+    /// Its rotation about the up axis, in radians. Of an orientation, that is what is left without the tilt.
     pub fn rotation(&self) -> f32 {
-        self.store.format.rotation(self.record.transform.unwrap_or_default())
+        self.store.format.rotation(self.record.pose.unwrap_or_default()).yaw(self.store.up)
+    }
+
+    /// Its orientation or its rotation within its parent, as a unit quaternion `[x, y, z, w]`. Rounding may negate all four,
+    /// which is the same orientation.
+    pub fn orientation(&self) -> [f32; 4] {
+        self.store.format.rotation(self.record.pose.unwrap_or_default()).quaternion(self.store.up)
     }
 
     /// The latest tick at which it is known to have had exactly this state. That is the replica's own tick, unless it is

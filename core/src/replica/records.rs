@@ -3,7 +3,7 @@
 use ahash::AHashMap;
 use smallvec::SmallVec;
 
-use crate::wire::Transform;
+use crate::wire::SentPose;
 use crate::{ComponentKind, Entity, EntityKind, Tick};
 
 /// An entity's place in the tree.
@@ -22,7 +22,7 @@ pub(super) struct Record {
     node: Node,
     pub present_children: u32,
     /// `None` only while the entity's first frame is being applied.
-    pub transform: Option<Transform>,
+    pub pose: Option<SentPose>,
     /// The tick of the last frame that named the entity. While the entity is present, its state is also correct for any
     /// later frame that held no update back.
     pub tick: Tick,
@@ -85,11 +85,11 @@ impl Records {
         self.row(index).map(|row| &mut self.rows[row])
     }
 
-    /// Gives a node to the record with the same index. If there is none, this adds one with no transform or components.
+    /// Gives a node to the record with the same index. If there is none, this adds one with no pose or components.
     pub fn set_node(&mut self, node: Node) {
         let row = *self.row_of_index.entry(node.id.index()).or_insert_with(|| {
             let components = SmallVec::new();
-            self.rows.push(Record { node, present_children: 0, transform: None, tick: Tick(0), components });
+            self.rows.push(Record { node, present_children: 0, pose: None, tick: Tick(0), components });
             self.rows.len() as u32 - 1
         }) as usize;
         self.rows[row].node = node;

@@ -1,16 +1,11 @@
-//! The calls that build and change the world.
-
-use bytemuck::Pod;
+//! The calls that make entities, and say who may see them.
 
 use super::Server;
-use crate::error::{in_range, same_length};
+use crate::error::in_range;
 use crate::geometry::Point;
 use crate::ids::NONE;
 use crate::world::Traits;
-use crate::{
-    Audience, Component, ComponentKind, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal,
-    limits,
-};
+use crate::{Audience, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, limits};
 
 /// An entity that [`Server::despawn`] took.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +23,10 @@ pub(super) struct Needs([EntityKind; 2], &'static str);
 
 const MAP: Needs = Needs([EntityKind::Map; 2], "a map");
 const PLAIN: Needs = Needs([EntityKind::Plain; 2], "a plain entity");
-const MOVABLE: Needs = Needs([EntityKind::Plain, EntityKind::Grid], "a grid or a plain entity");
+pub(super) const MOVABLE: Needs = Needs([EntityKind::Plain, EntityKind::Grid], "a grid or a plain entity");
 pub(super) const ANCHOR: Needs = Needs([EntityKind::Map, EntityKind::Grid], "a map or a grid");
 
-/// Spawning, despawning and moving.
+/// Spawning, despawning and changing parents.
 impl Server {
     /// Spawns a map: a root, which sees no other map.
     pub fn spawn_map(&mut self) -> Result<Entity> {
@@ -83,36 +78,6 @@ impl Server {
         self.world.reparent(index, parent, self.checked(self.config.up.point(position))?)
     }
 
-    /// Moves an entity within its parent.
-    #[inline]
-    pub fn set_position<const N: usize>(&mut self, entity: Entity, position: [f32; N]) -> Result<()> {
-        let (index, position) = (self.row(entity, MOVABLE)?, self.checked(self.config.up.point(position))?);
-        self.world.set_position(index, position);
-        Ok(())
-    }
-
-    /// Moves many entities, or on an error none.
-    #[inline]
-    pub fn set_positions<const N: usize>(
-        &mut self,
-        entities: &[Entity],
-        positions: &[[f32; N]],
-    ) -> Result<()> {
-        same_length(entities.len(), positions.len())?;
-        entities.iter().try_for_each(|&entity| self.row(entity, MOVABLE).map(drop))?;
-        self.check_coordinates(positions.as_flattened())?;
-        self.world.set_positions(entities, positions);
-        Ok(())
-    }
-
-    /// Turns an entity about the up axis, to an angle in radians. It travels exactly.
-    pub fn set_rotation(&mut self, entity: Entity, rotation: f32) -> Result<()> {
-        let index = self.row(entity, MOVABLE)?;
-        in_range("a rotation", rotation, f32::MIN, f32::MAX)?;
-        self.world.set_rotation(index, rotation);
-        Ok(())
-    }
-
     /// Gives an entity the game's own id for it, which starts as 0. Clients are not sent it.
     pub fn set_tag(&mut self, entity: Entity, tag: u64) -> Result<()> {
         self.world.index(entity).map(|index| self.world.set_tag(index, tag))
@@ -131,7 +96,7 @@ impl Server {
     }
 
     #[inline]
-    fn check_coordinates(&self, coordinates: &[f32]) -> Result<()> {
+    pub(super) fn check_coordinates(&self, coordinates: &[f32]) -> Result<()> {
         let limit = self.config.coordinate_limit();
         // Without an early exit this runs in lanes.
         if coordinates.iter().fold(true, |all, value| all & (value.abs() <= limit)) {
@@ -143,57 +108,6 @@ impl Server {
     #[inline]
     pub(super) fn checked(&self, point: Point) -> Result<Point> {
         self.check_coordinates(&point).map(|()| point)
-    }
-}
-
-/// Components.
-impl Server {
-    /// Sets a component. An equal value is no change, and sends nothing.
-    #[inline]
-    pub fn set<T: Pod>(&mut self, entity: Entity, component: Component<T>, value: &T) -> Result<()> {
-        self.set_bytes(entity, component.kind(), bytemuck::bytes_of(value))
-    }
-
-    /// Sets a component of many entities, or on an error of none.
-    pub fn set_many<T: Pod>(
-        &mut self,
-        entities: &[Entity],
-        component: Component<T>,
-        values: &[T],
-    ) -> Result<()> {
-        let kind = component.kind();
-        same_length(entities.len(), values.len())?;
-        self.schema.accepts(kind, size_of::<T>())?;
-        for &entity in entities {
-            self.world.components[self.world.index(entity)? as usize].has_room(kind, size_of::<T>())?;
-        }
-        entities
-            .iter()
-            .zip(values)
-            .for_each(|(entity, value)| self.write(entity.index(), kind, Some(bytemuck::bytes_of(value))));
-        Ok(())
-    }
-
-    /// Sets a component from its bytes.
-    pub fn set_bytes(&mut self, entity: Entity, kind: ComponentKind, value: &[u8]) -> Result<()> {
-        let index = self.world.index(entity)?;
-        self.schema.accepts(kind, value.len())?;
-        self.world.components[index as usize].has_room(kind, value.len())?;
-        self.write(index, kind, Some(value));
-        Ok(())
-    }
-
-    /// Removes a component, if the entity has it.
-    pub fn remove_component(&mut self, entity: Entity, kind: impl Into<ComponentKind>) -> Result<()> {
-        let (index, kind) = (self.world.index(entity)?, kind.into());
-        self.schema.component_info(kind)?;
-        self.write(index, kind, None);
-        Ok(())
-    }
-
-    #[inline]
-    fn write(&mut self, index: u32, kind: ComponentKind, value: Option<&[u8]>) {
-        self.world.set_component(index, kind, self.schema.components[kind.index()].audience, value);
     }
 }
 
@@ -266,15 +180,6 @@ impl Server {
     /// Limits an entity and its descendants to its owner or its team. Like a mask, this does not bind what is forced.
     pub fn set_audience(&mut self, entity: Entity, audience: Audience) -> Result<()> {
         self.edit(entity, |traits| traits.audience = audience)
-    }
-
-    /// Makes a tile of a map or a grid a wall, or clears it. Tile `[x, y]` starts at `[x, y] × tile_size`. Walls hide only
-    /// entities and events that have a signal.
-    pub fn set_opaque(&mut self, anchor: Entity, tile: [i32; 2], opaque: bool) -> Result<()> {
-        let (index, limit) = (self.row(anchor, ANCHOR)?, limits::COORDINATE as i32);
-        tile.into_iter().try_for_each(|value| in_range("a tile's coordinate", value, -limit, limit))?;
-        self.world.set_opaque(index, tile, opaque);
-        Ok(())
     }
 
     fn edit(&mut self, entity: Entity, edit: impl FnOnce(&mut Traits)) -> Result<()> {

@@ -1,9 +1,12 @@
 //! The server's public API. Each call checks all of its arguments before it changes anything.
 
+mod components;
 mod entities;
 mod events;
+mod poses;
 mod sessions;
 mod tick;
+mod walls;
 
 use std::fmt;
 

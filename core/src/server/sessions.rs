@@ -140,6 +140,7 @@ impl Server {
         self.check_pin(group.into(), entity)?;
         viewer.validate()?;
         self.shared.set(Observer::Group(group), entity.index(), viewer, &self.config);
+        self.world.uses_heights |= viewer.vertical_range().is_some();
         self.add_pin(group.into(), entity, pin::GROUP_VIEWER)
     }
 
@@ -175,6 +176,7 @@ impl Server {
         self.check_pin(session.into(), entity)?;
         viewer.validate()?;
         self.sessions.get_mut(session)?.interest.set_viewer(sort, entity.index(), viewer, &self.config)?;
+        self.world.uses_heights |= viewer.vertical_range().is_some();
         self.add_pin(session.into(), entity, sort)
     }
 }

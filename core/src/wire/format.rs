@@ -36,6 +36,16 @@ pub(crate) struct Transform {
     pub rotation: u32,
 }
 
+impl Transform {
+    /// The rotation of one that has an orientation. It is no count of steps and no finite `f32`.
+    pub(super) const ORIENTED: u32 = f32::NAN.to_bits();
+
+    #[inline(always)]
+    pub fn is_oriented(self) -> bool {
+        self.rotation == Self::ORIENTED
+    }
+}
+
 impl PartialEq for Transform {
     /// One comparison of all its bytes, where the derived one makes a branch for each part.
     #[inline(always)]
@@ -44,8 +54,9 @@ impl PartialEq for Transform {
     }
 }
 
-/// The bits of a packed pose that hold its parts.
+/// The bits of a packed pose that hold its parts, and those of one with an orientation.
 pub(super) const POSE_BITS: u32 = 55;
+pub(super) const ORIENTED_POSE_BITS: u32 = 78;
 
 /// The most bits that an offset from an origin takes, and that a rounded rotation does.
 pub(super) const WIDEST_OFFSET: u8 = 16;
@@ -68,6 +79,8 @@ pub(crate) struct Format {
     /// In a packed pose, the width of each offset from the origin, and that of the rotation. The height has the rest.
     pub(super) ground_bits: u8,
     pub(super) angle_bits: u8,
+    /// Likewise that of each of the three parts of an orientation.
+    pub(super) part_bits: u8,
 }
 
 impl Format {
@@ -83,7 +96,8 @@ impl Format {
         let half_turn = if angle_step == 0.0 { 0 } else { (PI / f64::from(angle_step)).round() as u32 };
         let angle_bits = (u32::BITS - (2 * half_turn).leading_zeros()) as u8;
         let ground_bits = WIDEST_OFFSET.min(origin_bits + spare);
-        Self { protocol: Protocol::Two, step, angle_step, origin_bits, ground_bits, angle_bits }
+        let part_bits = super::orientation::part_bits(angle_step);
+        Self { protocol: Protocol::Two, step, angle_step, origin_bits, ground_bits, angle_bits, part_bits }
     }
 
     /// That of protocol 1.
@@ -129,7 +143,11 @@ impl Format {
     #[inline(always)]
     fn round_angle(self, rotation: f32) -> u32 {
         let angle = f64::from(rotation);
-        let angle = if angle.abs() <= PI { angle } else { (angle + PI).rem_euclid(TAU) - PI };
+        let angle = match angle {
+            _ if angle.abs() <= PI => angle,
+            _ if angle.is_nan() => return Transform::ORIENTED,
+            _ => (angle + PI).rem_euclid(TAU) - PI,
+        };
         let raised = angle / f64::from(self.angle_step) + 0.5;
         // `floor` is a call on x86-64, and a cast rounds up below zero.
         (raised as i32 - i32::from(raised < f64::from(raised as i32))).cast_unsigned()
@@ -141,7 +159,7 @@ impl Format {
     }
 
     #[inline]
-    pub fn rotation(self, transform: Transform) -> f32 {
+    pub(super) fn angle(self, transform: Transform) -> f32 {
         decode(transform.rotation, self.angle_step)
     }
 

@@ -6,6 +6,7 @@ mod checksum;
 mod description;
 mod envelope;
 mod format;
+mod orientation;
 mod patch;
 mod preamble;
 mod read;
@@ -19,6 +20,7 @@ pub(crate) use checksum::{CHECKSUM, seal};
 pub(crate) use description::{describe, described};
 pub(crate) use envelope::{Compressor, Envelope, mark_partial};
 pub(crate) use format::{Format, Origins, Protocol, StepOrigin, Transform};
+pub(crate) use orientation::{Orientation, SentPose};
 pub(crate) use patch::{Part, Parts};
 pub(crate) use preamble::{Basis, Hello, Preamble};
 pub(crate) use read::{Fields, Op, Ops, Value};
@@ -62,6 +64,8 @@ mod field {
     pub const GRID: u8 = 128;
     /// In an update only, from protocol 2. The other bits are then the start of a packed pose.
     pub const PACKED: u8 = 128;
+    /// Likewise, for one with an orientation.
+    pub const ORIENTED: u8 = 64;
 }
 
 /// The low bits of a component's head, under its kind.

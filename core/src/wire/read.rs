@@ -5,8 +5,12 @@ use purview_soa::Key;
 use super::bytes::{finite, unzigzag};
 use super::format::EXACT_OFFSET;
 use super::patch::Patch;
-use super::{Format, Origin, Piece, Protocol, Reader, TransferId, Transform, component, control, field, op};
+use super::{
+    Format, Orientation, Origin, Piece, Protocol, Reader, SentPose, TransferId, Transform, component,
+    control, field, op,
+};
 use crate::FrameError::{self, Malformed};
+use crate::pose::normalised;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, limits};
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +52,7 @@ pub(crate) enum Value<'a> {
 pub(crate) struct Fields<'a> {
     /// The parent's index, or `NONE`.
     pub parent: Option<u32>,
-    pub transform: Option<Transform>,
+    pub pose: Option<SentPose>,
     /// Well formed.
     components: &'a [u8],
     protocol: Protocol,
@@ -203,23 +207,30 @@ impl<'a, 's> Ops<'a, 's> {
         } else {
             [self.reader.float()?, self.reader.float()?]
         };
-        Ok(movement(index, Transform { position: [x, y, 0], rotation: 0 }))
+        Ok(movement(index, Transform { position: [x, y, 0], rotation: 0 }, Orientation::default()))
     }
 
     /// `first` is its first byte.
     #[inline]
     fn packed_pose(&mut self, index: u32, first: u8) -> Result<Op<'a>, FrameError> {
         let [a, b, c, d, e, f] = self.reader.array()?;
-        let mut bits = u64::from_le_bytes([a, b, c, d, e, f, 0, 0]) << 7 | u64::from(first & !field::PACKED);
-        let mut take = |width: u8| {
-            let part = bits % (1 << width);
-            bits >>= width;
-            part as u32
-        };
-        let Format { ground_bits, angle_bits, .. } = self.format;
-        let [x, y] = self.past_origin([take(ground_bits), take(ground_bits)]);
-        let [rotation, height] = [take(angle_bits), take(32)].map(|part| unzigzag(part) as u32);
-        Ok(movement(index, Transform { position: [x, y, height], rotation }))
+        let bits = u64::from_le_bytes([a, b, c, d, e, f, 0, 0]) << 7 | u64::from(first & !field::PACKED);
+        let Format { ground_bits: ground, angle_bits: angle, .. } = self.format;
+        let [x, y, rotation, height] = unpack(bits.into(), [ground, ground, angle, 32]);
+        let ([x, y], [rotation, height]) = (self.past_origin([x, y]), [rotation, height].map(count));
+        Ok(movement(index, Transform { position: [x, y, height], rotation }, Orientation::default()))
+    }
+
+    fn oriented_pose(&mut self, index: u32, first: u8) -> Result<Op<'a>, FrameError> {
+        let rest = self.reader.take(9)?.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte));
+        let Format { ground_bits: ground, part_bits: part, .. } = self.format;
+        let [x, y, largest, a, b, c, height] = unpack(
+            rest << 6 | u128::from(first & !field::ORIENTED),
+            [ground, ground, 2, part, part, part, 32],
+        );
+        let ([x, y], [a, b, c, height]) = (self.past_origin([x, y]), [a, b, c, height].map(count));
+        let transform = Transform { position: [x, y, height], rotation: Transform::ORIENTED };
+        Ok(movement(index, transform, Orientation([largest, a, b, c])))
     }
 
     #[inline]
@@ -229,8 +240,12 @@ impl<'a, 's> Ops<'a, 's> {
 
     fn update(&mut self, index: u32) -> Result<Op<'a>, FrameError> {
         let has = self.reader.byte()?;
-        if has & field::PACKED != 0 && self.format.protocol == Protocol::Two && self.format.rounds() {
+        let packs = self.format.protocol == Protocol::Two && self.format.rounds();
+        if packs && has & field::PACKED != 0 {
             return self.packed_pose(index, has);
+        }
+        if packs && has & field::ORIENTED != 0 && self.format.rounds_angles() {
+            return self.oriented_pose(index, has);
         }
         if has & (field::MAP | field::GRID) != 0 {
             return Err(Malformed("an update has an unknown field"));
@@ -255,6 +270,14 @@ impl<'a, 's> Ops<'a, 's> {
         if is_rounded { self.reader.signed().map(|steps| steps as u32) } else { self.reader.float() }
     }
 
+    fn orientation(&mut self) -> Result<Orientation, FrameError> {
+        let rounds = self.format.rounds_angles();
+        let first = if rounds { self.reader.byte()?.into() } else { self.reader.float()? };
+        let parts = [first, self.number(rounds)?, self.number(rounds)?, self.number(rounds)?];
+        let is_sound = if rounds { first < 4 } else { normalised(parts.map(f32::from_bits)).is_ok() };
+        is_sound.then_some(Orientation(parts)).ok_or(Malformed("an orientation is not a unit quaternion"))
+    }
+
     fn fields(&mut self, has: u8) -> Result<Fields<'a>, FrameError> {
         let (protocol, rounds) = (self.format.protocol, self.format.rounds());
         let mut fields = Fields { protocol, ..Fields::default() };
@@ -266,7 +289,15 @@ impl<'a, 's> Ops<'a, 's> {
             let height = if has & field::HEIGHT != 0 { self.number(rounds)? } else { 0 };
             let rotation =
                 if has & field::ROTATION != 0 { self.number(self.format.rounds_angles())? } else { 0 };
-            fields.transform = Some(Transform { position: [x, y, height], rotation });
+            let (rotation, orientation) = match rotation {
+                0 if has & field::ROTATION != 0 && protocol == Protocol::Two => {
+                    (Transform::ORIENTED, self.orientation()?)
+                }
+                Transform::ORIENTED => return Err(Malformed("a rotation is too large")),
+                _ => (rotation, Orientation::default()),
+            };
+            fields.pose =
+                Some(SentPose { transform: Transform { position: [x, y, height], rotation }, orientation });
         } else if has & (field::HEIGHT | field::ROTATION) != 0 {
             return Err(Malformed("a height or a rotation comes without a position"));
         }
@@ -321,7 +352,24 @@ impl<'a, 's> Ops<'a, 's> {
     }
 }
 
+/// Splits some bits into numbers of these widths, the lowest first.
+#[inline(always)]
+fn unpack<const N: usize>(mut bits: u128, widths: [u8; N]) -> [u32; N] {
+    widths.map(|width| {
+        let number = bits as u64 % (1 << width);
+        bits >>= width;
+        number as u32
+    })
+}
+
+/// A signed count of steps, as a transform holds it.
+#[inline(always)]
+fn count(number: u32) -> u32 {
+    unzigzag(number).cast_unsigned()
+}
+
 #[inline]
-fn movement(index: u32, transform: Transform) -> Op<'static> {
-    Op::Update { index, returning: false, fields: Fields { transform: Some(transform), ..Fields::default() } }
+fn movement(index: u32, transform: Transform, orientation: Orientation) -> Op<'static> {
+    let fields = Fields { pose: Some(SentPose { transform, orientation }), ..Fields::default() };
+    Op::Update { index, returning: false, fields }
 }

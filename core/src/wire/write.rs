@@ -1,15 +1,18 @@
 //! Writes ops. Each is complete in itself, but for a step, which may need an origin before it.
 
 use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
-use super::format::{EXACT_OFFSET, POSE_BITS};
+use super::format::{EXACT_OFFSET, ORIENTED_POSE_BITS, POSE_BITS};
 use super::{
-    Format, Origin, Parts, Piece, Protocol, StepOrigin, TransferId, Transform, component, control, field, op,
+    Format, Orientation, Origin, Parts, Piece, Protocol, StepOrigin, TransferId, Transform, component,
+    control, field, op,
 };
 use crate::ids::NONE;
+use crate::pose::Quaternion;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema};
 
-/// The most bytes that a move takes.
+/// The most bytes that a move takes, and that an orientation adds.
 pub(crate) const LONGEST_MOVE: usize = 24;
+pub(crate) const LONGEST_ORIENTATION: usize = 16;
 
 /// The most that an origin takes.
 pub(crate) const LONGEST_ORIGIN: usize = 12;
@@ -31,15 +34,17 @@ pub(crate) enum Action {
 
 /// An update or a whole entity, up to its components.
 #[derive(Clone, Copy)]
-pub(crate) struct EntityOp {
+pub(crate) struct EntityOp<'a> {
     pub action: Action,
     pub index: u32,
     /// The parent's index, or [`NONE`].
     pub parent: Option<u32>,
     pub transform: Option<Transform>,
+    /// By index. It is read if the transform has one.
+    pub orientations: &'a [Quaternion],
 }
 
-impl EntityOp {
+impl EntityOp<'_> {
     /// Writes it, and gives the writer of its components.
     #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>, format: Format) -> ComponentWriter<'_> {
@@ -93,9 +98,17 @@ impl EntityOp {
             if height != 0 {
                 coordinate(writer, height, format);
             }
-            let (word, length) =
-                if format.rounds_angles() { varint(zigzag(rotation as i32)) } else { (rotation.into(), 4) };
-            writer.low_bytes(word, if rotation == 0 { 0 } else { length });
+            if rotation == Transform::ORIENTED {
+                let numbers = orientation(self.orientations[self.index as usize], format);
+                numbers.into_iter().for_each(|(word, length)| writer.low_bytes(word, length));
+            } else {
+                let (word, length) = if format.rounds_angles() {
+                    varint(zigzag(rotation as i32))
+                } else {
+                    (rotation.into(), 4)
+                };
+                writer.low_bytes(word, if rotation == 0 { 0 } else { length });
+            }
         }
         length
     }
@@ -106,6 +119,16 @@ fn coordinate(writer: &mut ShortWriter<'_>, value: u32, format: Format) {
     let (word, length) =
         if format.rounds() { steady_varint(zigzag(value as i32)) } else { (value.into(), 4) };
     writer.low_bytes(word, length);
+}
+
+/// The rotation 0, which is otherwise left out, and then an orientation. Each item is a number with its length.
+#[inline(never)]
+fn orientation(quaternion: Quaternion, format: Format) -> [(u64, usize); 4] {
+    let Orientation([first, rest @ ..]) = format.round_orientation(quaternion);
+    let [a, b, c] =
+        rest.map(|part| if format.rounds_angles() { varint(zigzag(part as i32)) } else { (part.into(), 4) });
+    let (zero, length) = if format.rounds_angles() { (1, 1) } else { (4, 4) };
+    [(u64::from(first) << (8 * zero), zero + length), a, b, c]
 }
 
 /// Adds components to the op that has just been written.
@@ -188,22 +211,30 @@ pub(crate) fn origin(room: &mut [u8], StepOrigin(steps): StepOrigin, format: For
     })
 }
 
-/// A move in one of its two short forms: the sort of its op, and the bytes after the head with their number.
+/// A move in one of its short forms: the sort of its op, and the bytes after the head with their number.
 #[derive(Clone, Copy)]
-pub(crate) struct Step(u32, u64, usize);
+pub(crate) struct Step(u32, u128, usize);
 
 /// A transform as a step or a packed pose, if it can be either. `origin` is that of its chunk, if that has one.
 #[inline(always)]
 pub(crate) fn as_step(transform: Transform, format: Format, origin: Option<StepOrigin>) -> Option<Step> {
     let Transform { position: [x, y, height], rotation } = transform;
     if !format.rounds() && format.protocol == Protocol::One {
-        return (height | rotation == 0).then_some(Step(op::STEP, u64::from(y) << 32 | u64::from(x), 8));
+        return (height | rotation == 0).then_some(Step(
+            op::STEP,
+            (u64::from(y) << 32 | u64::from(x)).into(),
+            8,
+        ));
     }
     let (StepOrigin([left, low]), width) = (origin?, format.offset_bits());
     let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
     if !format.rounds() {
         let offsets = u64::from(y) << EXACT_OFFSET | u64::from(x);
-        return ((x | y) >> EXACT_OFFSET | height | rotation == 0).then_some(Step(op::STEP, offsets, 6));
+        return ((x | y) >> EXACT_OFFSET | height | rotation == 0).then_some(Step(
+            op::STEP,
+            offsets.into(),
+            6,
+        ));
     }
     if (x | y) >> width | height | rotation == 0 {
         return Some(Step(op::STEP, (y << width | x).into(), width as usize / 4));
@@ -214,24 +245,51 @@ pub(crate) fn as_step(transform: Transform, format: Format, origin: Option<StepO
     let bits = ((height << angle | rotation) << ground | y) << ground | x;
     (format.protocol == Protocol::Two && excess == 0).then_some(Step(
         op::UPDATE,
-        bits >> 7 << 8 | u64::from(bits as u8 | field::PACKED),
+        (bits >> 7 << 8 | u64::from(bits as u8 | field::PACKED)).into(),
         7,
     ))
+}
+
+/// The same for a transform with an orientation.
+#[inline(never)]
+pub(crate) fn as_oriented_step(
+    Transform { position: [x, y, height], .. }: Transform,
+    Orientation([largest, parts @ ..]): Orientation,
+    format: Format,
+    StepOrigin([left, low]): StepOrigin,
+) -> Option<Step> {
+    let [ground, part] = [format.ground_bits, format.part_bits].map(u32::from);
+    let rest = ORIENTED_POSE_BITS.checked_sub(2 * ground + 2 + 3 * part)?;
+    let [a, b, c, height] = [parts[0], parts[1], parts[2], height].map(|count| zigzag(count as i32));
+    let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
+    let numbers = [(x, ground), (y, ground), (largest, 2), (a, part), (b, part), (c, part), (height, rest)];
+    let bits = numbers.into_iter().rev().try_fold(0u128, |bits, (number, width)| {
+        (number.unbounded_shr(width) == 0).then(|| bits << width | u128::from(number))
+    })?;
+    let bytes = bits >> 6 << 8 | u128::from(bits as u8 % field::ORIENTED | field::ORIENTED);
+    (format.rounds() && format.rounds_angles()).then_some(Step(op::UPDATE, bytes, 10))
 }
 
 /// Writes a step at the start of `room`, and gives its length.
 #[inline(always)]
 pub(crate) fn step(room: &mut [u8], index: u32, Step(sort, bytes, size): Step) -> usize {
-    let ((head, length), room) = (steady_varint(index << 2 | sort), &mut room[..16]);
+    let ((head, length), room) = (steady_varint(index << 2 | sort), &mut room[..24]);
     room[..8].copy_from_slice(&head.to_le_bytes());
-    room[length % 8..][..8].copy_from_slice(&bytes.to_le_bytes());
+    room[length % 8..][..16].copy_from_slice(&bytes.to_le_bytes());
     length + size
 }
 
 /// Likewise any other move.
 #[inline(always)]
-pub(crate) fn movement(room: &mut [u8], index: u32, transform: Transform, format: Format) -> usize {
-    let op = EntityOp { action: Action::Update, index, parent: None, transform: Some(transform) };
+pub(crate) fn movement(
+    room: &mut [u8],
+    index: u32,
+    transform: Transform,
+    orientations: &[Quaternion],
+    format: Format,
+) -> usize {
+    let op =
+        EntityOp { action: Action::Update, index, parent: None, transform: Some(transform), orientations };
     ShortWriter::fill(
         room,
         #[inline(always)]

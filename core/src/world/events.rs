@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use purview_soa::Buffer;
 
-use super::{Placement, Traits, World};
+use super::{Traits, World};
 use crate::geometry::Point;
+use crate::pose::Rotation;
 use crate::wire::write;
 use crate::{Delivery, Entity, EntityKind, EventKind, Mask, Origin, Schema, Session, Signal, Target, Up};
 
@@ -81,6 +82,8 @@ impl Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Emitter {
     pub map: u32,
+    /// The map or the grid that it is on.
+    pub anchor: u32,
     pub position: Point,
     pub mask: Mask,
     pub signal: Option<Signal>,
@@ -91,7 +94,8 @@ pub(crate) struct Emitter {
 pub(crate) struct Snapshot {
     pub index: u32,
     pub kind: EntityKind,
-    pub placement: Placement,
+    pub position: Point,
+    pub rotation: Rotation,
     pub traits: Traits,
     pub signal: Signal,
     pins: Range<usize>,
@@ -162,10 +166,12 @@ impl World {
             let (row, start) = (index as usize, self.events.pins.len());
             let targets = self.pins.targets(index).iter();
             self.events.pins.extend(targets.map(|&target| (target, self.pins.get(target, index))));
+            let (position, rotation) = (self.position(index), self.rotation(index));
             self.events.snapshots.push(Snapshot {
                 index,
                 kind: self.kinds[row],
-                placement: self.placements[row],
+                position,
+                rotation,
                 traits: self.traits[row],
                 signal: self.signals[row],
                 pins: start..self.events.pins.len(),
@@ -179,7 +185,13 @@ impl World {
     pub fn emit_at(&mut self, schema: &Schema, place: Place, emission: Emission, payload: &[u8]) {
         if let Some((map, position)) = self.on_map(place.parent.index(), place.point(self.up)) {
             let origin = Origin::Place { map: self.entity(map), position: self.up.swap(position) };
-            let emitter = Emitter { map, position, mask: place.mask, signal: Some(place.signal) };
+            let emitter = Emitter {
+                map,
+                anchor: place.parent.index(),
+                position,
+                mask: place.mask,
+                signal: Some(place.signal),
+            };
             self.push_event(schema, emission, origin, Some(emitter), payload);
         }
     }
@@ -209,7 +221,9 @@ impl World {
 
     fn emitter(&self, index: u32) -> Option<Emitter> {
         let (map, position) = self.true_position(self.top_level(index))?;
-        Some(Emitter { map, position, mask: self.effective_mask(index), signal: self.signal(index) })
+        let anchor =
+            self.tree.lineage(index).find(|&above| self.kinds[above as usize] != EntityKind::Plain)?;
+        Some(Emitter { map, anchor, position, mask: self.effective_mask(index), signal: self.signal(index) })
     }
 
     /// Moves each entity event to where its source is now, if that still exists.

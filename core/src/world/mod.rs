@@ -1,5 +1,6 @@
 //! What exists: the tables that the game writes. A write only sets dirty bits, from which the tick derives the rest.
 
+mod boxes;
 mod components;
 mod edits;
 mod events;
@@ -10,6 +11,7 @@ mod writes;
 
 use purview_soa::{BitSet, Slots};
 
+pub(crate) use boxes::{Boxes, BoxesOn};
 pub(crate) use components::{Components, Stored};
 pub use events::{Emission, Place};
 pub(crate) use events::{Emitted, Emitter, Events, Snapshot};
@@ -17,8 +19,9 @@ pub(crate) use pins::{Pins, pin};
 pub(crate) use tree::Tree;
 pub(crate) use walls::{Slice, Tiles, Walls};
 
-use crate::geometry::{Point, Pose};
+use crate::geometry::Point;
 use crate::ids::{NONE, Stamp};
+use crate::pose::{Pose, Quaternion, Rotation};
 use crate::{Audience, Config, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
 
 /// An entity's position and rotation within its parent.
@@ -26,6 +29,7 @@ use crate::{Audience, Config, Entity, EntityKind, Error, Group, Mask, Result, Se
 #[repr(align(16))]
 pub(crate) struct Placement {
     pub position: Point,
+    /// An angle about the up axis, or NaN if the entity has an orientation.
     pub rotation: f32,
 }
 
@@ -82,6 +86,8 @@ pub(crate) struct World {
     pub kinds: Vec<EntityKind>,
     pub tags: Vec<u64>,
     pub placements: Vec<Placement>,
+    /// It reaches only as far as the last entity that has had one.
+    pub orientations: Vec<Quaternion>,
     pub traits: Vec<Traits>,
     pub signals: Vec<Signal>,
     pub importance: Vec<f32>,
@@ -89,11 +95,14 @@ pub(crate) struct World {
     pub tree: Tree,
     pub pins: Pins,
     pub walls: Walls,
+    pub boxes: Boxes,
     pub events: Events,
     pub dirty: Dirty,
     /// The stamp of the tick under way, or else of the next.
     pub now: Stamp,
     pub up: Up,
+    /// Whether any view has had a vertical range, or any grid an orientation. Until then squares ignore heights.
+    pub uses_heights: bool,
     chunk_size: f32,
     /// Whether components note which of their bytes change.
     keeps_edits: bool,
@@ -106,6 +115,7 @@ impl World {
             kinds: Vec::new(),
             tags: Vec::new(),
             placements: Vec::new(),
+            orientations: Vec::new(),
             traits: Vec::new(),
             signals: Vec::new(),
             importance: Vec::new(),
@@ -113,10 +123,12 @@ impl World {
             tree: Tree::default(),
             pins: Pins::default(),
             walls: Walls::default(),
+            boxes: Boxes::default(),
             events: Events::default(),
             dirty: Dirty::default(),
             now: 1,
             up: config.up,
+            uses_heights: false,
             chunk_size: config.chunk_size,
             keeps_edits: config.has_protocol_2(),
         }
@@ -153,9 +165,22 @@ impl World {
     }
 
     #[inline]
+    pub fn rotation(&self, index: u32) -> Rotation {
+        match self.placements[index as usize].rotation {
+            angle if angle.is_nan() => Rotation::Full(self.orientations[index as usize]),
+            angle => Rotation::Yaw(angle),
+        }
+    }
+
+    #[inline]
     pub fn pose(&self, index: u32) -> Pose {
-        let Placement { position, rotation } = self.placements[index as usize];
-        Pose::new(position, rotation, self.up)
+        Pose::new(self.position(index), self.rotation(index), self.up)
+    }
+
+    /// Whether there may be any wall, of either sort.
+    #[inline]
+    pub fn has_walls(&self) -> bool {
+        !(self.walls.is_empty() && self.boxes.is_empty())
     }
 
     /// The map above `parent`, and where a point in `parent`'s coordinates is on it. `None` in null space.
@@ -202,11 +227,12 @@ impl World {
         self.traits[index as usize].has_signal.then(|| self.signals[index as usize])
     }
 
-    /// Drops the writes to entities that have despawned since, and locates the events.
+    /// Drops the writes to entities that have despawned since, indexes the new walls, and locates the events.
     pub fn begin_tick(&mut self) {
         for set in self.dirty.sets() {
             self.slots.removed().iter().for_each(|&index| _ = set.remove(index));
         }
+        self.boxes.rebuild_trees();
         self.locate_events();
     }
 

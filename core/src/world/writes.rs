@@ -1,9 +1,12 @@
 //! The writes to a world. Their arguments have been checked, and each marks what it changes as dirty.
 
+use purview_soa::Aabb;
+
 use super::{Components, Placement, Traits, World};
 use crate::column::put;
 use crate::geometry::{Cell, Point, in_one_cell};
-use crate::{Audience, ComponentKind, Entity, EntityKind, Error, Result, Signal, Target, limits};
+use crate::pose::Quaternion;
+use crate::{Audience, ComponentKind, Entity, EntityKind, Error, Result, Signal, Target, Wall, limits};
 
 impl World {
     pub fn spawn(&mut self, kind: EntityKind, parent: u32, position: Point) -> Result<Entity> {
@@ -28,7 +31,7 @@ impl World {
             self.slots.remove(index);
             self.components[index as usize] = Components::default();
             if self.kinds[index as usize] != EntityKind::Plain {
-                self.dirty.walls |= self.walls.remove(&index).is_some();
+                self.dirty.walls |= self.walls.remove(&index).is_some() | self.boxes.remove_all(index);
             }
         }
         self.tree.detach(root);
@@ -67,6 +70,14 @@ impl World {
     pub fn set_rotation(&mut self, index: u32, rotation: f32) {
         self.placements[index as usize].rotation = rotation;
         self.dirty.moved.insert(index);
+    }
+
+    #[inline]
+    pub fn set_orientation(&mut self, index: u32, orientation: Quaternion) {
+        self.orientations.resize(self.orientations.len().max(index as usize + 1), [0.0; 4]);
+        self.orientations[index as usize] = orientation;
+        self.uses_heights |= self.kinds[index as usize] == EntityKind::Grid;
+        self.set_rotation(index, f32::NAN);
     }
 
     pub fn set_tag(&mut self, index: u32, tag: u64) {
@@ -121,6 +132,17 @@ impl World {
             self.dirty.walls |= tiles.count != count;
             self.dirty.wall_bounds |= tiles.bounds != bounds;
         }
+    }
+
+    pub fn add_wall(&mut self, anchor: u32, aabb: Aabb) -> Result<Wall> {
+        let (wall, has_grown) = self.boxes.add(anchor, aabb)?;
+        self.dirty.walls = true;
+        self.dirty.wall_bounds |= has_grown;
+        Ok(wall)
+    }
+
+    pub fn remove_wall(&mut self, wall: Wall) -> Result<()> {
+        self.boxes.remove(wall).map(|()| self.dirty.walls = true)
     }
 
     pub fn pin(&mut self, target: Target, index: u32, sort: u8) {

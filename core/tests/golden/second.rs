@@ -35,7 +35,7 @@ fn a_schema_is_described_a_pose_is_packed_and_a_value_is_patched() {
         &[0, 18], // age 0, and the length of the description
         &[2, 2], b"hp", &[7, 1, 3], &[2], b"id", &[0, 0, 0], // two components: name, version, audience, size
         &[1, 1], b"e", &[0, 1], // one event: name, version, delivery
-        &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4], // step, up, first event, angle step, the three widths
+        &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4, 4], // step, up, first event, angle step, the four widths
         &[0], // no note
         &[2, 64],
         &[6, 1 | 4 | 8 | 16, 1, 8, 16, 3, 8, 24], b"the cat sat on the mat!!", // turned by -2 steps, component 1
@@ -66,9 +66,31 @@ fn a_schema_is_described_a_pose_is_packed_and_a_value_is_patched() {
     assert_eq!(pair.replica.get(hero).unwrap().bytes(text), Some(&b"the rabbit sat on the hut!?"[..]));
 }
 
+#[test]
+#[rustfmt::skip]
+fn an_orientation_follows_a_rotation_of_0_or_is_packed() {
+    let mut config = second();
+    (config.position_step, config.angle_step) = (0.25, 0.5);
+    let (mut pair, id) = (Pair::new(config, Schema::new()), identity());
+    pair.server.set_orientation(pair.hero, [0.0, -0.6, 0.0, 0.8]).unwrap();
+    pair.expect(&[
+        &[2, 1 | 8], &id, &[1, 1, 0, 2, 0, 0], &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4, 4], &[0],
+        &[2, 64],
+        &[6, 1 | 4 | 8, 1, 8, 16, 0, 3, 0, 9, 0], // w is left out, and y is -5 quarters of a step
+    ]);
+    assert_eq!(pair.replica.get(pair.hero).unwrap().orientation(), [0.0, -0.625, 0.0, 0.780_624_75]);
+
+    pair.server.set_poses(&[pair.hero], &[[1.0, 0.75, 0.25]], &[[-0.8, 0.0, 0.0, -0.6]]).unwrap();
+    pair.expect(&[
+        &[2, 1 | 8], &id, &[1, 2, 1, 0], &[3, 0, 0],
+        &[5, 64 | 0b1_00100, 0b0000_0001, 0b1000_0000, 0b0000_1010, 0, 0, 0, 0, 0, 0], // x 4, y 3, no x, w 5, height 1
+    ]);
+    assert_eq!(pair.replica.get(pair.hero).unwrap().orientation(), [0.780_624_75, 0.0, 0.0, 0.625]);
+}
+
 /// The start of an epoch with exact poses, and one component of any length whose name is empty.
 fn opening(flags: u8) -> Vec<u8> {
-    [&[2, flags][..], &identity(), &[1, 1, 0, 6, 1, 0, 0, 0, 0, 0], &[0; 14]].concat()
+    [&[2, flags][..], &identity(), &[1, 1, 0, 6, 1, 0, 0, 0, 0, 0], &[0; 15]].concat()
 }
 
 #[test]
@@ -135,9 +157,10 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 
 #[test]
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
-    let cases: [(&[u8], &str); 19] = [
+    let cases: [(&[u8], &str); 20] = [
         (&[3, 0x7f, 0, 4, 0, 0, 0x80, 0, 0, 0], "not finite"),
-        (&[39], "an op is unknown"),
+        (&[43], "an op is unknown"),
+        (&[&[5, 1 | 4][..], &[0; 28]].concat(), "not a unit quaternion"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
         (&[1, 16, 4 | 2], "both removed and patched"),
         (&[1, 16, 4, 4, 4, 4, 9], "outside its value"),
@@ -198,7 +221,7 @@ fn descriptions_and_formats_that_make_no_sense_are_refused_by_name() {
     ];
     for (description, widths, cause) in cases {
         let head = [1, 1, 0, description.len() as u8];
-        let frame = sealed(&[&[2, 0], &identity(), &head, description, &[0; 10], &widths, &[0]]);
+        let frame = sealed(&[&[2, 0], &identity(), &head, description, &[0; 10], &widths, &[0, 0]]);
         let error = Replica::without_schema().apply(&frame).unwrap_err();
         assert!(error.to_string().contains(cause), "{description:?} gave: {error}");
     }

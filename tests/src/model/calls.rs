@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use purview::{Audience, Budget, Config, Entity, EntityKind, Mask, Sense, Session, Signal, Target, limits};
 
-use super::{Model, Node};
+use super::{Model, Node, orientation};
 use crate::call::{Call, EmissionSpec, EntityCall, GroupCall, Made, Position, SessionCall, ViewerSpec};
 
 impl Model {
@@ -16,10 +16,17 @@ impl Model {
             Call::SpawnGrid(map, at) => self.is(*map, EntityKind::Map) && self.is_position(*at),
             Call::Spawn(parent, at) => exists(parent) && self.is_position(*at),
             Call::SetConfig(config) => self.is_next_config(config),
-            Call::SetPositions(entities, positions) => {
-                let moves = |(&entity, &at)| self.accepts(&move_to(entity, at));
-                entities.len() == positions.len() && entities.iter().zip(positions).all(moves)
+            Call::SetPositions(..) | Call::SetRotations(..) | Call::SetPoses(..) => {
+                (self.config.protocol == 2 || !matches!(call, Call::SetPoses(..)))
+                    && one_by_one(call).is_some_and(|calls| calls.iter().all(|call| self.accepts(call)))
             }
+            &Call::AddWall(anchor, min, max) => {
+                exists(&anchor)
+                    && !self.is(anchor, EntityKind::Plain)
+                    && [min, max].into_iter().all(|corner| self.is_position(Position::Full(corner)))
+                    && (0..3).all(|axis| min[axis] <= max[axis])
+            }
+            Call::RemoveWall(wall) => self.boxes.contains_key(wall),
             Call::SetAll(entities, _, values) => {
                 entities.len() == values.len() && entities.iter().all(exists)
             }
@@ -47,6 +54,11 @@ impl Model {
             SetParent(parent, at) => self.may_adopt(parent, entity) && self.is_position(at),
             SetPosition(at) => kind != EntityKind::Map && self.is_position(at),
             SetRotation(rotation) => kind != EntityKind::Map && rotation.is_finite(),
+            SetOrientation(quaternion) => {
+                kind != EntityKind::Map
+                    && self.config.protocol == 2
+                    && (orientation::length(quaternion) - 1.0).abs() <= 0.01
+            }
             SetPriority(_) | SetAnchored(_) | SetConcealed(_) => is_plain,
             SetSignal(signal) => is_plain && signal.is_none_or(is_signal),
             SetExtent(extent) => {
@@ -165,12 +177,13 @@ impl Model {
             (Call::Connect, Made::Session(new)) => _ = self.sessions.insert(new, Default::default()),
             (Call::CreateGroup, Made::Group(new)) => _ = self.groups.insert(new, Default::default()),
             (Call::SetConfig(config), _) => self.config = Config::clone(config),
-            (Call::SetPositions(entities, positions), _) => {
-                entities
-                    .iter()
-                    .zip(positions)
-                    .for_each(|(&entity, &at)| self.apply(&move_to(entity, at), made));
+            (Call::SetPositions(..) | Call::SetRotations(..) | Call::SetPoses(..), _) => {
+                one_by_one(call).iter().flatten().for_each(|call| self.apply(call, made));
             }
+            (&Call::AddWall(anchor, min, max), Made::Wall(new)) => {
+                _ = self.boxes.insert(new, (anchor, [min, max]))
+            }
+            (Call::RemoveWall(wall), _) => _ = self.boxes.remove(wall),
             (Call::SetAll(entities, component, values), _) => {
                 for (&entity, value) in entities.iter().zip(values) {
                     self.node_mut(entity).components[component.kind().index()] =
@@ -203,7 +216,13 @@ impl Model {
                 self.node_mut(entity).position = self.on_game_axes(at);
             }
             SetPosition(at) => self.node_mut(entity).position = self.on_game_axes(at),
-            SetRotation(rotation) => self.node_mut(entity).rotation = rotation,
+            SetRotation(rotation) => {
+                self.node_mut(entity).rotation = rotation;
+                self.node_mut(entity).orientation = None;
+            }
+            SetOrientation(quaternion) => {
+                self.node_mut(entity).orientation = Some(orientation::unit(quaternion))
+            }
             SetTag(tag) => self.node_mut(entity).tag = tag,
             SetPriority(priority) => self.node_mut(entity).priority = priority,
             SetAnchored(anchored) => self.node_mut(entity).anchored = anchored,
@@ -264,6 +283,7 @@ impl Model {
             parent,
             position: self.on_game_axes(at),
             rotation: 0.0,
+            orientation: None,
             tag: 0,
             priority: false,
             anchored: false,
@@ -288,6 +308,7 @@ impl Model {
         let is_below = |&entity: &Entity| self.lineage(entity).any(|(link, _)| link == root);
         for entity in Vec::from_iter(self.nodes.keys().copied().filter(is_below)) {
             self.nodes.remove(&entity);
+            self.boxes.retain(|_, (anchor, _)| *anchor != entity);
             self.watchers.remove(&entity);
             self.groups.values_mut().for_each(|lookouts| _ = lookouts.remove(&entity));
             for state in self.sessions.values_mut() {
@@ -309,8 +330,22 @@ impl Model {
     }
 }
 
-fn move_to(entity: Entity, position: [f32; 3]) -> Call {
-    Call::Entity(entity, EntityCall::SetPosition(Position::Full(position)))
+/// The calls on single entities that a bulk call stands for, unless its lists differ in length.
+fn one_by_one(call: &Call) -> Option<Vec<Call>> {
+    fn each<T: Copy>(entities: &[Entity], values: &[T], call: fn(T) -> EntityCall) -> Option<Vec<Call>> {
+        let calls = entities.iter().zip(values).map(|(&entity, &value)| Call::Entity(entity, call(value)));
+        (entities.len() == values.len()).then(|| calls.collect())
+    }
+    let move_to = |position| EntityCall::SetPosition(Position::Full(position));
+    match call {
+        Call::SetPositions(entities, positions) => each(entities, positions, move_to),
+        Call::SetRotations(entities, rotations) => each(entities, rotations, EntityCall::SetRotation),
+        Call::SetPoses(entities, positions, orientations) => Some(
+            [each(entities, positions, move_to)?, each(entities, orientations, EntityCall::SetOrientation)?]
+                .concat(),
+        ),
+        _ => None,
+    }
 }
 
 fn is_length(value: f32) -> bool {
@@ -323,7 +358,11 @@ fn is_signal(signal: Signal) -> bool {
 
 fn is_viewer(viewer: &ViewerSpec) -> bool {
     let per_sense = viewer.radii.iter().chain(&viewer.strengths).map(|&(_, value)| value);
-    per_sense.chain(viewer.offset.map(f32::abs)).chain([viewer.scale]).all(is_length)
+    per_sense
+        .chain(viewer.offset.map(f32::abs))
+        .chain([viewer.scale])
+        .chain(viewer.vertical_range.into_iter().flatten())
+        .all(is_length)
 }
 
 fn is_budget(enter: u32, new: u32, frame_bytes: u32) -> bool {

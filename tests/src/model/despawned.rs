@@ -89,11 +89,17 @@ impl Model {
                 return self.script.veto.is_none()
                     && Sense::all().any(|sense| {
                         self.reach(viewer, signal, sense).is_some_and(|reach| within(position, centre, reach))
-                            && !self.is_walled_off(sense, here, Spot { map, point })
+                            && !self.is_walled_off(sense, here, Spot { map, anchor: anchors[0].0, point })
                     });
             }
             above.iter().any(|(_, node)| node.signal.is_some())
-                || self.is_in_square(viewer, super::tier_of(node, nest.len() - at), 0.0, top, centre)
+                || self.is_in_square(
+                    viewer,
+                    super::tier_of(node, nest.len() - at),
+                    0.0,
+                    [top, &anchors[0].1],
+                    centre,
+                )
         };
         map == here.map
             && (0..nest.len()).all(|at| !self.is_concealed(&nest[at].1, observer) && meets_test(at))

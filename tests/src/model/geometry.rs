@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 
 use purview::{Entity, EntityKind, Sense, Signal, Up};
 
+use super::boxes::{self, Solid};
+use super::orientation::{inverse, turn};
 use super::walls::{self, Sight, Tile};
 use super::{Model, Node};
 use crate::call::{Position, ViewerSpec};
@@ -17,6 +19,8 @@ pub(super) type Point = [f32; 3];
 #[derive(Clone, Copy)]
 pub(crate) struct Spot {
     pub map: Entity,
+    /// The map or the grid that it is on.
+    pub anchor: Entity,
     pub point: Point,
 }
 
@@ -66,7 +70,7 @@ impl Model {
     pub(crate) fn on_map(&self, entity: Entity, mut point: Point) -> Option<Spot> {
         for (link, node) in self.lineage(entity) {
             if node.kind == EntityKind::Map {
-                return Some(Spot { map: link, point });
+                return Some(Spot { map: link, anchor: self.anchor(entity)?, point });
             }
             point = self.outward(node, point);
         }
@@ -85,6 +89,10 @@ impl Model {
     /// From a node's coordinates to its parent's.
     pub(super) fn outward(&self, node: &Node, [x, y, h]: Point) -> Point {
         let ([px, py, ph], (sin, cos)) = (self.swap_axes(node.position), self.sin_cos(node));
+        if let Some(orientation) = node.orientation {
+            let [x, y, h] = self.swap_axes(turn(orientation, self.swap_axes([x, y, h])));
+            return [px + x, py + y, ph + h];
+        }
         [px + (x * cos - y * sin), py + (x * sin + y * cos), ph + h]
     }
 
@@ -92,6 +100,9 @@ impl Model {
     pub(super) fn inward(&self, grid: &Node, [x, y, h]: Point) -> Point {
         let ([gx, gy, gh], (sin, cos)) = (self.swap_axes(grid.position), self.sin_cos(grid));
         let (dx, dy) = (x - gx, y - gy);
+        if let Some(orientation) = grid.orientation {
+            return self.swap_axes(turn(inverse(orientation), self.swap_axes([dx, dy, h - gh])));
+        }
         [dx * cos + dy * sin, dy * cos - dx * sin, h - gh]
     }
 
@@ -102,9 +113,9 @@ impl Model {
     }
 
     pub(super) fn standpoint(&self, entity: Entity, viewer: &ViewerSpec) -> Option<Spot> {
-        let Spot { map, point: [x, y, h] } = self.on_map(entity, [0.0; 3])?;
+        let Spot { map, anchor, point: [x, y, h] } = self.on_map(entity, [0.0; 3])?;
         let [dx, dy, dh] = self.swap_axes(viewer.offset);
-        Some(Spot { map, point: [x + dx, y + dy, h + dh] })
+        Some(Spot { map, anchor, point: [x + dx, y + dy, h + dh] })
     }
 
     pub(super) fn cell(&self, value: f32) -> i64 {
@@ -136,23 +147,36 @@ impl Model {
         if !self.config.walls_block.contains(&sense) {
             return false;
         }
-        let mut tiles = Vec::new();
-        for (&anchor, node) in &self.nodes {
-            if !node.walls.is_empty() && (anchor == viewer.map || node.parent == Some(viewer.map)) {
+        let is_here = |anchor: Entity| anchor == viewer.map || self.nodes[&anchor].parent == Some(viewer.map);
+        let (size, peek) = (f64::from(self.config.tile_size), f64::from(self.config.peek));
+        let (mut level, mut sights) = (Vec::new(), Vec::new());
+        for (&anchor, node) in
+            self.nodes.iter().filter(|&(&anchor, node)| !node.walls.is_empty() && is_here(anchor))
+        {
+            if node.orientation.is_none() {
                 let (origin, turn) = (flat(self.swap_axes(node.position)), node.rotation);
                 let turn = if self.config.up == Up::Y { -turn } else { turn };
-                let size = f64::from(self.config.tile_size);
-                tiles.extend(node.walls.iter().map(|&cell| Tile::new(origin, turn, size, cell)));
+                level.extend(node.walls.iter().map(|&cell| Tile::new(origin, turn, size, cell)));
+            } else if anchor == viewer.anchor || anchor == source.anchor {
+                let tiles =
+                    Vec::from_iter(node.walls.iter().map(|&cell| Tile::new([0.0; 2], 0.0, size, cell)));
+                let [source, viewer] = [source, viewer].map(|spot| flat(self.inward(node, spot.point)));
+                sights.push(walls::sight(&tiles, source, viewer, peek));
             }
         }
-        match walls::sight(&tiles, flat(source.point), flat(viewer.point), self.config.peek.into()) {
-            Sight::Clear => false,
-            Sight::Blocked => true,
-            Sight::Either => {
-                self.in_doubt.set(true);
-                false
-            }
-        }
+        sights.push(walls::sight(&level, flat(source.point), flat(viewer.point), peek));
+
+        let solids = self.boxes.values().filter(|&&(anchor, _)| is_here(anchor)).map(|&(anchor, corners)| {
+            let node = &self.nodes[&anchor];
+            let (_, orientation) = self.both_forms(node.rotation, node.orientation);
+            Solid::new(node.position, orientation, corners, if self.config.up == Up::Y { 1 } else { 2 })
+        });
+        let [source, viewer] = [source, viewer].map(|spot| self.swap_axes(spot.point).map(f64::from));
+        sights.push(boxes::sight(&Vec::from_iter(solids), source, viewer, peek));
+
+        let is_blocked = sights.contains(&Sight::Blocked);
+        self.in_doubt.update(|in_doubt| in_doubt || (!is_blocked && sights.contains(&Sight::Either)));
+        is_blocked
     }
 }
 

@@ -4,10 +4,12 @@
 //! rules go by slot index, so it uses the handles that the engine gave out.
 
 mod basis;
+pub mod boxes;
 mod calls;
 mod despawned;
 mod events;
 mod geometry;
+mod orientation;
 mod presence;
 mod rates;
 pub mod walls;
@@ -19,7 +21,7 @@ use std::iter::successors;
 use std::rc::Rc;
 
 use purview::{
-    Audience, Budget, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Session, Signal, Target,
+    Audience, Budget, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Session, Signal, Target, Wall,
 };
 
 use crate::call::{Payload, ViewerSpec};
@@ -37,6 +39,8 @@ pub struct Model {
     pub(crate) sessions: BTreeMap<Session, SessionState>,
     pub(crate) groups: BTreeMap<Group, BTreeMap<Entity, Lookout>>,
     pub(crate) watchers: BTreeMap<Entity, Lookout>,
+    /// Each with its anchor, and its corners on the game's axes.
+    pub(crate) boxes: BTreeMap<Wall, (Entity, [[f32; 3]; 2])>,
     pub(crate) script: HookScript,
     /// Set once a wall was within rounding of deciding something, after which the engine may rightly differ.
     pub(crate) in_doubt: Cell<bool>,
@@ -54,6 +58,8 @@ pub(crate) struct Node {
     /// On the game's axes.
     pub position: [f32; 3],
     pub rotation: f32,
+    /// It counts instead of the rotation.
+    pub orientation: Option<[f32; 4]>,
     pub tag: u64,
     pub priority: bool,
     pub anchored: bool,
@@ -193,13 +199,15 @@ pub struct State {
     pub(crate) components: Components,
 }
 
-/// A position and a rotation. They travel bit for bit, so 0 and -0 differ.
+/// A position, and a rotation both as an angle and as a quaternion. They travel bit for bit, so 0 and -0 differ.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Transform(pub [f32; 3], pub f32);
+pub(crate) struct Transform(pub [f32; 3], pub f32, pub [f32; 4]);
 
 impl PartialEq for Transform {
     fn eq(&self, other: &Self) -> bool {
-        self.0.map(f32::to_bits) == other.0.map(f32::to_bits) && self.1.to_bits() == other.1.to_bits()
+        self.0.map(f32::to_bits) == other.0.map(f32::to_bits)
+            && self.1.to_bits() == other.1.to_bits()
+            && self.2.map(f32::to_bits) == other.2.map(f32::to_bits)
     }
 }
 
@@ -221,6 +229,7 @@ impl Model {
             sessions: BTreeMap::new(),
             groups: BTreeMap::new(),
             watchers: BTreeMap::new(),
+            boxes: BTreeMap::new(),
             script: HookScript::default(),
             in_doubt: Cell::new(false),
             emitted: Vec::new(),
@@ -309,8 +318,11 @@ impl Model {
         let components = self.kit.components.each_ref().map(|spec| {
             node.components[spec.kind.index()].clone().filter(|_| self.is_in(spec.audience, entity, session))
         });
-        let transform =
-            Transform(node.position.map(|value| self.rounded(value)), self.rounded_angle(node.rotation));
+        let (rotation, orientation) = self.both_forms(
+            self.rounded_angle(node.rotation),
+            node.orientation.map(|q| self.rounded_orientation(q)),
+        );
+        let transform = Transform(node.position.map(|value| self.rounded(value)), rotation, orientation);
         State { kind: node.kind, parent: node.parent, transform, components }
     }
 }

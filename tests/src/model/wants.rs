@@ -161,24 +161,37 @@ impl Model {
         if gaze.observer == Observer::Watcher || self.nest(entity).any(|(_, node)| node.signal.is_some()) {
             return true;
         }
-        self.is_in_square(gaze.viewer, self.tier(entity).expect("it is located"), margin, top, centre)
+        self.is_in_square(
+            gaze.viewer,
+            self.tier(entity).expect("it is located"),
+            margin,
+            [top, &self.nodes[&top.parent.expect("it is located")]],
+            centre,
+        )
     }
 
-    /// Whether a top-level entity, with its extent, is in the square for a tier of a viewer at `centre`.
+    /// Whether a top-level entity, with its extent, is in the square for a tier of a viewer at `centre` on its anchor.
     pub(super) fn is_in_square(
         &self,
         viewer: &ViewerSpec,
         tier: usize,
         margin: f32,
-        top: &Node,
+        [top, anchor]: [&Node; 2],
         centre: Point,
     ) -> bool {
         let side = if tier == 0 { self.config.priority_range } else { self.config.tier_ranges[tier - 1] };
         let (half, position) = (side * viewer.scale * 0.5 + margin, self.swap_axes(top.position));
-        (0..2).all(|axis| {
-            let (square, covered) = (self.cells(centre[axis], half), self.cells(position[axis], top.extent));
-            square.start() <= covered.end() && covered.start() <= square.end()
-        })
+        let cube = anchor.orientation.map(|_| [self.config.priority_range * viewer.scale * 0.5; 2]);
+        let is_level = viewer.vertical_range.or(cube).is_none_or(|[below, above]| {
+            centre[2] - (below + margin) <= position[2] + top.extent
+                && position[2] - top.extent <= centre[2] + (above + margin)
+        });
+        is_level
+            && (0..2).all(|axis| {
+                let (square, covered) =
+                    (self.cells(centre[axis], half), self.cells(position[axis], top.extent));
+                square.start() <= covered.end() && covered.start() <= square.end()
+            })
     }
 
     fn rank(&self, spot: Spot, entity: Entity) -> impl Ord + use<> {

@@ -43,11 +43,11 @@ paths! {
         NoViewer => HiddenNoViewer NullSpace => HiddenNullSpace OtherMap => HiddenOtherMap
         UnusedAnchor => HiddenUnusedAnchor Masked => HiddenMasked Audience => HiddenAudience
         Concealed => HiddenConcealed OutOfSquare => HiddenOutOfSquare TooFaint => HiddenTooFaint Wall => HiddenWall
-        Filtered => HiddenFiltered;
+        Filtered => HiddenFiltered Occluded => HiddenOccluded OutOfVerticalRange => HiddenOutOfVerticalRange;
     Error by hit_error: StaleEntity => RefusedStaleEntity UnknownSession => RefusedUnknownSession
         UnknownGroup => RefusedUnknownGroup ParentCycle => RefusedParentCycle WrongKind => RefusedWrongKind
         OutOfRange => RefusedOutOfRange FixedSetting => RefusedFixedSetting WrongLength => RefusedWrongLength
-        Limit => RefusedLimit NeedsProtocol2 => RefusedNeedsProtocol2;
+        Limit => RefusedLimit NeedsProtocol2 => RefusedNeedsProtocol2 UnknownWall => RefusedUnknownWall;
 }
 
 /// How often each [`Path`] was reached.

@@ -1,8 +1,6 @@
 //! Makes up a game, step by step, from the model's state and the dice.
 
-use std::f32::consts::{FRAC_PI_2, PI};
-
-use purview::{Audience, Entity, EntityKind, Mask, Session, Target, Up, limits};
+use purview::{Audience, Entity, EntityKind, Mask, Session, Target, limits};
 
 use super::profile::Theme;
 use super::{Dice, Fault, Lane, Profile, Run, Step, Weather};
@@ -23,10 +21,10 @@ pub(super) struct Director<'a> {
     pub focus: Entity,
     themes: Vec<Theme>,
     /// How far things stroll in a tick, and a number that decides which do and which way.
-    stroll: Option<(f32, u32)>,
+    pub stroll: Option<(f32, u32)>,
 }
 
-type Outcome = Result<(), Fault>;
+pub(super) type Outcome = Result<(), Fault>;
 
 pub(super) fn direct(run: &mut Run, profile: &Profile, mut dice: Dice) -> Outcome {
     let themes = profile.themes(&mut dice);
@@ -53,11 +51,11 @@ impl Director<'_> {
         self.run.step(step).map(drop)
     }
 
-    fn call(&mut self, call: Call) -> Outcome {
+    pub fn call(&mut self, call: Call) -> Outcome {
         self.step(Step::Call(call))
     }
 
-    fn on_entity(&mut self, entity: Entity, call: EntityCall) -> Outcome {
+    pub fn on_entity(&mut self, entity: Entity, call: EntityCall) -> Outcome {
         self.call(Call::Entity(entity, call))
     }
 
@@ -96,6 +94,8 @@ impl Director<'_> {
                 self.change_trait(entity, theme)
             }
             Theme::Walls => self.build_or_open_a_wall(),
+            Theme::Boxes => self.add_or_remove_a_box(),
+            Theme::Tilts => self.tilt(),
             Theme::Forcing | Theme::Overrides => self.force_or_override(theme),
             Theme::Hooks => self.change_a_hook(),
             Theme::Viewers => self.change_a_viewer(),
@@ -181,45 +181,6 @@ impl Director<'_> {
             }
         }
         Ok(())
-    }
-
-    fn move_something(&mut self) -> Outcome {
-        let bodies = self.run.model.sessions.values().filter_map(|state| state.own.as_ref());
-        let body = self.dice.choose(bodies).map(|&(body, _)| body);
-        let entity = match (self.dice.below(6), body) {
-            (0 | 1, Some(body)) => body,
-            (2, _) => self.entity_of(&[EntityKind::Grid]),
-            _ => self.plain(),
-        };
-        let stride = self.dice.pick(&[2.0, 2.0, 0.01]);
-        let call = match self.dice.below(8) {
-            0..3 => {
-                SetPosition(self.position_on(self.run.model.nodes.get(&entity).and_then(|node| node.parent)))
-            }
-            3..6 => SetPosition(Position::Full(self.near(entity, stride))),
-            6 if self.slips() => SetRotation(f32::NAN),
-            6 => SetRotation(self.dice.pick(&[0.0, FRAC_PI_2, PI, -7.0, 0.3])),
-            _ => {
-                let mut entities = Vec::from_iter((0..self.dice.below(6)).map(|_| self.plain()));
-                let positions = Vec::from_iter(entities.iter().map(|&entity| self.near(entity, stride)));
-                entities.extend(self.slips().then_some(entity));
-                return self.call(Call::SetPositions(entities, positions));
-            }
-        };
-        self.on_entity(entity, call)
-    }
-
-    /// Moves two plain entities in three along the ground, each the same way as in the last tick.
-    fn stroll(&mut self) -> Outcome {
-        let Some((stride, mood)) = self.stroll else { return Ok(()) };
-        let (model, mut steps) = (&self.run.model, Vec::new());
-        for (&entity, node) in model.nodes.iter().filter(|(_, node)| node.kind == EntityKind::Plain) {
-            let (number, mut position) = (entity.index() + mood, node.position);
-            position[0] += stride * (number as f32).cos();
-            position[if model.config.up == Up::Z { 1 } else { 2 }] += stride * (number as f32).sin();
-            steps.extend((number % 3 != 0).then_some((entity, SetPosition(Position::Full(position)))));
-        }
-        steps.into_iter().try_for_each(|(entity, call)| self.on_entity(entity, call))
     }
 
     fn reparent(&mut self) -> Outcome {
@@ -314,21 +275,6 @@ impl Director<'_> {
         let values = Vec::from_iter((0..count).map(|_| self.dice.below(3) as u32));
         let component = self.dice.pick(&[self.run.model.kit.health, self.run.model.kit.gold]);
         self.call(Call::SetAll(entities, component, values))
-    }
-
-    fn build_or_open_a_wall(&mut self) -> Outcome {
-        let anchor = self.anchor();
-        let walls = self.run.model.nodes.get(&anchor).map(|node| &node.walls);
-        let is_full = walls.is_some_and(|walls| walls.len() > 12);
-        let door = walls.and_then(|walls| self.dice.choose(walls.iter().copied()));
-        if let Some(door) = door.filter(|_| is_full || self.dice.one_in(3)) {
-            return self.on_entity(anchor, SetOpaque(door, false));
-        }
-        let [x, y] = [(); 2].map(|()| self.dice.below(9) as i32 - 4);
-        let x = if self.slips() { i32::MIN } else { x };
-        let [dx, dy] = self.dice.pick(&[[1, 0], [0, 1], [1, 1], [1, -1]]);
-        (0..=self.dice.below(4) as i32)
-            .try_for_each(|i| self.on_entity(anchor, SetOpaque([x + i * dx, y + i * dy], true)))
     }
 
     fn force_or_override(&mut self, theme: Theme) -> Outcome {

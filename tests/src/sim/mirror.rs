@@ -114,7 +114,7 @@ pub(crate) fn state_of(held: ReplicaEntity) -> State {
 }
 
 fn transform_of(held: ReplicaEntity) -> Transform {
-    Transform(held.position(), held.rotation())
+    Transform(held.position(), held.rotation(), held.orientation())
 }
 
 /// The same as `state_of(held) == *state`, without the copying.

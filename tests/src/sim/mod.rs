@@ -34,6 +34,7 @@ pub(crate) mod mirror;
 mod profile;
 mod run;
 mod script;
+mod space;
 mod values;
 
 use std::fmt;

@@ -37,12 +37,14 @@ pub(super) enum Theme {
     Restarts,
     Patches,
     Rates,
+    Tilts,
+    Boxes,
 }
 
 use Theme::*;
 
-/// The themes of any game. Walls, byte budgets, strolls, long delays and congestion change a game's character, so a
-/// profile must ask.
+/// The themes of any game. Walls, boxes, byte budgets, strolls, long delays and congestion change a game's character,
+/// so a profile must ask.
 const COMMON: &[Theme] = &[
     Spawns,
     Spawns,
@@ -50,6 +52,7 @@ const COMMON: &[Theme] = &[
     Moves,
     Moves,
     Moves,
+    Tilts,
     Parents,
     Parents,
     Tiers,
@@ -117,6 +120,16 @@ pub const PROFILES: &[Profile] = &[
         ..SMALL
     },
     Profile { name: "walls", stress: &[Walls, Signals, Moves], span: 5.0, entities: 10, ..SMALL },
+    // Things are at all heights, on grids that pitch and roll.
+    Profile { name: "tilts", stress: &[Tilts, Moves, Tiers, Viewers, Events], ..SMALL },
+    Profile {
+        name: "floors",
+        stress: &[Boxes, Tilts, Signals, Moves, Events],
+        span: 5.0,
+        entities: 10,
+        ..SMALL
+    },
+    Profile { name: "hulls", stress: &[Walls, Tilts, Signals, Parents], span: 5.0, entities: 10, ..SMALL },
     Profile { name: "bytes", stress: &[Bytes, Components, Moves, Weather], ..SMALL },
     Profile {
         name: "delays",
@@ -208,13 +221,17 @@ impl Profile {
         config.position_step = dice.pick(&[0.0, 0.0, 1.0 / 256.0, 0.1, 1.0]);
         config.first_tick =
             dice.pick(&[1, 1, 1, 1, (1 << 16) - 50, (1 << 32) - 15, (1 << 32) - 120, 1 << 63]);
-        if self.stresses(Patches) || dice.one_in(2) {
+        if self.stresses(Patches) || self.stresses(Tilts) || dice.one_in(2) {
             (config.protocol, config.run) = (2, dice.below(3) as u64);
             config.angle_step = dice.pick(&[0.0, TAU / 1024.0, 0.3, 1e-5]);
             config.position_step = dice.pick(&[config.position_step, config.position_step, 1.0 / 2048.0]);
         }
         if self.stresses(Rates) || dice.one_in(2) {
             self.set_rates(&mut config, dice);
+        }
+        if self.stresses(Boxes) {
+            // The wider the peek, the sooner a game ends at the edge of a shadow.
+            config.peek = dice.pick(&[0.0, 0.0, 0.01]);
         }
         self.set_ranges(&mut config, dice);
         (0..dice.below(10)).for_each(|_| self.change(&mut config, dice));

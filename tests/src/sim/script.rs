@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use purview::{Config, Entity, Group, Session, Target};
+use purview::{Config, Entity, Group, Session, Target, Wall};
 
 use super::{Failure, Run, Success, Weather, conclude};
 use crate::call::{Call, EntityCall, GroupCall, Made, SessionCall};
@@ -107,7 +107,7 @@ macro_rules! renamers {
 }
 
 impl Names {
-    renamers!(entity: Entity, session: Session, group: Group);
+    renamers!(entity: Entity, session: Session, group: Group, wall: Wall);
 
     fn target(&self, target: &mut Target) {
         match target {
@@ -132,8 +132,14 @@ impl Names {
     fn rename_call(&self, call: &mut Call) {
         use {EntityCall::*, SessionCall::*};
         match call {
-            Call::SpawnGrid(parent, _) | Call::Spawn(parent, _) => self.entity(parent),
-            Call::SetPositions(entities, _) | Call::SetAll(entities, ..) => {
+            Call::SpawnGrid(parent, _) | Call::Spawn(parent, _) | Call::AddWall(parent, ..) => {
+                self.entity(parent)
+            }
+            Call::RemoveWall(wall) => self.wall(wall),
+            Call::SetPositions(entities, _)
+            | Call::SetRotations(entities, _)
+            | Call::SetPoses(entities, ..)
+            | Call::SetAll(entities, ..) => {
                 entities.iter_mut().for_each(|entity| self.entity(entity));
             }
             Call::Entity(entity, call) => {

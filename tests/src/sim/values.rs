@@ -1,6 +1,8 @@
 //! Random arguments. Each kind is now and then a bad one, so every call is also tried with what it must refuse.
 
-use purview::{Budget, Config, Entity, EntityKind, Group, Mask, Sense, Session, Signal, Target, limits};
+use purview::{
+    Budget, Config, Entity, EntityKind, Group, Mask, Sense, Session, Signal, Target, Wall, limits,
+};
 
 use super::director::Director;
 use super::profile::Theme;
@@ -65,6 +67,10 @@ impl Director<'_> {
         handle!(self, Group, self.run.model.groups.keys())
     }
 
+    pub fn wall(&mut self) -> Wall {
+        handle!(self, Wall, self.run.model.boxes.keys())
+    }
+
     pub fn target(&mut self) -> Target {
         match self.dice.below(4) {
             0 => Target::Everyone,
@@ -83,11 +89,18 @@ impl Director<'_> {
     /// rounding decides, so games with walls have none.
     pub fn coordinate(&mut self, span: f32) -> f32 {
         let value = self.dice.real(-span..span);
-        if self.profile.stresses(Theme::Walls) || self.dice.one_in(4) { value } else { value.round() }
+        let has_walls = self.profile.stresses(Theme::Walls) || self.profile.stresses(Theme::Boxes);
+        if has_walls || self.dice.one_in(4) { value } else { value.round() }
     }
 
     pub fn point(&mut self) -> [f32; 3] {
-        let height = if self.dice.one_in(5) { self.coordinate(4.0) } else { 0.0 };
+        let height = match self.dice.one_in(5) {
+            _ if self.profile.stresses(Theme::Tilts) && !self.dice.one_in(4) => {
+                self.coordinate(self.profile.span)
+            }
+            true => self.coordinate(4.0),
+            false => 0.0,
+        };
         let mut point = [self.coordinate(self.profile.span), self.coordinate(self.profile.span), height];
         if self.slips() {
             point[self.dice.below(3)] =
@@ -110,12 +123,29 @@ impl Director<'_> {
     pub fn near(&mut self, entity: Entity, stride: f32) -> [f32; 3] {
         let Some(node) = self.run.model.nodes.get(&entity) else { return self.point() };
         let [x, y, height] = self.run.model.swap_axes(node.position);
-        let [dx, dy] = [(); 2].map(|()| match stride < 1.0 {
+        let [dx, dy, dh] = [(); 3].map(|()| match stride < 1.0 {
             true => self.dice.real(-stride..stride),
             false => self.coordinate(stride),
         });
-        let point = [x + dx, y + dy, height];
+        let point = [x + dx, y + dy, if self.profile.stresses(Theme::Tilts) { height + dh } else { height }];
         self.run.model.swap_axes(point)
+    }
+
+    /// Some have two parts of one size, or lay a grid on its side. Games with walls have none of those, which put a line of
+    /// sight along an edge.
+    pub fn orientation(&mut self) -> [f32; 4] {
+        if self.slips() {
+            return self.dice.pick(&[
+                [0.0; 4],
+                [0.0, 0.0, 0.0, 1.02],
+                [f32::NAN, 0.0, 0.0, 1.0],
+                [f32::MAX; 4],
+            ]);
+        }
+        let parts = [(); 4].map(|()| self.coordinate(1.4));
+        let length =
+            parts.iter().map(|part| part * part).sum::<f32>().sqrt() * self.dice.pick(&[1.0, 1.0, 1.005]);
+        if length == 0.0 { [0.0, 0.0, 0.0, 1.0] } else { parts.map(|part| part / length) }
     }
 
     pub fn mask(&mut self) -> Mask {
@@ -146,6 +176,9 @@ impl Director<'_> {
         }
         if self.dice.one_in(3) {
             viewer.scale = self.length(&[0.5, 2.0, 1.3, 40.0]);
+        }
+        if self.dice.one_in(if self.profile.stresses(Theme::Tilts) { 2 } else { 12 }) {
+            viewer.vertical_range = Some([(); 2].map(|()| self.length(&[3.0, 1.0, 0.0, 6.0, 100.0])));
         }
         if self.dice.one_in(2) {
             viewer.radii.push((self.sense(), self.radius()));

@@ -208,7 +208,8 @@ impl Game {
                 replica.get(id).is_some_and(|held| {
                     held.is_present()
                         && (held.parent(), held.position()) == (truth.parent(), truth.sent_position())
-                        && held.rotation() == truth.sent_rotation()
+                        && (held.rotation(), held.orientation())
+                            == (truth.sent_rotation(), truth.sent_orientation())
                         && held.components().eq(session.components(id))
                 })
             })

@@ -1,0 +1,64 @@
+//! The heights of the entities that are tested against a square, for views with a vertical range. They are kept only once the
+//! world [uses them](World::uses_heights).
+
+use purview_soa::kernels::{LANES, between};
+
+use super::{Chunks, is};
+use crate::world::World;
+
+/// Those of 64 slots.
+#[derive(Clone, Copy, Debug)]
+struct Word {
+    lanes: [[f32; LANES]; 64 / LANES],
+    /// The least and the greatest that it has had. Neighbours in a word are often on one floor, so these settle most tests.
+    bounds: [f32; 2],
+}
+
+/// Those of one chunk, by slot. A nested entity has the height of its top-level one.
+#[derive(Debug, Default)]
+pub(crate) struct Heights(Vec<Word>);
+
+impl Heights {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Tells whether that was a change.
+    pub fn set(&mut self, slot: u32, height: f32) -> bool {
+        let (at, bit) = (slot as usize / 64, slot as usize % 64);
+        let empty = Word { lanes: [[f32::NAN; LANES]; 64 / LANES], bounds: [f32::MAX, f32::MIN] };
+        self.0.resize(self.0.len().max(at + 1), empty);
+        let Word { lanes, bounds } = &mut self.0[at];
+        *bounds = [bounds[0].min(height), bounds[1].max(height)];
+        std::mem::replace(&mut lanes.as_flattened_mut()[bit], height) != height
+    }
+
+    /// Those of a word's slots whose height is in a range. A slot that has no height may be among them.
+    #[inline]
+    pub fn within(&self, word: usize, range @ [low, high]: [f32; 2]) -> u64 {
+        match self.0.get(word) {
+            Some(&Word { bounds: [least, most], .. }) if low <= least && most <= high => u64::MAX,
+            Some(Word { bounds: [least, most], lanes }) if low <= *most && *least <= high => {
+                u64::from_le_bytes(lanes.each_ref().map(|lanes| between(lanes, range)))
+            }
+            _ => 0,
+        }
+    }
+}
+
+impl Chunks {
+    /// Notes the height of a top-level entity for it and all that it carries. Tells whether any of theirs has changed.
+    pub(super) fn follow_height(&mut self, world: &World, top: u32) -> bool {
+        let (derived, [.., height]) = (self.derived[top as usize], world.position(top));
+        // Only what is on a grid has two ancestors.
+        if derived.depth == 2 {
+            self.changes.grids |= self.lattice.note_height(derived.anchor, height.abs());
+        }
+        if derived.is(is::SENSED) {
+            return false;
+        }
+        let heights = self.table[derived.chunk as usize].heights.get_or_insert_default();
+        let slots = world.tree.subtree(top).map(|below| self.derived[below as usize].address.slot);
+        slots.fold(false, |any, slot| heights.set(slot, height) | any)
+    }
+}
