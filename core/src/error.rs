@@ -67,6 +67,14 @@ pub enum Error {
         /// The length given.
         found: usize,
     },
+    /// A kind of component was given bytes though it holds links, or the reverse.
+    #[non_exhaustive]
+    WrongContents {
+        /// Its name.
+        name: String,
+        /// Whether it holds links.
+        holds_links: bool,
+    },
     /// A typed value could not be turned into bytes.
     #[non_exhaustive]
     Encode {
@@ -129,6 +137,10 @@ impl fmt::Display for Short {
     }
 }
 
+fn contents(holds_links: bool) -> &'static str {
+    if holds_links { "links" } else { "bytes" }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -157,6 +169,9 @@ impl fmt::Display for Error {
             Self::DuplicateName(name) => write!(f, "the name {name:?} is already registered"),
             Self::WrongLength { expected, found } => {
                 write!(f, "the length is {found}, and must be {expected}")
+            }
+            Self::WrongContents { name, holds_links } => {
+                write!(f, "{name:?} holds {}, not {}", contents(*holds_links), contents(!holds_links))
             }
             Self::Encode { type_name, cause } => write!(f, "a {type_name} does not encode: {cause}"),
             Self::Decode { type_name, cause } => write!(f, "the bytes are not a {type_name}: {cause}"),
@@ -238,6 +253,14 @@ pub enum FrameError {
         /// Its version here.
         replica: u32,
     },
+    /// The server and this replica have a kind of component with one name, which holds links for only one of them.
+    #[non_exhaustive]
+    KindContents {
+        /// Its name.
+        name: String,
+        /// Whether it holds links on the server.
+        holds_links: bool,
+    },
     /// It is for another session than the replica has followed, or from another [run](crate::Config::run). Make a new replica.
     OtherSession,
     /// It breaks the format in the way given.
@@ -267,6 +290,10 @@ impl fmt::Display for FrameError {
             Self::KindSize { name, server, replica } => {
                 let [server, replica] = [server, replica]
                     .map(|size| size.map_or("any length".into(), |size| format!("{size} bytes")));
+                write!(f, "the server has {name:?} with {server}, and this replica has it with {replica}")
+            }
+            Self::KindContents { name, holds_links } => {
+                let [server, replica] = [*holds_links, !holds_links].map(contents);
                 write!(f, "the server has {name:?} with {server}, and this replica has it with {replica}")
             }
             Self::KindVersion { name, server, replica } => {

@@ -70,6 +70,7 @@ mod error;
 mod geometry;
 mod ids;
 pub mod limits;
+mod link_lists;
 mod pose;
 mod replica;
 mod schema;

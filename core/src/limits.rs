@@ -41,6 +41,9 @@ pub const COMPONENT_BYTES: usize = 1 << 20;
 /// Bytes in all the components of one entity.
 pub const ENTITY_BYTES: usize = 1 << 22;
 
+/// Entities that one entity links to by one kind of component.
+pub const LINKS: usize = 256;
+
 /// How deeply the options, lists, maps, structs and enums of a typed value may nest, for it to decode.
 pub const VALUE_DEPTH: usize = 128;
 

@@ -81,6 +81,8 @@ pub struct ComponentInfo {
     pub size: Option<usize>,
     /// Who may read it.
     pub audience: Audience,
+    /// Whether it holds [entities](Schema::link_component), and not bytes.
+    pub holds_links: bool,
 }
 
 /// How a kind of event was registered.
@@ -142,6 +144,12 @@ impl Schema {
         self.register(name, None, audience)
     }
 
+    /// Registers a kind of component that holds entities, such as a target or a crew. A session reads only those of them that
+    /// are present for it, and cannot tell whether there are others. See [`Server::set_links`](crate::Server::set_links).
+    pub fn link_component(&mut self, name: &str, audience: Audience) -> Result<ComponentKind> {
+        self.register(name, None, audience).inspect(|kind| self.components[kind.index()].holds_links = true)
+    }
+
     pub(crate) fn register(
         &mut self,
         name: &str,
@@ -151,7 +159,13 @@ impl Schema {
         within("bytes in a component", size.unwrap_or(0), limits::COMPONENT_BYTES)?;
         within("component kinds", self.components.len() + 1, limits::COMPONENT_KINDS)?;
         unused(name, self.components().map(|(_, name)| name))?;
-        self.components.push(ComponentInfo { name: name.into(), version: 0, size, audience });
+        self.components.push(ComponentInfo {
+            name: name.into(),
+            version: 0,
+            size,
+            audience,
+            holds_links: false,
+        });
         Ok(ComponentKind(self.components.len() as u16 - 1))
     }
 
@@ -242,9 +256,18 @@ impl Schema {
 
     /// Checks that a value of `length` bytes suits `kind`.
     pub(crate) fn accepts(&self, kind: ComponentKind, length: usize) -> Result<()> {
-        match self.component_info(kind)?.size {
+        match self.holding(kind, false)?.size {
             Some(size) => same_length(size, length),
             None => within("bytes in a component", length, limits::COMPONENT_BYTES),
+        }
+    }
+
+    /// A kind that holds links, or else one that holds bytes.
+    #[inline]
+    pub(crate) fn holding(&self, kind: ComponentKind, links: bool) -> Result<&ComponentInfo> {
+        match self.component_info(kind)? {
+            info if info.holds_links == links => Ok(info),
+            info => Err(Error::WrongContents { name: info.name.clone(), holds_links: info.holds_links }),
         }
     }
 

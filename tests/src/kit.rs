@@ -2,7 +2,7 @@
 
 use purview::{Audience, Component, ComponentKind, Delivery, EventKind, Schema};
 
-/// The number of component kinds.
+/// The number of component kinds that hold bytes.
 pub const COMPONENTS: usize = 5;
 
 /// A component kind and how it was registered.
@@ -40,13 +40,17 @@ pub struct Kit {
     pub gold: Component<u32>,
     /// Bytes for the team.
     pub orders: ComponentKind,
+    /// Links for everyone.
+    pub target: ComponentKind,
+    /// Links for the owner.
+    pub friends: ComponentKind,
     /// Reliable, of weight 1.
     pub say: EventKind,
     /// Unreliable, of weight 1.
     pub spark: EventKind,
     /// Reliable, of weight 0.5.
     pub wave: EventKind,
-    /// Every component kind, by index.
+    /// Every component kind that holds bytes, by index.
     pub components: [ComponentSpec; COMPONENTS],
     /// Every event kind, by index.
     pub events: [EventSpec; 5],
@@ -75,6 +79,9 @@ impl Kit {
         ]
         .map(|(kind, audience, length)| ComponentSpec { kind, audience, length });
 
+        let target = schema.link_component("target", Audience::Everyone)?;
+        let friends = schema.link_component("friends", Audience::Owner)?;
+
         let mut event = |name, delivery, weight| {
             schema.event(name, delivery, weight).map(|kind| EventSpec { kind, delivery, weight })
         };
@@ -86,6 +93,19 @@ impl Kit {
             event("boom", Delivery::Reliable, 2.0)?,
         ];
         let [say, spark, wave, ..] = events.map(|spec| spec.kind);
-        Ok(Self { schema, health, label, gold, orders, say, spark, wave, components, events })
+        Ok(Self {
+            schema,
+            health,
+            label,
+            gold,
+            orders,
+            target,
+            friends,
+            say,
+            spark,
+            wave,
+            components,
+            events,
+        })
     }
 }

@@ -65,7 +65,7 @@ impl Member {
 pub(crate) struct Word {
     /// For each tier, the entities in it or in an earlier one that are tested against a square.
     pub tiers: [u64; TIERS],
-    /// Those that have no test of their own, because an ancestor has a signal.
+    /// Those that have no test of their own, because an ancestor has a signal or they are parts.
     pub carried: u64,
     /// Those that may have children.
     pub parents: u64,
@@ -78,6 +78,7 @@ pub(crate) struct Word {
     pub claimed: u64,
     pub important: u64,
     pub unimportant: u64,
+    pub parts: u64,
 }
 
 /// The cells and the heights that an entity covers by an extent.
@@ -235,13 +236,20 @@ impl Chunk {
     /// Visits the sets that an entity belongs to by its own derived state.
     #[inline(always)]
     fn each_set(word: &mut Word, derived: &Derived, mut visit: impl FnMut(&mut u64)) {
-        let by_square = derived.is(is::LOCATED) && !derived.is(is::SENSED);
+        let by_square = derived.is(is::LOCATED) && !derived.is(is::SENSED | is::PART);
         if by_square {
             word.tiers[derived.tier()..].iter_mut().for_each(&mut visit);
         }
-        if derived.is(is::SENSED | is::CONCEALED | is::EXTENDED | is::LIMITED | is::CLAIMED | is::WEIGHTED) {
+        if derived.is(is::SENSED
+            | is::CONCEALED
+            | is::EXTENDED
+            | is::LIMITED
+            | is::CLAIMED
+            | is::WEIGHTED
+            | is::PART)
+        {
             let sets = [
-                (&mut word.carried, derived.is(is::SENSED) && !derived.is(is::SIGNAL)),
+                (&mut word.carried, derived.is(is::SENSED | is::PART) && !derived.is(is::SIGNAL)),
                 (&mut word.concealed, derived.is(is::CONCEALED)),
                 (&mut word.signals, derived.is(is::SIGNAL)),
                 (&mut word.extended, by_square && derived.is(is::EXTENDED)),
@@ -249,6 +257,7 @@ impl Chunk {
                 (&mut word.claimed, derived.is(is::CLAIMED)),
                 (&mut word.important, derived.is(is::IMPORTANT)),
                 (&mut word.unimportant, derived.is(is::UNIMPORTANT)),
+                (&mut word.parts, derived.is(is::PART)),
             ];
             sets.into_iter().filter(|&(_, belongs)| belongs).for_each(|(bits, _)| visit(bits));
         }

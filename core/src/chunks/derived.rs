@@ -25,6 +25,8 @@ pub(crate) mod is {
     /// Located, and not top-level.
     pub const NESTED: u16 = 1 << 12;
     pub const UNIMPORTANT: u16 = 1 << 13;
+    /// Marked as a part, and its parent is a plain entity.
+    pub const PART: u16 = 1 << 14;
 
     // Each of the rest holds of an entity if it holds of its parent.
 
@@ -144,6 +146,7 @@ impl Derived {
                 | above.flags & is::INHERITED
                 | when(traits.has_signal, is::SIGNAL | is::SENSED)
                 | when(traits.concealed, is::CONCEALED)
+                | when(traits.part && parent != NONE && !above.is(is::ANCHOR), is::PART)
                 | when(traits.important, is::IMPORTANT)
                 | when(traits.unimportant, is::UNIMPORTANT)
                 | when(!targets.is_empty(), is::PINNED)

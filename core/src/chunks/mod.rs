@@ -72,13 +72,16 @@ pub(crate) struct Chunks {
     pub changes: Changes,
     /// Has every flag that any entity has had.
     pub flags: u16,
+    /// Has every entity that is a part or has one, and may have some that were.
+    pub assembled: BitSet,
     free: Vec<u32>,
 }
 
 impl Default for Chunks {
     fn default() -> Self {
-        let (derived, table, lattice, grids, ordinals, changes, free) = Default::default();
-        let mut chunks = Self { derived, table, lattice, grids, ordinals, changes, flags: 0, free };
+        let (derived, table, lattice, grids, ordinals, changes, assembled, free) = Default::default();
+        let mut chunks =
+            Self { derived, table, lattice, grids, ordinals, changes, flags: 0, assembled, free };
         for number in [ANCHORS, NULL_SPACE] {
             chunks.get_or_create(NONE, [number as i32, 0], 0);
         }

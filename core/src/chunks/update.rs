@@ -235,6 +235,12 @@ impl Updater {
             chunks.derived[carrier as usize].flags |= is::CARRIER;
             self.tracked.insert(carrier);
         }
+        if new.is(is::PART) {
+            [index, parent].into_iter().for_each(|index| chunks.assembled.insert(index));
+        } else if chunks.flags & is::PART != 0 {
+            // Its own parts come after it.
+            chunks.assembled.remove(index);
+        }
         self.relist(chunks, index, new, causes);
     }
 

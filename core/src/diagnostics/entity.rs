@@ -133,6 +133,11 @@ impl<'a> EntityRef<'a> {
         self.traits().concealed
     }
 
+    /// Whether it is marked as a part of its parent.
+    pub fn is_part(&self) -> bool {
+        self.traits().part
+    }
+
     /// Its owner, or else that of its nearest ancestor with one.
     pub fn owner(&self) -> Option<Session> {
         self.server.world.owner(self.index)
@@ -176,7 +181,12 @@ impl<'a> EntityRef<'a> {
         self.server.world.components[self.index as usize].get(kind)
     }
 
-    /// All its components, by kind, whatever their audience.
+    /// All the entities that it links to by a kind of link.
+    pub fn links(&self, kind: ComponentKind) -> &'a [Entity] {
+        self.server.world.links.get(self.index, kind)
+    }
+
+    /// All its components but for links, by kind, whatever their audience.
     pub fn components(&self) -> impl Iterator<Item = (ComponentKind, &'a [u8])> + use<'a> {
         self.server.world.components[self.index as usize].values()
     }

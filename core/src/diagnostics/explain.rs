@@ -186,7 +186,9 @@ impl Inquiry<'_> {
     fn own_test(&self, view: &View<'_>, index: u32, passed: bool) -> Reason {
         let (scene, active, window) = (view.scene, view.viewer, self.window(view.viewer));
         let with_signal = scene.chunks.lineage(index).find(|(_, above)| above.is(is::SIGNAL));
-        let (index, derived) = with_signal.unwrap_or((index, scene.chunks.derived(index)));
+        let tested =
+            with_signal.or_else(|| scene.chunks.lineage(index).find(|(_, above)| !above.is(is::PART)));
+        let (index, derived) = tested.unwrap_or((index, self.derived));
         let (viewer, entity) = (self.entity(active.entity), self.entity(index));
         let margin = if has(&self.held, derived) { scene.config.margin } else { 0.0 };
         if with_signal.is_none() {

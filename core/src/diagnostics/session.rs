@@ -95,6 +95,15 @@ impl<'a> SessionRef<'a> {
         })
     }
 
+    /// The entities that it reads of a present entity's links of one kind.
+    pub fn links(&self, entity: Entity, kind: ComponentKind) -> impl Iterator<Item = Entity> + use<'a> {
+        let holder = self.server.world.index(entity);
+        live(
+            self.server,
+            holder.map_or(&[][..], |holder| self.client.ledger.links.get(holder, kind)).iter().copied(),
+        )
+    }
+
     /// How many ticks lie between its updates of a present entity, by the [rates](crate::Config::rates). A byte budget may
     /// hold an update back for longer.
     pub fn period(&self, entity: Entity) -> Option<u32> {

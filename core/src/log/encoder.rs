@@ -83,11 +83,11 @@ impl Encoder<'_> {
         if baseline != 0 {
             return self.op(Action::Return, Pick::public(index, baseline, false));
         }
-        let Record { parent, transform, generation, kind, .. } = *self.record(index);
+        let Record { parent, transform, generation, kind, is_part, .. } = *self.record(index);
         EntityOp {
             action: Action::Whole { generation, kind },
             index,
-            parent: (parent != NONE).then_some(parent),
+            parent: (parent != NONE).then_some((parent, is_part)),
             transform: (transform != Transform::default()).then_some(transform),
             orientations: &self.world.orientations,
         }
@@ -175,7 +175,7 @@ impl Encoder<'_> {
     #[inline(always)]
     fn op(&self, action: Action, Pick { index, baseline, stepped, .. }: Pick) -> EntityOp<'_> {
         let record = self.record(index);
-        let parent = (record.reparented > baseline).then_some(record.parent);
+        let parent = (record.reparented > baseline).then_some((record.parent, record.is_part));
         EntityOp {
             action,
             index,

@@ -1,7 +1,8 @@
 //! This tick's events, indexed so that a session looks only at those that may concern it.
 
-use purview_soa::{Discs, Grouped};
+use purview_soa::Discs;
 
+use super::by_chunk::ByChunk;
 use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Member, Site, is};
 use crate::ids::NONE;
 use crate::pose::Pose;
@@ -27,9 +28,7 @@ pub(crate) struct EventIndex {
     /// For each event, a disc that a viewer must come near to hear it or to have had its despawned source in view.
     pub discs: Discs,
     /// The events of live sources, by the source's chunk.
-    pub by_chunk: Grouped<u32>,
-    /// By page, the chunks that have any. It is empty if there are no events.
-    pub pages: Vec<u64>,
+    pub by_chunk: ByChunk,
     /// The events of despawned sources, each after its source's index, sorted.
     despawned: Vec<(u32, u32)>,
     /// For each event, its position in `sources`, or `NONE`.
@@ -42,33 +41,25 @@ pub(crate) struct EventIndex {
 impl EventIndex {
     pub(super) fn rebuild(&mut self, world: &World, chunks: &Chunks, config: &Config) {
         self.discs.clear();
-        self.by_chunk.clear();
+
         self.sources.truncate(2 * self.despawned.len() + SPARE_SOURCES);
         self.despawned.clear();
         self.positions.clear();
-        self.pages.clear();
-        self.pages.resize(if world.events.list.is_empty() { 0 } else { chunks.lattice.pages.len() }, 0);
+        let live_source = |(event, number): (&Emitted, u32)| Some((world.index(event.source?).ok()?, number));
+        self.by_chunk.rebuild(chunks, world.events.list.iter().zip(0..).filter_map(live_source));
         for (number, event) in (0..).zip(world.events.list.iter()) {
             let (mut position, mut radius) = (NONE, if event.must_be_heard() { 0.0 } else { f32::NAN });
-            match event.source.map(|source| (source.index(), world.index(source).is_ok())) {
-                None => {}
-                Some((index, true)) => {
-                    let &Derived { chunk, address: Address { place, .. }, .. } = chunks.derived(index);
-                    self.by_chunk.push(chunk, number);
-                    self.pages[place.page() as usize] |= place.bit();
-                }
-                Some((index, false)) => {
-                    position = self.despawned.len() as u32;
-                    self.despawned.push((index, number));
-                    self.rebuild_source(position as usize, world, event, config);
-                    radius = reach(world, event, config);
-                }
+            if let Some(source) = event.source.filter(|&source| world.index(source).is_err()) {
+                position = self.despawned.len() as u32;
+                self.despawned.push((source.index(), number));
+                self.rebuild_source(position as usize, world, event, config);
+                radius = reach(world, event, config);
             }
             let [x, y, _] = event.emitter.map_or([0.0; 3], |emitter| emitter.position);
             self.discs.push([x, y], radius);
             self.positions.push(position);
         }
-        self.by_chunk.sort();
+
         self.despawned.sort_unstable();
     }
 

@@ -3,6 +3,7 @@
 //! For an entity, its [record](Record) has the answer. For a chunk, the answer is its [moves](Moves) of this tick and the end
 //! of a [list](Lists) of other changes. What it answers depends on no session.
 
+mod by_chunk;
 mod encoder;
 mod events;
 mod lists;
@@ -14,6 +15,7 @@ mod writes;
 
 use purview_soa::{BitSet, pipelined, prefetch};
 
+pub(crate) use by_chunk::ByChunk;
 pub(crate) use encoder::{Encoder, Pick};
 pub(crate) use events::{DespawnedSource, EventIndex};
 pub(crate) use lists::{Key, Listed, Lists};
@@ -51,6 +53,8 @@ pub(crate) struct Log {
     /// the others.
     pub secrets: Lists<()>,
     pub events: EventIndex,
+    /// The entities whose links have been written in this tick.
+    pub relinked: ByChunk,
     /// The entities that moved in the last tick.
     were_moving: BitSet,
     /// How many entities have spawned or changed in this tick.
@@ -87,6 +91,7 @@ impl Log {
         }
         self.count = chunks.changes.spawned.len() + self.moves.len() + others;
         self.events.rebuild(world, chunks, config);
+        self.relinked.rebuild(chunks, world.dirty.links.iter().map(|holder| (holder, holder)));
     }
 
     /// Makes the records of the entities that have spawned, and gives the others their new addresses.
@@ -99,6 +104,7 @@ impl Log {
                 parent: world.tree.parent(index),
                 generation: world.entity(index).generation(),
                 kind: world.kinds[index as usize],
+                is_part: chunks.derived(index).is(is::PART),
                 ..Record::default()
             };
             if self.records[index as usize].transform.is_oriented() {
@@ -146,7 +152,9 @@ impl Log {
                 return *record = Record::default();
             }
             let stamp = |is_changed: bool, before| if is_changed { now } else { before };
-            record.reparented = stamp(derived.parent != record.parent, record.reparented);
+            let was_part = std::mem::replace(&mut record.is_part, derived.is(is::PART));
+            record.reparented =
+                stamp(derived.parent != record.parent || record.is_part != was_part, record.reparented);
             record.written = stamp(dirty.written.contains(index), record.written);
             record.secret = stamp(dirty.secrets.contains(index), record.secret);
             let last_move = if record.moved == now { record.listed } else { record.moved };

@@ -14,7 +14,9 @@ pub(crate) struct Record {
     pub parent: u32,
     pub generation: u32,
     pub kind: EntityKind,
+    pub is_part: bool,
     pub moved: Stamp,
+    /// When its parent last changed, or whether it is a part.
     pub reparented: Stamp,
     /// When a component for everyone last changed, and when any other did.
     pub written: Stamp,

@@ -15,7 +15,7 @@ pub enum Change {
     ReEntered(Entity),
     /// Its position or rotation differs.
     Moved(Entity),
-    /// Its parent differs.
+    /// Its parent differs, or whether it is a part of that.
     Reparented(Entity),
     /// It has gained this component, or the value differs.
     ComponentSet(Entity, ComponentKind),
@@ -27,6 +27,8 @@ pub enum Change {
     Despawned(Entity),
     /// The replica has dropped it, though it may exist and enter again. It was present or detached.
     Forgotten(Entity),
+    /// Its [links](crate::ReplicaEntity::links) of this kind differ. One that has entered has this for each kind that it has.
+    Relinked(Entity, ComponentKind),
 }
 
 /// An event that a frame brought.

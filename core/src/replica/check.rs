@@ -1,6 +1,6 @@
 //! Works out the tree that a frame would leave, and refuses the frame unless that tree is sound.
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 
 use super::kinds::Kinds;
 use super::records::{Node, counted_bytes};
@@ -33,6 +33,9 @@ pub(super) struct Plan {
     children_lost: AHashMap<Entity, u32>,
     /// The parent that the frame gives each slot, once its index has been looked up.
     new_parents: Vec<(u32, Option<Entity>)>,
+    /// The holders and kinds whose links the frame gives, and the indices at both ends of those.
+    pub linked: AHashSet<(u32, ComponentKind)>,
+    link_ends: Vec<u32>,
 }
 
 impl Plan {
@@ -42,6 +45,8 @@ impl Plan {
         self.edits.clear();
         self.edits.shrink_to(room.max(256));
         self.children_lost.clear();
+        self.linked.clear();
+        self.link_ends.clear();
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
         let (mut progress, mut is_assembled) = ([None; limits::TRANSFERS], [false; limits::TRANSFERS]);
@@ -54,7 +59,10 @@ impl Plan {
             }
             let (is_transfer, before) = (matches!(op, Op::Assembled(_)), assembled.take());
             let (op, _) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
-            count += usize::from(matches!(op, Op::Update { .. } | Op::Whole { .. } | Op::Event { .. }));
+            count += usize::from(matches!(
+                op,
+                Op::Update { .. } | Op::Whole { .. } | Op::Event { .. } | Op::Links { .. }
+            ));
             if count > limits::FRAME_OPS {
                 return Err(FrameError::Limit { what: "ops in a frame", limit: limits::FRAME_OPS });
             }
@@ -70,6 +78,11 @@ impl Plan {
                 Op::Whole { entity, fields, .. } => {
                     bytes += check_values(frame.kinds, fields, |_| None)?;
                     assembled = is_transfer.then_some((entity.index(), fields));
+                }
+                Op::Links { holder, kind, targets } => {
+                    self.linked.extend(frame.kinds.component(kind).map(|kind| (holder, kind)));
+                    self.link_ends.extend(targets.iter().chain([holder]));
+                    bytes += counted_bytes(targets.iter().count() * size_of::<Entity>());
                 }
                 Op::Piece(piece) => {
                     let progress = &mut progress[usize::from(piece.id.buffer)];
@@ -90,6 +103,9 @@ impl Plan {
                 return Err(FrameError::Limit { what: "bytes in a replica", limit: limits::REPLICA_BYTES });
             }
             self.add_op(store, op)?;
+        }
+        if !self.link_ends.iter().all(|&index| self.node(store, index).is_some_and(|node| node.present)) {
+            return Err(Inconsistent("it links an entity that is not present"));
         }
         self.resolve_parents(store)?;
         self.check_tree(store)
@@ -120,7 +136,8 @@ impl Plan {
                 let node = self.node(store, index).filter(|node| node.present || returning);
                 let node = node.ok_or(Inconsistent("it updates an entity that is not here"))?;
                 if returning || fields.parent.is_some() {
-                    let edit = self.set(store, index, Some(Node { present: true, ..node }));
+                    let is_part = fields.parent.map_or(node.is_part, |_| fields.is_part);
+                    let edit = self.set(store, index, Some(Node { present: true, is_part, ..node }));
                     edit.parent = fields.parent.or(edit.parent);
                 }
                 if let Some(edit) = self.edits.get_mut(&index) {
@@ -132,7 +149,7 @@ impl Plan {
                 if store.node(entity.index()).is_some_and(contradicts) {
                     return Err(Inconsistent("it contradicts what an entity's slot holds"));
                 }
-                let node = Node { id: entity, kind, present: true, parent: None };
+                let node = Node { id: entity, kind, present: true, parent: None, is_part: fields.is_part };
                 let edit = self.set(store, entity.index(), Some(node));
                 (edit.parent, edit.pose, edit.is_whole) = (fields.parent, fields.pose, true);
             }
@@ -147,7 +164,7 @@ impl Plan {
                     self.set(store, entity.index(), None).forgotten = matches!(op, Op::Forget(_));
                 }
             }
-            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(_) => {}
+            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(_) | Op::Links { .. } => {}
         }
         Ok(())
     }

@@ -33,7 +33,7 @@ impl Store {
     }
 
     /// The depth of a child of `parent`. Detached entities keep the parents that they last had, which can form a cycle.
-    fn depth_under(&self, parent: Option<Entity>) -> u8 {
+    pub(super) fn depth_under(&self, parent: Option<Entity>) -> u8 {
         let ancestors = std::iter::successors(parent, |parent| self.node(parent.index())?.parent);
         ancestors.take(limits::DEPTH).count() as u8
     }
@@ -61,6 +61,7 @@ impl Store {
         for (_, edit) in edits() {
             self.report_departure(edit, report);
             self.count_child(edit.before, -1);
+            edit.before.inspect(|&before| self.share_tick(before, None));
         }
         edits().for_each(|(&index, edit)| self.place(index, edit.after));
         for (_, edit) in edits() {
@@ -76,7 +77,10 @@ impl Store {
             match resolved {
                 Op::Update { index, returning, fields } => {
                     let pose = if returning { plan.edits[&index].pose } else { fields.pose };
-                    self.write(index, (pose, made), kinds, report, |writer| writer.update(fields))
+                    self.write(index, (pose, made), kinds, report, |writer| writer.update(fields));
+                    if returning {
+                        self.drop_links(index, plan, report);
+                    }
                 }
                 Op::Whole { entity, fields, .. } => {
                     let pose = plan.edits[&entity.index()].pose.or(Some(SentPose::default()));
@@ -85,7 +89,14 @@ impl Store {
                     self.write(entity.index(), (pose, tick), kinds, report, |writer| match update {
                         Some(update) => writer.replace_and_update(fields, update),
                         None => writer.replace(fields),
-                    })
+                    });
+                    self.drop_links(entity.index(), plan, report);
+                }
+                Op::Links { holder, kind, targets } => {
+                    let targets = SmallVec::<[_; 8]>::from_iter(
+                        targets.iter().filter_map(|target| Some(self.node(target)?.id)),
+                    );
+                    kinds.component(kind).inspect(|&kind| self.set_links(holder, kind, &targets, report));
                 }
                 Op::Sequence(number) => event_number = number,
                 Op::Event { kind, origin, payload } => {
@@ -127,8 +138,22 @@ impl Store {
         if !before.present {
             list(Change::ReEntered);
         }
-        if before.parent != after.parent {
+        if (before.parent, before.is_part) != (after.parent, after.is_part) {
             list(Change::Reparented);
+        }
+    }
+
+    /// Gives a present part and the entity that it is a part of the same tick, which is at least `tick`.
+    #[inline]
+    fn share_tick(&mut self, node: Node, tick: Option<Tick>) {
+        let Some(part) = (node.is_part && node.present).then(|| self.records.get(node.id.index())).flatten()
+        else {
+            return;
+        };
+        let whole = self.records.whole_of(part);
+        let tick = whole.tick.max(tick.unwrap_or_default());
+        for index in [whole.node().id, node.id].map(Entity::index) {
+            self.records.get_mut(index).into_iter().for_each(|record| record.tick = tick);
         }
     }
 
@@ -172,6 +197,7 @@ impl Store {
             changes.push(Change::Moved(node.id));
         }
         components(&mut Writer { record, kinds, bytes: &mut self.bytes, changes: &mut changes });
+        self.share_tick(node, Some(tick));
         if !changes.is_empty() {
             let depth = self.depth_under(node.parent);
             changes.into_iter().for_each(|change| report.change(Phase::Arrive, depth, node.id, change));

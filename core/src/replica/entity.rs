@@ -36,6 +36,11 @@ impl<'a> ReplicaEntity<'a> {
         self.record.node().parent
     }
 
+    /// Whether it is a [part](crate::Server::set_part) of its parent.
+    pub fn is_part(&self) -> bool {
+        self.record.node().is_part
+    }
+
     /// Its position in its parent's coordinates.
     pub fn position(&self) -> [f32; 3] {
         self.store.up.swap(self.store.format.position(self.record.pose.unwrap_or_default().transform))
@@ -53,9 +58,13 @@ impl<'a> ReplicaEntity<'a> {
     }
 
     /// The latest tick at which it is known to have had exactly this state. That is the replica's own tick, unless it is
-    /// detached, or there are rates, or a byte budget is holding updates back. Then it is the tick of its last update.
+    /// detached, or there are rates, or a byte budget is holding updates back. Then it is the tick of its last update,
+    /// or of that of any entity with which it is joined as a part. Its links are always those of the replica's own tick.
     pub fn tick(&self) -> Tick {
-        if self.is_present() { self.record.tick.max(self.store.last_complete_tick) } else { self.record.tick }
+        match self.is_present() {
+            true => self.store.records.whole_of(self.record).tick.max(self.store.last_complete_tick),
+            false => self.record.tick,
+        }
     }
 
     /// The value of a component.
@@ -68,7 +77,12 @@ impl<'a> ReplicaEntity<'a> {
         self.record.component(kind)
     }
 
-    /// Its components, by kind.
+    /// The entities that it links to by a [kind of link](crate::Schema::link_component). While it is present, so are they.
+    pub fn links(&self, kind: ComponentKind) -> &'a [Entity] {
+        self.record.links.get(kind)
+    }
+
+    /// Its components but for links, by kind.
     pub fn components(&self) -> impl Iterator<Item = (ComponentKind, &'a [u8])> + use<'a> {
         self.record.components.iter().map(|(kind, value)| (*kind, &value[..]))
     }

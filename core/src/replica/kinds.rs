@@ -28,6 +28,9 @@ impl Kinds {
             };
             let ours = &own.components[kind.index()];
             same_version(name, theirs.version, ours.version)?;
+            if theirs.holds_links != ours.holds_links {
+                return Err(FrameError::KindContents { name: name.into(), holds_links: theirs.holds_links });
+            }
             if theirs.size != ours.size {
                 return Err(FrameError::KindSize {
                     name: name.into(),
@@ -50,9 +53,12 @@ impl Kinds {
     /// Those of an op's components that the replica knows, under its own kinds.
     #[inline]
     pub fn known<'a>(&self, fields: Fields<'a>) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {
-        fields
-            .components(&self.server)
-            .filter_map(|(kind, value)| Some((self.components[kind.index()]?, value)))
+        fields.components(&self.server).filter_map(|(kind, value)| Some((self.component(kind)?, value)))
+    }
+
+    #[inline]
+    pub fn component(&self, kind: ComponentKind) -> Option<ComponentKind> {
+        self.components[kind.index()]
     }
 
     #[inline]

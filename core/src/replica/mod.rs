@@ -8,6 +8,7 @@ mod components;
 mod early;
 mod entity;
 mod kinds;
+mod links;
 mod pieces;
 mod records;
 

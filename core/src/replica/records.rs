@@ -3,6 +3,7 @@
 use ahash::AHashMap;
 use smallvec::SmallVec;
 
+use crate::link_lists::LinkLists;
 use crate::wire::SentPose;
 use crate::{ComponentKind, Entity, EntityKind, Tick};
 
@@ -13,6 +14,7 @@ pub(super) struct Node {
     pub kind: EntityKind,
     pub present: bool,
     pub parent: Option<Entity>,
+    pub is_part: bool,
 }
 
 /// All that a replica knows of one entity.
@@ -24,10 +26,11 @@ pub(super) struct Record {
     /// `None` only while the entity's first frame is being applied.
     pub pose: Option<SentPose>,
     /// The tick of the last frame that named the entity. While the entity is present, its state is also correct for any
-    /// later frame that held no update back.
+    /// later frame that held no update back. A present part counts as named with its parent, and the other way round.
     pub tick: Tick,
     /// Sorted by kind.
     pub components: SmallVec<[(ComponentKind, SmallVec<[u8; 16]>); 1]>,
+    pub links: LinkLists,
 }
 
 /// How many bytes a component of some length counts for against [`REPLICA_BYTES`](crate::limits::REPLICA_BYTES).
@@ -41,7 +44,8 @@ impl Record {
     }
 
     pub fn counted_bytes(&self) -> usize {
-        self.components.iter().map(|(_, value)| counted_bytes(value.len())).sum()
+        let links = self.links.iter().map(|(_, targets)| size_of_val(targets));
+        self.components.iter().map(|(_, value)| value.len()).chain(links).map(counted_bytes).sum()
     }
 
     pub fn component(&self, kind: ComponentKind) -> Option<&[u8]> {
@@ -81,6 +85,12 @@ impl Records {
         self.row(index).map(|row| &self.rows[row])
     }
 
+    /// The record that has the tick of a present entity: its own, or for a part that of its nearest ancestor which is none.
+    pub fn whole_of<'a>(&'a self, record: &'a Record) -> &'a Record {
+        let parent = |below: &&Record| self.get(below.node.parent.filter(|_| below.node.is_part)?.index());
+        std::iter::successors(Some(record), parent).last().unwrap_or(record)
+    }
+
     pub fn get_mut(&mut self, index: u32) -> Option<&mut Record> {
         self.row(index).map(|row| &mut self.rows[row])
     }
@@ -88,8 +98,15 @@ impl Records {
     /// Gives a node to the record with the same index. If there is none, this adds one with no pose or components.
     pub fn set_node(&mut self, node: Node) {
         let row = *self.row_of_index.entry(node.id.index()).or_insert_with(|| {
-            let components = SmallVec::new();
-            self.rows.push(Record { node, present_children: 0, pose: None, tick: Tick(0), components });
+            let (components, links) = Default::default();
+            self.rows.push(Record {
+                node,
+                present_children: 0,
+                pose: None,
+                tick: Tick(0),
+                components,
+                links,
+            });
             self.rows.len() as u32 - 1
         }) as usize;
         self.rows[row].node = node;

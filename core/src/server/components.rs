@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 
 use super::Server;
-use crate::error::same_length;
-use crate::{Component, ComponentKind, Entity, Result};
+use crate::error::{same_length, within};
+use crate::{Component, ComponentKind, Entity, Result, limits};
 
 /// Components.
 impl Server {
@@ -43,11 +43,46 @@ impl Server {
         Ok(())
     }
 
+    /// Sets the entities that a [kind of link](crate::Schema::link_component) holds. A session reads those that are present for
+    /// it, in this order, and one that despawns is taken out. No rate or budget holds a link back. It needs protocol 2.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// let target = schema.link_component("target", Audience::Everyone)?;
+    /// # let (mut server, mut replica) = (Server::new(Config::station(), schema.clone())?, Replica::new(schema));
+    /// # let (map, alice) = (server.spawn_map()?, server.connect()?);
+    /// # let guard = server.spawn(map, [0.0, 0.0])?;
+    /// # server.possess(alice, guard, Viewer::default())?;
+    /// let (dog, thief) = (server.spawn(map, [3.0, 0.0])?, server.spawn(map, [5.0, 0.0])?);
+    /// server.set_signal(thief, Some(Signal::sight(2.0)))?;
+    /// server.set_links(dog, target, &[thief])?;
+    ///
+    /// replica.apply(server.tick().next().unwrap().1)?;
+    /// assert_eq!(replica.get(dog).unwrap().links(target), []);
+    ///
+    /// server.set_position(guard, [4.0, 0.0])?;
+    /// replica.apply(server.tick().next().unwrap().1)?;
+    /// assert_eq!(replica.get(dog).unwrap().links(target), [thief]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_links(&mut self, entity: Entity, kind: ComponentKind, targets: &[Entity]) -> Result<()> {
+        let index = self.world.index(entity)?;
+        self.schema.holding(kind, true)?;
+        self.config.needs_protocol_2("a link", true)?;
+        within("links of one kind", targets.len(), limits::LINKS)?;
+        targets.iter().try_for_each(|&target| self.world.index(target).map(drop))?;
+        self.world.set_links(index, kind, targets);
+        Ok(())
+    }
+
     /// Removes a component, if the entity has it.
     pub fn remove_component(&mut self, entity: Entity, kind: impl Into<ComponentKind>) -> Result<()> {
         let (index, kind) = (self.world.index(entity)?, kind.into());
-        self.schema.component_info(kind)?;
-        self.write(index, kind, None);
+        match self.schema.component_info(kind)?.holds_links {
+            true => self.world.set_links(index, kind, &[]),
+            false => self.write(index, kind, None),
+        }
         Ok(())
     }
 

@@ -152,6 +152,31 @@ impl Server {
         self.edit_plain(entity, |traits| traits.concealed = concealed)
     }
 
+    /// Makes an entity a part of its parent, like a soldier's gun or what is in a closet. Whenever the parent is present for a
+    /// session, so are the parts that the session may see, and all show the same [tick](crate::ReplicaEntity::tick) under any rate
+    /// or budget. The mark stays through a change of parent, and means nothing on a map or a grid. It needs protocol 2.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut config = Config::station();
+    /// config.new_budget = 1;
+    /// # let mut server = Server::new(config, Schema::new())?;
+    /// # let (map, alice) = (server.spawn_map()?, server.connect()?);
+    /// # let hero = server.spawn(map, [0.0, 0.0])?;
+    /// # server.possess(alice, hero, Viewer::default())?;
+    /// let soldier = server.spawn(map, [5.0, 0.0])?;
+    /// let gun = server.spawn(soldier, [0.3, 0.0])?;
+    /// server.set_part(gun, true)?;
+    /// server.tick();
+    ///
+    /// assert_eq!(server.session(alice)?.presence(gun), Presence::Present);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_part(&mut self, entity: Entity, is_part: bool) -> Result<()> {
+        self.config.needs_protocol_2("a part", is_part)?;
+        self.edit_plain(entity, |traits| traits.part = is_part)
+    }
+
     /// Sets how strongly an entity's updates compete under a byte budget, from 1/16 to 16. It starts as 1. Above 1, the
     /// entity also enters before the others in view. It multiplies the distances of the [rates](crate::Config::rates) too.
     pub fn set_importance(&mut self, entity: Entity, importance: f32) -> Result<()> {

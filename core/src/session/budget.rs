@@ -7,7 +7,7 @@
 
 use purview_soa::BitSet;
 
-use super::choice::{Choice, Outcome};
+use super::choice::{Choice, Outcome, Owed};
 use super::context::Context;
 use super::debts::{Debt, Debts};
 use super::rates::Offer;
@@ -65,41 +65,53 @@ impl Scheduler {
         let is_owed =
             |&index: &u32| rows.of(context.scene.chunks, index).is_some_and(|row| rows.is_owed(row));
         if !self.debts.queue.is_empty() && entities.iter().any(is_owed) {
-            marks.with(entities.iter().copied(), |marks| self.debts.review(marks));
+            let Debts { queue, to_review } = &mut self.debts;
+            marks.with(entities.iter().copied(), |marks| {
+                Debts::take(queue, |index| marks.contains(index), &mut **to_review)
+            });
         }
     }
 
-    /// Leaves among the choice's updates those that fit in `room`, out of a frame's `budget` if it has one, and adds the `offers`
-    /// that do.
+    /// Picks the choice's updates, keeps those that fit in `room`, out of a frame's `budget` if it has one, and adds the `offers`
+    /// that do. `named` has the roots of the assemblies that the frame must bring up to date.
     pub fn choose(
         &mut self,
         choice: &mut Choice<'_, '_>,
-        offers: &[Offer],
+        (offers, named): (&[Offer], &[u32]),
         room: usize,
         budget: Option<usize>,
         stats: &mut SessionStats,
     ) {
         let (arena, ledger) = (choice.toggled.bump(), choice.updates.ledger);
-        let fitting = match budget {
-            None => Some(0),
-            Some(_) if self.is_full && !self.debts.is_empty() || self.stalls >= STALLS => None,
-            Some(_) => choice.updates.len_within(room),
-        };
-        if let Some(length) = fitting.filter(|_| self.debts.is_empty() && offers.is_empty()) {
-            (self.demand, self.clock, self.is_full, self.stalls) = (length, 0.0, false, 0);
-            return;
-        }
         let mut to_review = List::from_iter_in(self.debts.to_review.drain(..), arena);
         if ledger.now.wrapping_add(choice.interest.identity.session.index()) % REVIEW_PERIOD == 0 {
             to_review.extend(self.debts.queue.drain(..));
         }
+        choice.gather(&mut to_review, named, &mut self.debts.queue);
+        choice.pick_changes();
+
+        let has_debts = !(to_review.is_empty() && self.debts.queue.is_empty());
+        let fitting = match budget {
+            None => Some(0),
+            Some(_) if self.is_full && has_debts || self.stalls >= STALLS => None,
+            Some(_) => choice.updates.len_within(room),
+        };
         match fitting {
+            Some(length) if !has_debts && offers.is_empty() => {
+                (self.demand, self.clock, self.is_full, self.stalls) = (length, 0.0, false, 0);
+                return;
+            }
             Some(length) => choice.bytes = length,
-            None => choice.take_updates(&mut to_review),
+            None => {
+                let mut debts = List::new_in(arena);
+                choice.take_updates(&mut debts);
+                choice.gather(&mut debts, &[], &mut self.debts.queue);
+                to_review.extend_from_slice(&debts);
+            }
         }
         choice.is_short_of_room = fitting.is_none();
         let frame_bytes = budget.unwrap_or(usize::MAX);
-        let in_pieces = self.send_structure(choice, to_review, frame_bytes);
+        let in_pieces = self.send_structure(choice, &to_review, frame_bytes);
         let settled = self.take_turns(choice, room, frame_bytes);
         let passed_over = self.take_offers(choice, offers, room);
 
@@ -145,79 +157,83 @@ impl Scheduler {
 
     /// Of the debts to review, sends those that wait for no turn, and queues the others. Gives how many of the former are longer
     /// than the whole `budget`, and so travel in pieces.
-    fn send_structure(
-        &mut self,
-        choice: &mut Choice<'_, '_>,
-        mut debts: List<'_, Debt>,
-        budget: usize,
-    ) -> usize {
-        let mut in_pieces = 0;
-        debts.retain_mut(|debt| {
-            let Some(row) = choice.row_if_owed(debt) else { return false };
-            let is_reparented = choice.is_reparented(debt);
-            if !is_reparented && !choice.is_forced(debt, row) {
-                debt.due = debt.due.min(self.clock + choice.interval(debt.index, row));
-                return true;
+    fn send_structure(&mut self, choice: &mut Choice<'_, '_>, debts: &[Debt], budget: usize) -> usize {
+        let arena = choice.toggled.bump();
+        let (mut waiting, mut owed, mut in_pieces) =
+            (List::with_capacity_in(debts.len(), arena), List::new_in(arena), 0);
+        for assembly in debts.chunk_by(|a, b| a.assembly == b.assembly) {
+            if !choice.open(assembly.iter().copied(), &mut owed) {
+                continue;
             }
-            let room = match choice.has_pieces() && !is_reparented {
+            let is_structure = choice.is_structure(&owed);
+            if !is_structure && !choice.is_forced(&owed) {
+                let due =
+                    owed.iter().map(|owed| owed.debt.due).fold(self.clock + choice.interval(&owed), f64::min);
+                waiting.extend(due_at(&owed, due));
+                continue;
+            }
+            let room = match choice.has_pieces(&owed) && !is_structure {
                 true => choice.bytes.saturating_add(budget),
                 false => usize::MAX,
             };
-            let outcome = (is_reparented || !choice.is_in_pieces(debt)).then(|| choice.add(debt, row, room));
+            let outcome = (is_structure || !choice.is_in_pieces(&owed)).then(|| choice.add(&mut owed, room));
             if let Some(Outcome::TooLong(_)) = outcome {
-                choice.send_in_pieces(debt, row);
+                choice.send_in_pieces(&owed[0]);
             }
             in_pieces += usize::from(matches!(outcome, None | Some(Outcome::TooLong(_))));
-            self.debts.to_review.extend((outcome != Some(Outcome::Over)).then_some(*debt));
-            false
-        });
+            if outcome != Some(Outcome::Over) {
+                self.debts.to_review.extend(owed.iter().map(|owed| owed.debt));
+            }
+        }
         self.debts.to_review.trim();
-        self.debts.enqueue(&mut debts);
+        self.debts.enqueue(&mut waiting);
         in_pieces
     }
 
     /// Sends debts in turn until `room` is full. Gives how many in the queue have been sent, or wait only for their rate.
     fn take_turns(&mut self, choice: &mut Choice<'_, '_>, room: usize, budget: usize) -> usize {
         let (ledger, arena, start) = (choice.updates.ledger, choice.toggled.bump(), self.clock);
-        let (mut paid, mut passed) =
-            (List::with_capacity_in(256.min(self.debts.queue.len()), arena), List::new_in(arena));
+        let mut paid = List::with_capacity_in(256.min(self.debts.queue.len()), arena);
+        let (mut passed, mut owed) = (List::new_in(arena), List::new_in(arena));
         let (mut misfits, mut slowed, mut is_first, mut next_due) = (0, 0, true, f64::INFINITY);
-        while misfits < MISFITS
-            && let Some(mut debt) = self.debts.queue.pop_front()
-        {
-            let Some(row) = choice.row_if_owed(&mut debt) else { continue };
-            let is_in_pieces = choice.is_in_pieces(&debt);
-            if is_in_pieces || !choice.is_due(&debt, row) {
-                slowed += usize::from(!is_in_pieces);
-                passed.push(debt);
+        while misfits < MISFITS && !self.debts.queue.is_empty() {
+            if !choice.open(self.debts.pop_turn(), &mut owed) {
                 continue;
             }
-            let (mut outcome, its_turn) = (choice.add(&mut debt, row, room), std::mem::take(&mut is_first));
-            let is_overdue = ledger.now - debt.history.sent > PATIENCE;
+            let (is_in_pieces, due) = (choice.is_in_pieces(&owed), owed[0].debt.due);
+            if is_in_pieces || !choice.is_due(&owed) {
+                slowed += if is_in_pieces { 0 } else { owed.len() };
+                passed.extend(due_at(&owed, due));
+                continue;
+            }
+            let (mut outcome, its_turn) = (choice.add(&mut owed, room), std::mem::take(&mut is_first));
+            let is_overdue = || owed.iter().any(|owed| ledger.now - owed.debt.history.sent > PATIENCE);
             match outcome {
-                Outcome::TooLong(length) if length > budget / 2 && choice.has_pieces() => {
-                    choice.send_in_pieces(&debt, row);
+                Outcome::TooLong(length) if length > budget / 2 && choice.has_pieces(&owed) => {
+                    choice.send_in_pieces(&owed[0]);
                     is_first = its_turn;
-                    passed.push(debt);
+                    passed.extend(due_at(&owed, due));
                     continue;
                 }
                 Outcome::TooLong(length)
-                    if its_turn && choice.is_short_of_room && (length > budget || is_overdue) =>
+                    if its_turn && choice.is_short_of_room && (length > budget || is_overdue()) =>
                 {
-                    outcome = choice.add(&mut debt, row, usize::MAX);
+                    outcome = choice.add(&mut owed, usize::MAX);
                 }
                 Outcome::TooLong(length) if its_turn && choice.has_entries() => self.blocked = length,
                 _ => {}
             }
-            self.clock = self.clock.max(if misfits == 0 { debt.due } else { 0.0 });
+            self.clock = self.clock.max(if misfits == 0 { due } else { 0.0 });
             if let Outcome::TooLong(_) = outcome {
                 misfits += 1;
-                passed.push(debt);
+                passed.extend(due_at(&owed, due));
                 continue;
             }
-            let due = debt.due.max(start) + choice.interval(debt.index, row);
+            let due = due.max(start) + choice.interval(&owed);
             next_due = next_due.min(due);
-            paid.extend((outcome == Outcome::Paid).then_some(Debt { due, ..debt }));
+            if outcome == Outcome::Paid {
+                paid.extend(due_at(&owed, due));
+            }
         }
         // Spare room goes to later turns, which must not put off those that come round again in the next tick.
         self.clock = self.clock.min(next_due);
@@ -226,4 +242,10 @@ impl Scheduler {
         self.debts.enqueue(&mut paid);
         paid.len() + slowed
     }
+}
+
+/// Some debts, with this turn.
+#[inline(always)]
+fn due_at(owed: &[Owed], due: f64) -> impl Iterator<Item = Debt> {
+    owed.iter().map(move |owed| Debt { due, ..owed.debt })
 }

@@ -1,11 +1,15 @@
 //! The debts that the [scheduler](super::budget) has chosen for a frame so far, and what it needs to know of each.
 
+use std::collections::VecDeque;
+
+use super::assemblies;
 use super::context::Context;
-use super::debts::Debt;
-use super::history::History;
+use super::debts::{Debt, Debts};
+
 use super::rates::{Offer, Rates};
 use super::transfers::{Purpose, Transfers};
 use super::updates::{Picked, Updates};
+use crate::chunks::is;
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Pinned, Row};
@@ -15,14 +19,23 @@ use crate::workers::List;
 /// How much less the farthest entity weighs than the nearest.
 const FAR: f32 = 4.0;
 
-/// What became of an attempt to add a debt's update.
+/// A debt that is being looked at. A slice of them has those of one assembly, which is usually one entity.
+#[derive(Clone, Copy)]
+pub(super) struct Owed {
+    pub debt: Debt,
+    row: Row,
+    /// Whether the client has all of it.
+    is_settled: bool,
+}
+
+/// What became of an attempt to add the updates of some debts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
-    /// It is in the frame, and the entity keeps its debt.
+    /// They are in the frame, and the entities keep their debts.
     Paid,
-    /// It is in the frame, and the entity is in step with its chunk again.
+    /// They are in the frame, and the entities are in step with their chunk again.
     Over,
-    /// It would take so many bytes.
+    /// They would take so many bytes.
     TooLong(usize),
 }
 
@@ -86,44 +99,105 @@ impl<'a, 'b> Choice<'a, 'b> {
         });
     }
 
-    /// Brings a debt's baseline up to date, and gives the row of its entity. If the client has all of it, the debt is over.
     #[inline]
-    pub fn row_if_owed(&mut self, Debt { index, history, .. }: &mut Debt) -> Option<Row> {
-        let (encoder, ledger) = (&self.updates.context.encoder, self.updates.ledger);
-        let row = ledger.rows.find(encoder.record(*index).address)?;
-        history.acknowledge(ledger.deliveries);
-        history.baseline = history.baseline.max(self.entered.get(*index).unwrap_or(0));
-        if let Some(transfer) = self.transfers.of(*index).filter(|transfer| transfer.is_done(ledger.acked)) {
-            history.settle(transfer.made);
-            self.transfers.cancel(*index);
+    pub fn pick_changes(&mut self) {
+        self.updates.pick_changes(self.entered);
+    }
+
+    /// Gives every present member a debt in the assemblies of some debts and in those of some `roots`, and puts each assembly's
+    /// together. Those that are in the `queue` come out of it.
+    pub fn gather(&mut self, debts: &mut List<'_, Debt>, roots: &[u32], queue: &mut VecDeque<Debt>) {
+        let (scene, ledger, arena) = (self.updates.context.scene, self.updates.ledger, self.toggled.bump());
+        if scene.chunks.flags & is::PART == 0 {
+            return;
         }
-        let changed = encoder.changed(*index, self.updates.access(row));
-        if changed <= history.baseline {
-            self.toggled.push(row);
-            return None;
+        debts.iter_mut().for_each(|debt| debt.assembly = assemblies::root(scene, debt.index));
+        let assembled = debts.iter().filter(|debt| scene.chunks.assembled.contains(debt.index));
+        let mut listed = List::from_iter_in(assembled.clone().map(|debt| debt.index), arena);
+        let mut roots =
+            List::from_iter_in(assembled.map(|debt| debt.assembly).chain(roots.iter().copied()), arena);
+        [&mut listed, &mut roots].into_iter().for_each(|indices| indices.sort_unstable());
+        roots.dedup();
+
+        let (mut queued, mut has_members, first_new) = (List::new_in(arena), false, debts.len());
+        for (index, row) in
+            roots.iter().flat_map(|&root| assemblies::members(scene, &ledger.rows, root, arena))
+        {
+            has_members = true;
+            match listed.binary_search(&index) {
+                Ok(_) => {}
+                Err(_) if ledger.rows.is_owed(row) => queued.push(index),
+                Err(_) => {
+                    debts.push(Debt::new(index, self.rates.history(ledger, row)));
+                    self.toggled.push(row);
+                    self.updates.leave_out(row);
+                }
+            }
         }
-        self.longest_wait =
-            self.longest_wait.max(if changed > history.sent { ledger.now - history.sent - 1 } else { 0 });
-        Some(row)
+        if !queued.is_empty() {
+            queued.sort_unstable();
+            Debts::take(queue, |index| queued.binary_search(&index).is_ok(), debts);
+        }
+        if has_members {
+            debts[first_new..]
+                .iter_mut()
+                .for_each(|debt| debt.assembly = assemblies::root(scene, debt.index));
+            debts.sort_unstable_by_key(|debt| (debt.assembly, debt.index));
+        }
     }
 
-    /// Whether the client may lack its entity's parent, which nothing holds back.
+    /// Sets `owed` to one assembly's debts, with their baselines up to date, and tells whether anything is owed. If the client has
+    /// all of them, they are over.
+    #[inline(always)]
+    pub fn open(&mut self, debts: impl Iterator<Item = Debt>, owed: &mut List<'_, Owed>) -> bool {
+        let (encoder, ledger, mut is_owed) = (&self.updates.context.encoder, self.updates.ledger, false);
+        owed.clear();
+        for mut debt in debts {
+            let (index, history) = (debt.index, &mut debt.history);
+            let Some(row) = ledger.rows.find(encoder.record(index).address) else { continue };
+            history.acknowledge(ledger.deliveries);
+            history.baseline = history.baseline.max(self.entered.get(index).unwrap_or(0));
+            if let Some(transfer) = self.transfers.of(index).filter(|transfer| transfer.is_done(ledger.acked))
+            {
+                history.settle(transfer.made);
+                self.transfers.cancel(index);
+            }
+            let changed = encoder.changed(index, self.updates.access(row));
+            let is_settled = changed <= history.baseline;
+            let wait = if !is_settled && changed > history.sent { ledger.now - history.sent - 1 } else { 0 };
+            (self.longest_wait, is_owed) = (self.longest_wait.max(wait), is_owed | !is_settled);
+            owed.push(Owed { debt, row, is_settled });
+        }
+        if !is_owed {
+            self.toggled.extend(owed.iter().map(|owed| owed.row));
+        }
+        is_owed
+    }
+
+    /// Whether nothing holds them back: the client may lack an entity's parent, or an entry names another member.
     #[inline]
-    pub fn is_reparented(&self, debt: &Debt) -> bool {
-        self.updates.context.encoder.record(debt.index).reparented > debt.history.baseline
+    pub fn is_structure(&self, owed: &[Owed]) -> bool {
+        owed.iter().any(|Owed { debt, .. }| {
+            self.updates.context.encoder.record(debt.index).reparented > debt.history.baseline
+                || (owed.len() > 1 && self.is_entering(debt))
+        })
     }
 
     #[inline]
-    pub fn is_forced(&self, debt: &Debt, row: Row) -> bool {
-        self.updates.ledger.rows.flags(row).pinned & row.bit() != 0
-            && self.interest.pinned(self.updates.context.scene, debt.index) == Some(Pinned::Forced)
+    pub fn is_forced(&self, owed: &[Owed]) -> bool {
+        owed.iter().any(|&Owed { ref debt, row, .. }| {
+            self.updates.ledger.rows.flags(row).pinned & row.bit() != 0
+                && self.interest.pinned(self.updates.context.scene, debt.index) == Some(Pinned::Forced)
+        })
     }
 
-    /// Whether its rate lets a debt be paid in this tick.
+    /// Whether their rate lets them be paid in this tick.
     #[inline]
-    pub fn is_due(&self, debt: &Debt, row: Row) -> bool {
+    pub fn is_due(&self, owed: &[Owed]) -> bool {
         let ledger = self.updates.ledger;
-        self.updates.is_due(row) || ledger.now - debt.history.sent >= self.rates.period(ledger, row)
+        owed.iter().any(|&Owed { ref debt, row, .. }| {
+            self.updates.is_due(row) || ledger.now - debt.history.sent >= self.rates.period(ledger, row)
+        })
     }
 
     #[inline]
@@ -136,35 +210,38 @@ impl<'a, 'b> Choice<'a, 'b> {
         self.updates.ledger.entries.in_flight().next().is_some()
     }
 
-    /// Whether an update may travel in pieces.
+    /// Whether they may travel in pieces, which an assembly never does.
     #[inline]
-    pub fn has_pieces(&self) -> bool {
-        self.updates.context.scene.config.has_protocol_2()
+    pub fn has_pieces(&self, owed: &[Owed]) -> bool {
+        self.updates.context.scene.config.has_protocol_2() && owed.len() == 1
     }
 
     #[inline]
-    pub fn is_in_pieces(&mut self, debt: &Debt) -> bool {
+    pub fn is_in_pieces(&mut self, owed: &[Owed]) -> bool {
+        let [Owed { debt, .. }] = owed else { return false };
         self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update)
     }
 
     /// Does nothing while no transfer can start.
-    pub fn send_in_pieces(&mut self, &Debt { index, history, .. }: &Debt, row: Row) {
+    pub fn send_in_pieces(&mut self, &Owed { debt: Debt { index, history, .. }, row, .. }: &Owed) {
         let (encoder, now) = (self.updates.context.encoder, self.updates.ledger.now);
         let pick =
             Pick { index, baseline: history.baseline, access: self.updates.access(row), stepped: false };
         self.transfers.start(index, Purpose::Update, now, |out| _ = encoder.update(out, pick));
     }
 
-    /// The time between an entity's turns, which is its chunk's over its importance.
+    /// The time between their turns, which is their chunk's over their greatest importance.
     #[inline]
-    pub fn interval(&mut self, index: u32, row: Row) -> f64 {
-        let (ledger, at) = (self.updates.ledger, row.subscription as usize);
+    pub fn interval(&mut self, owed: &[Owed]) -> f64 {
+        let (ledger, row) = (self.updates.ledger, owed[0].row);
+        let at = row.subscription as usize;
         if self.notes[at].interval == 0.0 {
             let subscription = ledger.rows.list[at];
             self.notes[at].interval =
                 self.measure(subscription.page(), subscription.position(), self.rates.period(ledger, row));
         }
-        f64::from(self.notes[at].interval / self.updates.context.scene.world.importance[index as usize])
+        let importance = |owed: &Owed| self.updates.context.scene.world.importance[owed.debt.index as usize];
+        f64::from(self.notes[at].interval / owed.iter().map(importance).fold(0.0, f32::max))
     }
 
     /// How many times its interval a chunk has waited.
@@ -195,56 +272,66 @@ impl<'a, 'b> Choice<'a, 'b> {
     pub fn add_turn(&mut self, offer: Offer, room: usize) -> bool {
         self.updates.add_turn(offer.turn);
         if self.updates.may_have_picks() {
-            self.updates.pick_changes(self.entered);
+            self.pick_changes();
         }
         self.updates.len_within(room.saturating_sub(self.bytes)).map(|length| self.bytes += length).is_some()
     }
 
-    /// Adds all that is owed of an entity, if the total then fits in `room`.
+    /// Adds all that is owed, if the total then fits in `room`.
     #[inline(always)]
-    pub fn add(&mut self, debt: &mut Debt, row: Row, room: usize) -> Outcome {
+    pub fn add(&mut self, owed: &mut [Owed], room: usize) -> Outcome {
         let (Context { scene, encoder, .. }, ledger) = (self.updates.context, self.updates.ledger);
-        let (index, at) = (debt.index, row.subscription as usize);
-        if !self.is_entering(debt) {
-            let step = Some(scene.log.moves.of(index)).filter(|op| op.is_step && self.updates.is_due(row));
-            let baseline = debt.history.frame_baseline(ledger.deliveries);
-            let pick = Pick { index, baseline, access: self.updates.access(row), stepped: step.is_some() };
-            let origin = || {
-                if self.notes[at].has_origin {
-                    0
-                } else {
-                    self.updates.stretch(row.subscription).origin_len()
+        let (first_pick, subscription) = (self.updates.picks.len(), owed[0].row.subscription);
+        let (mut length, mut has_origin) = (0, self.notes[subscription as usize].has_origin);
+        for &Owed { ref debt, row, .. } in &*owed {
+            if !self.is_entering(debt) {
+                let step =
+                    Some(scene.log.moves.of(debt.index)).filter(|op| op.is_step && self.updates.is_due(row));
+                let (index, baseline) = (debt.index, debt.history.frame_baseline(ledger.deliveries));
+                let pick =
+                    Pick { index, baseline, access: self.updates.access(row), stepped: step.is_some() };
+                if let Some(op) = step {
+                    let origin = if has_origin { 0 } else { self.updates.stretch(subscription).origin_len() };
+                    (length, has_origin) = (length + origin + usize::from(op.length), true);
+                    self.updates.copied[row.word as usize] |= row.bit();
                 }
-            };
-            let picked = encoder.update_len(pick);
-            let length = picked + step.map_or(0, |op| origin() + usize::from(op.length));
-            if length > 0 && self.bytes + length > room {
-                return Outcome::TooLong(length);
+                let picked = encoder.update_len(pick);
+                self.updates.picks.extend((picked > 0).then_some(Picked::Own(pick)));
+                length += picked;
             }
-            if pick.stepped {
-                self.updates.copied[row.word as usize] |= row.bit();
-                self.notes[at].has_origin = true;
+        }
+        if length > 0 && self.bytes + length > room {
+            self.updates.picks.truncate(first_pick);
+            owed.iter().for_each(|Owed { row, .. }| self.updates.copied[row.word as usize] &= !row.bit());
+            return Outcome::TooLong(length);
+        }
+        (self.bytes, self.notes[subscription as usize].has_origin) = (self.bytes + length, has_origin);
+        for Owed { debt, .. } in &mut *owed {
+            if self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update) {
+                self.transfers.cancel(debt.index);
             }
-            self.updates.picks.extend((picked > 0).then_some(Picked::Own(pick)));
-            self.bytes += length;
+            debt.history.carry(ledger.now);
         }
-        if self.is_in_pieces(debt) {
-            self.transfers.cancel(index);
+        if !owed.iter().all(|owed| self.is_in_step(owed)) {
+            return Outcome::Paid;
         }
-        debt.history.carry(ledger.now);
+        self.toggled.extend(owed.iter().map(|owed| owed.row));
+        Outcome::Over
+    }
 
-        let (record, History { baseline, .. }) = (encoder.record(index), debt.history);
+    /// Whether its chunk's turns will serve an entity whose debt has just been paid.
+    #[inline(always)]
+    fn is_in_step(&self, &Owed { debt: Debt { index, ref history, .. }, row, is_settled }: &Owed) -> bool {
+        let (encoder, ledger, baseline) =
+            (&self.updates.context.encoder, self.updates.ledger, history.baseline);
         let only_moves =
-            !self.is_short_of_room && encoder.only_moves(index, baseline, self.updates.access(row));
+            || !self.is_short_of_room && encoder.only_moves(index, baseline, self.updates.access(row));
         let has_kept_up = || {
             let mut chunks = self.rates.history(ledger, row);
             chunks.carry(ledger.now);
-            debt.history.covers(&chunks) && (!self.rates.are_in_use() || record.reparented <= baseline)
+            history.covers(&chunks)
+                && (!self.rates.are_in_use() || encoder.record(index).reparented <= baseline)
         };
-        if only_moves || baseline >= ledger.least_baseline && has_kept_up() {
-            self.toggled.push(row);
-            return Outcome::Over;
-        }
-        Outcome::Paid
+        is_settled || only_moves() || baseline >= ledger.least_baseline && has_kept_up()
     }
 }

@@ -6,6 +6,7 @@ use purview_soa::BitSet;
 use smallvec::SmallVec;
 
 use super::admission::Queue;
+use super::assemblies;
 use super::budget::Scheduler;
 use super::choice::Choice;
 use super::compression::Compression;
@@ -21,6 +22,7 @@ use super::rates::Rates;
 use super::stats::SessionStats;
 use super::transfers::Transfers;
 use super::updates::Updates;
+use crate::chunks::is;
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row, Scene};
@@ -135,11 +137,14 @@ impl Client {
             self.update_rates(context, &decisions);
         }
         self.transfers.review(context, &self.interest, &self.ledger, bytes);
-        let reserved = reserved + self.ledger.room_for_forgets(scene.config.detached_cap as usize);
+        let reserved = reserved
+            + self.ledger.room_for_forgets(scene.config.detached_cap as usize)
+            + if bytes == 0 { 0 } else { self.ledger.links.len(self.ledger.basis) };
         let moved = self.write_entries(context, &mut decisions, budget, end.saturating_sub(reserved), frame);
+        self.ledger.links.write(self.ledger.basis, frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
-        self.write_updates(context, &moved, start..end, frame, stamps);
+        self.write_updates(context, (&moved, &decisions.free), start..end, frame, stamps);
         self.transfers.review(context, &self.interest, &self.ledger, bytes);
         self.transfers.write(&self.ledger, end, bytes, frame);
 
@@ -183,7 +188,8 @@ impl Client {
         let Self { link, interest, ledger, window, scheduler, .. } = self;
         window.is_closed = false;
         if (link.is_congested && window.shrink(ledger)) || link.goes_back {
-            let room = room.saturating_sub(frame.len() + ledger.removals.after(ledger.basis).0.len());
+            let repeated = ledger.removals.after(ledger.basis).0.len() + ledger.links.len(ledger.basis);
+            let room = room.saturating_sub(frame.len() + repeated);
             let over_budget = if link.goes_back { congestion::excess_over(ledger, room) } else { 0 };
             free.extend_from_slice(&removals.resent);
             let count = window.excess(ledger).max(over_budget);
@@ -194,6 +200,7 @@ impl Client {
         ledger.remove(context.scene, removals, marks, |gone, each| {
             scheduler.debts.cancel(gone, deliveries, each)
         });
+        ledger.links.update(context, &ledger.rows, removals);
         scheduler.review(context, &ledger.rows, free, marks);
         frame.extend_from_slice(ledger.removals.after(ledger.basis).0);
         self.stats.left = removals.leavers.len();
@@ -273,7 +280,7 @@ impl Client {
     fn write_updates(
         &mut self,
         context: &Context<'_>,
-        moved: &List<'_, Row>,
+        (moved, edited): (&List<'_, Row>, &List<'_, u32>),
         bounds: Range<usize>,
         frame: &mut Vec<u8>,
         stamps: &mut SparseColumn<Stamp>,
@@ -292,15 +299,19 @@ impl Client {
             updates.leave_out_debts();
         }
         scheduler.blocked = 0;
-        if scheduler.may_hold_back(budget) {
+        let may_lag = scheduler.may_hold_back(budget) || rates.are_in_use();
+        let named = match may_lag && context.scene.chunks.flags & is::PART != 0 {
+            true => assemblies::named_in_part(context, ledger, edited),
+            false => List::new_in(arena),
+        };
+        if scheduler.may_hold_back(budget) || !named.is_empty() {
             let room =
                 bounds.end.saturating_sub(frame.len() + transfers.reserve(budget.frame_bytes as usize));
             stamps.with(ledger.entries.after(ledger.least_baseline), |entered| {
-                updates.pick_changes(entered);
                 let mut choice = Choice::new(&mut updates, interest, rates, transfers, entered);
                 scheduler.choose(
                     &mut choice,
-                    &offers,
+                    (&offers, &named),
                     room,
                     (budget.frame_bytes != 0).then(|| bounds.len()),
                     stats,

@@ -6,6 +6,7 @@
 
 use purview_soa::BitSet;
 
+use super::assemblies;
 use super::context::Context;
 use super::detached::Leaver;
 use super::ledger::Ledger;
@@ -79,7 +80,7 @@ pub(super) fn excess_over(ledger: &Ledger, room: usize) -> usize {
 }
 
 /// Adds the entities of the latest `count` entries to the `leavers`. The `kept` entities and their ancestors stay, and so does
-/// whatever is forced or has a present child.
+/// whatever is forced or has a present child that stays. An assembly goes whole or not at all.
 #[cold]
 pub(super) fn withdraw(
     context: &Context<'_>,
@@ -91,24 +92,43 @@ pub(super) fn withdraw(
 ) {
     let scene = context.scene;
     kept.iter().flat_map(|&index| scene.chunks.lineage(index)).for_each(|(index, _)| marks.insert(index));
-    for (entry, _) in entries.in_flight().take(count).filter(|(entry, _)| entry.is_arrival) {
-        let (index, derived) = (entry.index, scene.chunks.derived(entry.index));
-        let Some(row) = rows.of(scene.chunks, index).filter(|row| row.is_in(&rows.held)) else {
+    let (chunks, mut parts) = (scene.chunks, List::new_in(leavers.bump()));
+    let mut is_within_assembly = false;
+    for (at, (entry, _)) in entries.in_flight().enumerate() {
+        if at >= count && !is_within_assembly {
+            break;
+        }
+        let row = rows.of_present(chunks, entry.index).filter(|_| entry.is_arrival);
+        is_within_assembly = row.is_some() && chunks.derived(entry.index).is(is::PART);
+        if is_within_assembly {
+            parts.push(entry.index);
             continue;
+        }
+        let Some(row) = row.filter(|_| !chunks.derived(entry.index).is(is::ANCHOR)) else { continue };
+        let mut members = assemblies::parts(scene, rows, entry.index, &rows.held, leavers.bump());
+        members.push((entry.index, row));
+        let stays = |&(index, _): &(u32, _)| {
+            let is_member = |child| chunks.derived(child).is(is::PART) && parts.contains(&child);
+            marks.contains(index)
+                || interest.pinned(scene, index) == Some(Pinned::Forced)
+                || scene
+                    .world
+                    .tree
+                    .children(index)
+                    .any(|child| rows.is_present(chunks, child) && !is_member(child))
         };
-        let stays = marks.contains(index)
-            || derived.is(is::ANCHOR)
-            || interest.pinned(scene, index) == Some(Pinned::Forced)
-            || scene.world.tree.children(index).any(|child| rows.is_present(scene.chunks, child));
-        if !stays {
-            let (ordinal, access) = (derived.ordinal, rows.access(row));
-            leavers.push(Leaver { index, ordinal, access, baseline: 0 });
+        if members.iter().any(stays) {
+            continue;
+        }
+        for (index, row) in members {
+            let derived = chunks.derived(index);
+            leavers.push(Leaver { index, ordinal: derived.ordinal, access: rows.access(row), baseline: 0 });
             let flags = rows.extra_mut(row);
             flags.set_access(row.bit(), Access::PUBLIC);
             flags.owed &= !row.bit();
             rows.held[row.word as usize] &= !row.bit();
             rows.waiting[row.word as usize] |= row.bit();
-            rows.summarise(rows.list[row.subscription as usize], scene.chunks.get(derived.chunk));
+            rows.summarise(rows.list[row.subscription as usize], chunks.get(derived.chunk));
             // It loses the margin.
             rows.make_row_stale(row);
         }

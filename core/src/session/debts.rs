@@ -17,13 +17,15 @@ pub(super) struct Debt {
     /// Its turn, on the scheduler's clock.
     pub due: f64,
     pub index: u32,
+    /// The root of its [assembly](super::assemblies). The debts of one assembly lie together, and have one turn.
+    pub assembly: u32,
     pub history: History,
 }
 
 impl Debt {
     #[inline]
     pub fn new(index: u32, history: History) -> Self {
-        Self { due: f64::INFINITY, index, history }
+        Self { due: f64::INFINITY, index, assembly: index, history }
     }
 }
 
@@ -56,18 +58,25 @@ impl Debts {
         self.to_review.retain_mut(keep);
     }
 
-    /// Has the next choice look at the debts of some entities.
+    /// Moves the debts of some entities from the queue to the end of a list.
     #[inline]
-    pub fn review(&mut self, entities: &BitSet) {
-        self.to_review.extend(self.queue.iter().filter(|debt| entities.contains(debt.index)));
-        self.queue.retain(|debt| !entities.contains(debt.index));
+    pub fn take(queue: &mut VecDeque<Debt>, is_taken: impl Fn(u32) -> bool, list: &mut impl Extend<Debt>) {
+        list.extend(queue.iter().copied().filter(|debt| is_taken(debt.index)));
+        queue.retain(|debt| !is_taken(debt.index));
+    }
+
+    /// Takes the debts of the assembly whose turn is next.
+    #[inline]
+    pub fn pop_turn(&mut self) -> impl Iterator<Item = Debt> + '_ {
+        let assembly = self.queue.front().map(|debt| debt.assembly);
+        std::iter::from_fn(move || self.queue.pop_front_if(|debt| Some(debt.assembly) == assembly))
     }
 
     /// Merges some into the queue. That costs only those that end up behind the first of them.
     pub fn enqueue(&mut self, debts: &mut [Debt]) {
         // The bits of floats that are not negative sort as their values do.
         if !debts.is_sorted_by_key(|debt| debt.due.to_bits()) {
-            debts.sort_unstable_by_key(|debt| (debt.due.to_bits(), debt.index));
+            debts.sort_unstable_by_key(|debt| (debt.due.to_bits(), debt.assembly, debt.index));
         }
         let (mut old, mut new) = (self.queue.len(), debts.len());
         if self.queue.capacity() < old + new {

@@ -113,11 +113,7 @@ impl Listener<'_> {
     fn list(&self, events: &mut List<'_, u32>) {
         let (Context { scene, groups, .. }, arena) = (*self.context, events.bump());
         let index = &scene.log.events;
-        let rows = &self.ledger.rows;
-        for at in rows.pages.iter().flat_map(|page| page.subscriptions(index.pages[page.set.number as usize]))
-        {
-            events.extend_from_slice_copy(index.by_chunk.get(rows.list[at].chunk));
-        }
+        self.ledger.rows.filed(&index.by_chunk).for_each(|numbers| events.extend_from_slice_copy(numbers));
         let surroundings = self.interest.views(scene, None).filter_map(|view| view.surroundings());
         let mut near = List::from_iter_in(surroundings, arena);
         // A disc of infinite radius is near any point.

@@ -1,5 +1,6 @@
-//! Lets entities into one frame, each after its ancestors, and charges the budgets for them.
+//! Lets entities into one frame, each after its ancestors and with its parts, and charges the budgets for them.
 
+use super::assemblies;
 use super::context::Context;
 use super::entries::Entry;
 use super::ledger::Ledger;
@@ -60,7 +61,10 @@ impl Gate<'_, '_> {
         let lineage = List::from_iter_in(chunks.lineage(index).filter(absent), self.moved.bump());
         for (_, derived) in lineage.iter().rev() {
             let row = self.ledger.rows.find(derived.address);
-            if !row.is_some_and(|row| self.admit_one(row, chunks.get(derived.chunk))) {
+            // A part has entered with its parent.
+            if !row.is_some_and(|row| {
+                row.is_in(&self.ledger.rows.held) || self.admit_one(row, chunks.get(derived.chunk))
+            }) {
                 break;
             }
         }
@@ -91,18 +95,22 @@ impl Gate<'_, '_> {
         self.allowance.enter > 0 && (self.allowance.new > 0 || !is_new)
     }
 
-    /// Lets in an entity whose parent is present, and tells whether the allowance permitted that.
+    /// Lets in an entity whose parent is present, with its waiting parts, and tells whether the allowance permitted that.
     #[inline]
     fn admit_one(&mut self, row: Row, chunk: &Chunk) -> bool {
-        let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
-        let baseline = self.ledger.detached.baseline(member.ordinal, access);
-        let is_new = baseline.is_none();
-        if !self.can_afford(is_new) {
+        let (mut entry, was_detached) = self.arrival(row, chunk);
+        if !self.can_afford(!was_detached) {
             return false;
         }
-        let (index, Allowance { enter, new, length, may_overrun, longest }) =
-            (member.index(), self.allowance);
-        let mut entry = self.entry(index, baseline.unwrap_or(0), access, true);
+        let (index, access, member, rows) =
+            (entry.index, entry.access, chunk.members[row.slot as usize], &self.ledger.rows);
+        let parts = assemblies::parts(self.context.scene, rows, index, &rows.waiting, self.moved.bump());
+        let Allowance { mut length, may_overrun, longest, .. } = self.allowance;
+        let is_limited = length != usize::MAX;
+        let [of_parts, of_links] = if is_limited { self.extra_bytes(entry, &parts, chunk) } else { [0; 2] };
+        length = length.saturating_sub(of_parts + of_links);
+        // An assembly never travels in pieces.
+        let longest = if parts.is_empty() { longest } else { usize::MAX };
         let mut limit =
             if may_overrun { length.max(self.frame.len().saturating_add(longest)) } else { length };
         match self.transfers.of(index) {
@@ -112,10 +120,10 @@ impl Gate<'_, '_> {
                 limit =
                     if may_overrun || self.frame.len() + longest / 4 <= length { usize::MAX } else { length };
             }
-            Some(_) if length != usize::MAX => return false,
+            Some(_) if is_limited => return false,
             _ => {}
         }
-        if let Err(needed) = self.write((row, member), (entry, !is_new), limit) {
+        if let Err(needed) = self.write((row, member), (entry, was_detached), limit) {
             let (encoder, now) = (self.context.encoder, self.ledger.now);
             let encode = |out: &mut Vec<u8>| _ = encoder.entry(out, index, 0, access);
             if entry.buffer.is_some()
@@ -129,19 +137,55 @@ impl Gate<'_, '_> {
         if let Some(transfer) = self.transfers.of(index) {
             transfer.applied_in = entry.buffer.map(|_| entry.stamp);
         }
-        self.allowance = Allowance {
-            enter: enter - 1,
-            new: new - u32::from(is_new),
-            may_overrun: false,
-            ..self.allowance
-        };
+        self.allowance.length = self.allowance.length.saturating_sub(of_links);
+        self.charge(row, chunk, was_detached);
+        for &(_, row) in &parts {
+            let (entry, was_detached) = self.arrival(row, chunk);
+            _ = self.write((row, chunk.members[row.slot as usize]), (entry, was_detached), usize::MAX);
+            self.charge(row, chunk, was_detached);
+        }
+        true
+    }
+
+    /// The entry of an absent entity, and whether that is detached.
+    #[inline(always)]
+    fn arrival(&self, row: Row, chunk: &Chunk) -> (Entry, bool) {
+        let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
+        let baseline = self.ledger.detached.baseline(member.ordinal, access);
+        (self.entry(member.index(), baseline.unwrap_or(0), access, true), baseline.is_some())
+    }
+
+    /// What an entry brings with it: the bytes of its parts' entries, and those of all their links.
+    #[inline]
+    fn extra_bytes(&mut self, entry: Entry, parts: &[(u32, Row)], chunk: &Chunk) -> [usize; 2] {
+        let (context, start) = (self.context, self.frame.len());
+        let is_entering = |index: u32| index == entry.index || parts.iter().any(|&(part, _)| part == index);
+        let cost =
+            |ledger: &Ledger, Entry { index, access, .. }| match context.scene.world.links.involve(index) {
+                true => ledger.links.cost(context, &ledger.rows, (index, access), is_entering),
+                false => 0,
+            };
+        let mut of_links = cost(self.ledger, entry);
+        for &(_, row) in parts {
+            let (part, _) = self.arrival(row, chunk);
+            part.encode(&context.encoder, self.frame);
+            of_links += cost(self.ledger, part);
+        }
+        [self.frame.drain(start..).len(), of_links]
+    }
+
+    /// Counts an entity that has entered. A part does so even if the allowance is spent.
+    #[inline(always)]
+    fn charge(&mut self, row: Row, chunk: &Chunk, was_detached: bool) {
+        let Allowance { enter, new, may_overrun, .. } = &mut self.allowance;
+        (*enter, *new, *may_overrun) =
+            (enter.saturating_sub(1), new.saturating_sub((!was_detached).into()), false);
         // From the next tick it has the margin, which may bring into view what is under it.
         if self.context.scene.config.margin > 0.0
             && chunk.words[row.slot as usize / 64].parents & row.bit() != 0
         {
             self.ledger.rows.make_row_stale(row);
         }
-        true
     }
 
     /// Sends a present entity whole.

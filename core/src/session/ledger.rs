@@ -10,6 +10,7 @@ use super::detached::{Detached, Leaver};
 use super::entries::{Entries, Entry};
 use super::history::Deliveries;
 use super::link::{Clock, Link};
+use super::links::Links;
 use super::rates::Rates;
 use super::rows::Rows;
 use super::unacked::Unacked;
@@ -41,6 +42,7 @@ pub(crate) struct Ledger {
     pub present: usize,
     pub rows: Rows,
     pub detached: Detached,
+    pub links: Links,
     pub(super) entries: Entries,
     /// Leaves and despawns. Each weighs 1.
     pub(super) removals: Unacked,
@@ -61,6 +63,7 @@ impl Ledger {
         (self.least_baseline, self.deliveries) = (rates.least_baseline(acked), link.deliveries(clock));
         self.entries.begin_tick(self.basis, acked, self.least_baseline);
         self.removals.acknowledge(acked);
+        self.links.acknowledge(acked);
         self.forgets.trim();
         let count = self.forgets.iter().take_while(|&&(stamp, _)| stamp <= acked).count();
         self.forgets.drain(..count);
@@ -102,6 +105,9 @@ impl Ledger {
         self.rows.held[word] |= row.bit();
         self.rows.waiting[word] &= !row.bit();
         self.present += usize::from(entry.is_arrival);
+        if context.scene.world.links.involve(entry.index) {
+            self.links.enter(context, &self.rows, entry.index);
+        }
         let record = context.encoder.record(entry.index);
         self.entries.push(entry, record.changed().max(record.secret) > self.least_baseline, head, length);
         Ok(())

@@ -3,8 +3,8 @@
 //! [`Client::tick`] lists the steps.
 
 mod admission;
+mod assemblies;
 mod budget;
-
 mod choice;
 mod client;
 mod compression;
@@ -20,6 +20,7 @@ mod gate;
 mod history;
 mod ledger;
 mod link;
+mod links;
 mod presence;
 mod rates;
 mod recovery;

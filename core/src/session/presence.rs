@@ -78,6 +78,7 @@ pub(super) fn decide<'a>(
     };
     pass.judge_stale_chunks(hooks.filters().then_some(&allows), has_resubscribed);
     pass.list_leavers();
+    pass.free_parts();
     pass.check_stayers(advance.is_fresh);
     let decisions = { pass }.decisions;
     interest.set_vetoes(&vetoes.borrow());
@@ -90,6 +91,8 @@ struct Change<'a> {
     members: &'a [Member],
     leaving: u64,
     arriving: u64,
+    /// Those of the arriving that are parts.
+    parts: u64,
     owner: u64,
     team: u64,
 }
@@ -100,7 +103,8 @@ impl<'a> Change<'a> {
     fn new(chunk: &'a Chunk, word: usize, [leaving, arriving]: [u64; 2], flags: &Flags) -> Self {
         let (members, all) = (&chunk.members[word * 64..], leaving | arriving);
         [all.trailing_zeros(), all.ilog2()].into_iter().for_each(|bit| prefetch(&members[bit as usize]));
-        Self { members, leaving, arriving, owner: flags.owner, team: flags.team }
+        let parts = if chunk.may_have(is::PART) { arriving & chunk.words[word].parts } else { 0 };
+        Self { members, leaving, arriving, parts, owner: flags.owner, team: flags.team }
     }
 }
 
@@ -298,7 +302,7 @@ impl Pass<'_, '_> {
     fn list_leavers(&mut self) {
         let (Ledger { detached, least_baseline, .. }, leavers) =
             (&*self.ledger, &mut self.decisions.removals.leavers);
-        for &Change { members, leaving, arriving, owner, team } in &self.changes {
+        for &Change { members, leaving, arriving, owner, team, .. } in &self.changes {
             for bit in ones(leaving) {
                 let (member, access) =
                     (members[bit], Access::new(owner >> bit & 1 != 0, team >> bit & 1 != 0));
@@ -310,6 +314,20 @@ impl Pass<'_, '_> {
                 self.context.encoder.prefetch(member.index());
                 detached.prefetch(member.ordinal);
             }
+        }
+    }
+
+    /// A part never waits while its parent is present.
+    fn free_parts(&mut self) {
+        let chunks = self.context.scene.chunks;
+        if chunks.flags & is::PART != 0 {
+            let parts = self
+                .changes
+                .iter()
+                .flat_map(|change| ones(change.parts).map(|bit| change.members[bit].index()));
+            self.decisions.free.extend(
+                parts.filter(|&part| self.ledger.rows.is_present(chunks, chunks.derived(part).parent)),
+            );
         }
     }
 

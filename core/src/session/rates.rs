@@ -153,8 +153,10 @@ impl Rates {
             let chunks = self.history(ledger, row);
             let only_moves =
                 || own.sent >= chunks.sent && encoder.only_moves(index, own.baseline, rows.access(row));
-            let is_stray =
-                is_edited || was_in_use != self.are_in_use() || !(own.covers(&chunks) || only_moves());
+            let is_settled = || encoder.changed(index, rows.access(row)) <= own.baseline;
+            let is_stray = is_edited
+                || was_in_use != self.are_in_use()
+                || !(own.covers(&chunks) || only_moves() || is_settled());
             strays.extend(is_stray.then_some((index, row, own)));
         }
         if was_in_use != self.are_in_use() {

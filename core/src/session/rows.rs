@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::Audience;
 use crate::chunks::{ANCHORS, Chunk, Chunks, is};
 use crate::interest::{Row, SubscribedPage, Subscription, Subscriptions};
-use crate::log::Access;
+use crate::log::{Access, ByChunk};
 
 /// The `held` bits are the present entities.
 pub(crate) type Rows = Subscriptions<Flags>;
@@ -60,8 +60,13 @@ impl Rows {
     }
 
     #[inline]
+    pub fn of_present(&self, chunks: &Chunks, index: u32) -> Option<Row> {
+        self.of(chunks, index).filter(|row| row.is_in(&self.held))
+    }
+
+    #[inline]
     pub fn is_present(&self, chunks: &Chunks, index: u32) -> bool {
-        self.of(chunks, index).is_some_and(|row| row.is_in(&self.held))
+        self.of_present(chunks, index).is_some()
     }
 
     #[inline]
@@ -88,6 +93,14 @@ impl Rows {
     #[inline]
     pub fn is_owed(&self, row: Row) -> bool {
         self.flags(row).owed & row.bit() != 0
+    }
+
+    /// What is filed under each of its chunks that has anything.
+    #[inline]
+    pub fn filed<'a>(&'a self, filed: &'a ByChunk) -> impl Iterator<Item = &'a [u32]> {
+        let subscriptions =
+            self.pages.iter().flat_map(|page| page.subscriptions(filed.chunks(page.set.number)));
+        subscriptions.map(|at| filed.get(self.list[at].chunk))
     }
 
     /// The chunks of a page that have a present entity.

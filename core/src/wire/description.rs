@@ -5,7 +5,11 @@ use super::{Protocol, Reader};
 use crate::FrameError::{self, Malformed};
 use crate::{Audience, Delivery, Schema, limits};
 
-const AUDIENCES: [Audience; 3] = [Audience::Everyone, Audience::Owner, Audience::Team];
+/// Each class of component: its audience, and whether it holds links.
+const CLASSES: [(Audience, bool); 6] = {
+    use Audience::*;
+    [(Everyone, false), (Owner, false), (Team, false), (Everyone, true), (Owner, true), (Team, true)]
+};
 const DELIVERIES: [Delivery; 2] = [Delivery::Reliable, Delivery::Unreliable];
 
 pub(crate) fn describe(schema: &Schema, protocol: Protocol) -> Vec<u8> {
@@ -21,7 +25,7 @@ pub(crate) fn describe(schema: &Schema, protocol: Protocol) -> Vec<u8> {
     let mut out = Vec::new();
     put_varint(&mut out, schema.components.len() as u32);
     for spec in &schema.components {
-        add(&mut out, &spec.name, spec.version, spec.audience as u8);
+        add(&mut out, &spec.name, spec.version, spec.audience as u8 + 3 * u8::from(spec.holds_links));
         put_varint(&mut out, spec.size.map_or(0, |size| size as u32 + 1));
     }
     put_varint(&mut out, schema.events.len() as u32);
@@ -52,10 +56,11 @@ pub(crate) fn described(description: &[u8]) -> Result<Schema, FrameError> {
     const REFUSED: FrameError = Malformed("the schema has a name twice, or is past a limit");
     let (mut reader, mut schema) = (Reader(description), Schema::new());
     for _ in 0..reader.varint()? {
-        let (name, version, audience) = read_kind(&mut reader, &AUDIENCES)?;
+        let (name, version, (audience, holds_links)) = read_kind(&mut reader, &CLASSES)?;
         let size = reader.varint()?.checked_sub(1).map(|size| size as usize);
         let kind = schema.register(name, size, audience).map_err(|_| REFUSED)?;
-        schema.components[kind.index()].version = version;
+        let info = &mut schema.components[kind.index()];
+        (info.version, info.holds_links) = (version, holds_links);
     }
     for _ in 0..reader.varint()? {
         let (name, version, delivery) = read_kind(&mut reader, &DELIVERIES)?;

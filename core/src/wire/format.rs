@@ -26,6 +26,12 @@ impl Protocol {
     pub(super) fn component_flags(self) -> u32 {
         self as u32 + 1
     }
+
+    /// Likewise of a parent.
+    #[inline(always)]
+    pub(super) fn parent_flags(self) -> u32 {
+        self as u32 - 1
+    }
 }
 
 /// A position and rotation as they travel. Each part is a count of steps if it is rounded, or else the bits of an `f32`.

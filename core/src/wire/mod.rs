@@ -44,9 +44,10 @@ mod control {
     pub const SEQUENCE: u32 = 4;
     pub const ENTITY_EVENT: u32 = 5;
     pub const PLACE_EVENT: u32 = 6;
-    /// From protocol 2, like the next.
+    /// From protocol 2, like those after it.
     pub const PIECE: u32 = 7;
     pub const ASSEMBLED: u32 = 8;
+    pub const LINKS: u32 = 9;
 }
 
 /// The bits that say what follows in an update or a whole entity.

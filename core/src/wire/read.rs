@@ -37,6 +37,22 @@ pub(crate) enum Op<'a> {
     Piece(Piece<'a>),
     /// Stands for the op that a transfer has brought.
     Assembled(TransferId),
+    Links {
+        holder: u32,
+        kind: ComponentKind,
+        targets: Targets<'a>,
+    },
+}
+
+/// The indices in an op of links, which are well formed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Targets<'a>(&'a [u8]);
+
+impl Targets<'_> {
+    pub fn iter(self) -> impl Iterator<Item = u32> {
+        let mut reader = Reader(self.0);
+        std::iter::from_fn(move || reader.varint().ok())
+    }
 }
 
 /// What an op says of a component.
@@ -52,6 +68,7 @@ pub(crate) enum Value<'a> {
 pub(crate) struct Fields<'a> {
     /// The parent's index, or `NONE`.
     pub parent: Option<u32>,
+    pub is_part: bool,
     pub pose: Option<SentPose>,
     /// Well formed.
     components: &'a [u8],
@@ -78,7 +95,8 @@ fn read_component<'a>(
 ) -> Result<(ComponentKind, Value<'a>, bool), FrameError> {
     let head = reader.varint()?;
     let (kind, flags) = (head >> protocol.component_flags(), head % (1 << protocol.component_flags()));
-    let spec = schema.components.get(kind as usize).ok_or(Malformed("a component's kind is unknown"))?;
+    let spec = schema.components.get(kind as usize).filter(|spec| !spec.holds_links);
+    let spec = spec.ok_or(Malformed("a component's kind is unknown"))?;
     let value = match (flags & !component::MORE, spec.size) {
         (0, Some(size)) => Value::Whole(reader.take(size)?),
         (0, None) => Value::Whole(reader.sized("bytes in a component", limits::COMPONENT_BYTES)?),
@@ -159,6 +177,7 @@ impl<'a, 's> Ops<'a, 's> {
                 (_, control::ASSEMBLED) if self.format.protocol == Protocol::Two => {
                     Op::Assembled(self.transfer()?)
                 }
+                (_, control::LINKS) if self.format.protocol == Protocol::Two => self.links()?,
                 _ => return Err(Malformed("an op is unknown")),
             }));
         }
@@ -282,7 +301,9 @@ impl<'a, 's> Ops<'a, 's> {
         let (protocol, rounds) = (self.format.protocol, self.format.rounds());
         let mut fields = Fields { protocol, ..Fields::default() };
         if has & field::PARENT != 0 {
-            fields.parent = Some(self.reader.varint()?.wrapping_sub(1));
+            let number = self.reader.varint()?;
+            fields.parent = Some((number >> protocol.parent_flags()).wrapping_sub(1));
+            fields.is_part = number & protocol.parent_flags() != 0;
         }
         if has & field::POSITION != 0 {
             let (x, y) = (self.number(rounds)?, self.number(rounds)?);
@@ -328,6 +349,20 @@ impl<'a, 's> Ops<'a, 's> {
         };
         let payload = self.reader.sized("bytes in an event", limits::EVENT_BYTES)?;
         Ok(Op::Event { kind: EventKind(kind as u16), origin, payload })
+    }
+
+    fn links(&mut self) -> Result<Op<'a>, FrameError> {
+        let (holder, kind, count) = (self.reader.varint()?, self.reader.varint()?, self.reader.varint()?);
+        if !self.schema.components.get(kind as usize).is_some_and(|spec| spec.holds_links) {
+            return Err(Malformed("a link's kind is unknown"));
+        }
+        if count as usize > limits::LINKS {
+            return Err(FrameError::Limit { what: "links of one kind", limit: limits::LINKS });
+        }
+        let start = self.reader.0;
+        (0..count).try_for_each(|_| self.reader.varint().map(drop))?;
+        let targets = Targets(&start[..start.len() - self.remaining()]);
+        Ok(Op::Links { holder, kind: ComponentKind(kind as u16), targets })
     }
 
     fn transfer(&mut self) -> Result<TransferId, FrameError> {

@@ -13,7 +13,7 @@ pub struct FrameWeight {
     pub transforms: usize,
     /// Events.
     pub events: usize,
-    /// The values and patches of each kind of component, by its [`index`](crate::ComponentKind::index).
+    /// The values, patches and links of each kind of component, by its [`index`](crate::ComponentKind::index).
     pub components: Vec<usize>,
     /// The pieces of entries and updates that are too large for the byte budget.
     pub pieces: usize,
@@ -45,6 +45,7 @@ impl Schema {
                         weight.transforms -= length;
                     }
                 }
+                Op::Links { kind, .. } => weight.components[kind.index()] += length,
                 Op::Sequence(_) | Op::Event { .. } => weight.events += length,
                 Op::Piece(_) | Op::Assembled(_) => weight.pieces += length,
                 Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) => {}

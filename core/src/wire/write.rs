@@ -21,6 +21,10 @@ pub(crate) const LONGEST_ORIGIN: usize = 12;
 pub(crate) const PIECE_OVERHEAD: usize = 19;
 pub(crate) const LONGEST_ASSEMBLED: usize = 7;
 
+/// The most that an op of links takes besides its targets, and that each of those does.
+pub(crate) const LINKS_OVERHEAD: usize = 9;
+pub(crate) const LONGEST_LINK: usize = 4;
+
 /// What an op does to its entity.
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
@@ -37,8 +41,8 @@ pub(crate) enum Action {
 pub(crate) struct EntityOp<'a> {
     pub action: Action,
     pub index: u32,
-    /// The parent's index, or [`NONE`].
-    pub parent: Option<u32>,
+    /// The parent's index or [`NONE`], and whether the entity is a part of that.
+    pub parent: Option<(u32, bool)>,
     pub transform: Option<Transform>,
     /// By index. It is read if the transform has one.
     pub orientations: &'a [Quaternion],
@@ -88,9 +92,9 @@ impl EntityOp<'_> {
         if generation != 0 {
             writer.varint(generation);
         }
-        if let Some(parent) = self.parent {
+        if let Some((parent, is_part)) = self.parent {
             const { assert!(NONE.wrapping_add(1) == 0) };
-            writer.varint(parent.wrapping_add(1));
+            writer.varint(parent.wrapping_add(1) << format.protocol.parent_flags() | u32::from(is_part));
         }
         if self.transform.is_some() {
             coordinate(writer, x, format);
@@ -336,6 +340,12 @@ fn list(out: &mut Vec<u8>, control: u32, items: impl ExactSizeIterator<Item = (u
         generation.into_iter().for_each(&mut put);
     }
     out.truncate(end);
+}
+
+/// Replaces a holder's links of one kind.
+pub(crate) fn links(out: &mut Vec<u8>, holder: u32, kind: ComponentKind, targets: &[u32]) {
+    let head = [control::LINKS << 2 | op::CONTROL, holder, kind.0.into(), targets.len() as u32];
+    head.iter().chain(targets).for_each(|&number| put_varint(out, number));
 }
 
 /// Gives the number of the next reliable event.

@@ -4,6 +4,7 @@ mod boxes;
 mod components;
 mod edits;
 mod events;
+mod links;
 mod pins;
 mod tree;
 mod walls;
@@ -15,6 +16,7 @@ pub(crate) use boxes::{Boxes, BoxesOn};
 pub(crate) use components::{Components, Stored};
 pub use events::{Emission, Place};
 pub(crate) use events::{Emitted, Emitter, Events, Snapshot};
+pub(crate) use links::Links;
 pub(crate) use pins::{Pins, pin};
 pub(crate) use tree::Tree;
 pub(crate) use walls::{Slice, Tiles, Walls};
@@ -44,6 +46,7 @@ pub(crate) struct Traits {
     pub priority: bool,
     pub anchored: bool,
     pub concealed: bool,
+    pub part: bool,
     pub has_signal: bool,
     /// Whether its importance is above 1, and whether it is below.
     pub important: bool,
@@ -61,6 +64,7 @@ pub(crate) struct Dirty {
     pub written: BitSet,
     /// A component for an owner or a team.
     pub secrets: BitSet,
+    pub links: BitSet,
     /// Their existence, parent or traits.
     pub edited: BitSet,
     pub pins: BitSet,
@@ -73,9 +77,9 @@ pub(crate) struct Dirty {
 }
 
 impl Dirty {
-    fn sets(&mut self) -> [&mut BitSet; 7] {
-        let Self { moved, crossed, written, secrets, edited, pins, signals, .. } = self;
-        [moved, crossed, written, secrets, edited, pins, signals]
+    fn sets(&mut self) -> [&mut BitSet; 8] {
+        let Self { moved, crossed, written, secrets, links, edited, pins, signals, .. } = self;
+        [moved, crossed, written, secrets, links, edited, pins, signals]
     }
 }
 
@@ -92,6 +96,7 @@ pub(crate) struct World {
     pub signals: Vec<Signal>,
     pub importance: Vec<f32>,
     pub components: Vec<Components>,
+    pub links: Links,
     pub tree: Tree,
     pub pins: Pins,
     pub walls: Walls,
@@ -120,6 +125,7 @@ impl World {
             signals: Vec::new(),
             importance: Vec::new(),
             components: Vec::new(),
+            links: Links::default(),
             tree: Tree::default(),
             pins: Pins::default(),
             walls: Walls::default(),

@@ -30,6 +30,9 @@ impl World {
             each(Entity(self.slots.key(index)), self.tags[index as usize]);
             self.slots.remove(index);
             self.components[index as usize] = Components::default();
+            if self.links.involve(index) {
+                self.links.remove(index, &mut self.dirty.links);
+            }
             if self.kinds[index as usize] != EntityKind::Plain {
                 self.dirty.walls |= self.walls.remove(&index).is_some() | self.boxes.remove_all(index);
             }
@@ -97,6 +100,10 @@ impl World {
             let is_public = audience == Audience::Everyone;
             if is_public { &mut self.dirty.written } else { &mut self.dirty.secrets }.insert(index);
         }
+    }
+
+    pub fn set_links(&mut self, holder: u32, kind: ComponentKind, targets: &[Entity]) {
+        self.links.set(holder, kind, targets, &mut self.dirty.links);
     }
 
     pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut Traits)) {

@@ -38,7 +38,7 @@ fn a_schema_is_described_a_pose_is_packed_and_a_value_is_patched() {
         &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4, 4], // step, up, first event, angle step, the four widths
         &[0], // no note
         &[2, 64],
-        &[6, 1 | 4 | 8 | 16, 1, 8, 16, 3, 8, 24], b"the cat sat on the mat!!", // turned by -2 steps, component 1
+        &[6, 1 | 4 | 8 | 16, 2, 8, 16, 3, 8, 24], b"the cat sat on the mat!!", // turned by -2 steps, component 1
     ]);
     assert_eq!(pair.replica.get(hero).unwrap().rotation(), -1.0);
 
@@ -76,7 +76,7 @@ fn an_orientation_follows_a_rotation_of_0_or_is_packed() {
     pair.expect(&[
         &[2, 1 | 8], &id, &[1, 1, 0, 2, 0, 0], &float(0.25), &[0, 0], &float(0.5), &[5, 5, 4, 4], &[0],
         &[2, 64],
-        &[6, 1 | 4 | 8, 1, 8, 16, 0, 3, 0, 9, 0], // w is left out, and y is -5 quarters of a step
+        &[6, 1 | 4 | 8, 2, 8, 16, 0, 3, 0, 9, 0], // w is left out, and y is -5 quarters of a step
     ]);
     assert_eq!(pair.replica.get(pair.hero).unwrap().orientation(), [0.0, -0.625, 0.0, 0.780_624_75]);
 
@@ -86,6 +86,36 @@ fn an_orientation_follows_a_rotation_of_0_or_is_packed() {
         &[5, 64 | 0b1_00100, 0b0000_0001, 0b1000_0000, 0b0000_1010, 0, 0, 0, 0, 0, 0], // x 4, y 3, no x, w 5, height 1
     ]);
     assert_eq!(pair.replica.get(pair.hero).unwrap().orientation(), [0.780_624_75, 0.0, 0.0, 0.625]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_part_is_marked_beside_its_parent_and_links_have_an_op_of_their_own() {
+    let mut schema = Schema::new();
+    let holds = schema.link_component("", Audience::Everyone).unwrap();
+    let (mut pair, id) = (Pair::new(second(), schema), identity());
+    let (hero, sword) = (pair.hero, pair.server.spawn(pair.hero, [0.0, 0.0]).unwrap());
+    pair.server.set_part(sword, true).unwrap();
+    pair.server.set_links(hero, holds, &[sword, pair.map]).unwrap();
+    pair.expect(&[
+        &[2, 0], &id, &[1, 1, 0, 6, 1, 0, 0, 3, 0, 0], &[0; 15], // the kind's class is 3
+        &[2, 64], &[6, 1 | 8, 2], &float(1.0), &float(2.0),
+        &[10, 8, 2 << 1 | 1], // a part of entity 1
+        &[39, 1, 0, 2, 2, 0], // the links of entity 1, of kind 0: two, to entities 2 and 0
+    ]);
+    assert_eq!(pair.replica.get(hero).unwrap().links(holds), [sword, pair.map]);
+
+    let cases: [(&[u8], &str); 5] = [
+        (&[39, 1, 0, 1, 9], "not present"),
+        (&[39, 9, 0, 0], "not present"),
+        (&[39, 1, 0, 1, 2, 7, 1, 4], "not present"),
+        (&[39, 1, 0, 0x81, 2], "links of one kind"),
+        (&[5, 16, 0, 0], "kind is unknown"),
+    ];
+    for (ops, cause) in cases {
+        let error = pair.replica.apply(&frame(2, 1, ops)).unwrap_err();
+        assert!(error.to_string().contains(cause), "{ops:?} gave: {error}");
+    }
 }
 
 /// The start of an epoch with exact poses, and one component of any length whose name is empty.
@@ -102,7 +132,7 @@ fn a_large_update_comes_in_pieces() {
     config.frame_bytes = 128;
     let (mut pair, id) = (Pair::new(config, schema), identity());
     let sign = pair.server.spawn(pair.map, [0.0, 0.0]).unwrap();
-    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 1], &float(1.0), &float(2.0), &[10, 8, 1]]);
+    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 2], &float(1.0), &float(2.0), &[10, 8, 2]]);
 
     pair.server.set_bytes(sign, text, &[7; 120]).unwrap();
     let update = [&[9, 16, 0, 120][..], &[7; 120]].concat();
@@ -119,7 +149,7 @@ fn an_exact_step_takes_the_highest_bytes_from_its_origin() {
     let mut schema = Schema::new();
     schema.bytes_component("", Audience::Everyone).unwrap();
     let (mut pair, id) = (Pair::new(second(), schema), identity());
-    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 1], &float(1.0), &float(2.0)]);
+    pair.expect(&[&opening(0), &[2, 64], &[6, 1 | 8, 2], &float(1.0), &float(2.0)]);
 
     pair.server.set_position(pair.hero, [9.1, -2.3]).unwrap();
     pair.expect(&[&[2, 0], &id, &[1, 2, 1, 0], &[3, 0x41, 0xc0], &[4], &float(9.1)[..3], &float(-2.3)[..3]]);
@@ -137,7 +167,7 @@ fn frame(tick: u8, age: u8, ops: &[u8]) -> Vec<u8> {
 /// A replica at tick 2. Its entity 0 has a value of four bytes, and its buffer 0 has the first two of three.
 fn small_replica() -> Replica {
     let mut replica = Replica::without_schema();
-    replica.apply(&sealed(&[&opening(0), &[2, 64 | 16, 0, 4, 1, 2, 3, 4], &[6, 8, 1]])).unwrap();
+    replica.apply(&sealed(&[&opening(0), &[2, 64 | 16, 0, 4, 1, 2, 3, 4], &[6, 8, 2]])).unwrap();
     replica.apply(&frame(2, 1, &[31, 0, 0, 3, 0, 2, 1, 16])).unwrap();
     replica
 }
@@ -157,9 +187,10 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 
 #[test]
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
-    let cases: [(&[u8], &str); 20] = [
+    let cases: [(&[u8], &str); 21] = [
         (&[3, 0x7f, 0, 4, 0, 0, 0x80, 0, 0, 0], "not finite"),
         (&[43], "an op is unknown"),
+        (&[39, 0, 0, 0], "link's kind is unknown"),
         (&[&[5, 1 | 4][..], &[0; 28]].concat(), "not a unit quaternion"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
         (&[1, 16, 4 | 2], "both removed and patched"),
@@ -213,7 +244,7 @@ fn descriptions_and_formats_that_make_no_sense_are_refused_by_name() {
         (&[1, 0x81, 8], [0; 3], "bytes in a name"),
         (&[2, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0; 3], "a name twice"),
         (&[1, 1, 0xff, 0, 0, 0, 0], [0; 3], "not UTF-8"),
-        (&[1, 0, 0, 3, 0, 0], [0; 3], "audience or delivery"),
+        (&[1, 0, 0, 6, 0, 0], [0; 3], "audience or delivery"),
         (&[0, 0, 0], [0; 3], "after its end"),
         (&[0xff, 0xff, 0xff, 0xff, 0x0f], [0; 3], "ends too soon"),
         (&[0, 0], [17, 0, 0], "out of range"),

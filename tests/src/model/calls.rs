@@ -6,6 +6,7 @@ use purview::{Audience, Budget, Config, Entity, EntityKind, Mask, Sense, Session
 
 use super::{Model, Node, orientation};
 use crate::call::{Call, EmissionSpec, EntityCall, GroupCall, Made, Position, SessionCall, ViewerSpec};
+use crate::kit::COMPONENTS;
 
 impl Model {
     /// Whether the engine should accept the call. The limits on counts and depth are not modelled.
@@ -67,6 +68,14 @@ impl Model {
             SetImportance(importance) => (1.0 / 16.0..=16.0).contains(&importance),
             SetOwner(owner) => owner.is_none_or(|owner| self.sessions.contains_key(&owner)),
             SetTeam(team) => team.is_none_or(|team| self.groups.contains_key(&team)),
+            SetPart(is_part) => is_plain && (!is_part || self.config.protocol == 2),
+            SetLinks(kind, ref targets) => {
+                self.config.protocol == 2
+                    && kind.index() >= COMPONENTS
+                    && targets.len() <= limits::LINKS
+                    && targets.iter().all(|target| self.nodes.contains_key(target))
+            }
+            SetBytes(kind, _) if kind.index() >= COMPONENTS => false,
             SetBytes(kind, value) => match self.kit.components[kind.index()].length {
                 Some(length) => value.length == length,
                 None => value.length <= limits::COMPONENT_BYTES,
@@ -237,6 +246,9 @@ impl Model {
             SetBytes(kind, value) => {
                 self.node_mut(entity).components[kind.index()] = Some(value.bytes().into())
             }
+            SetPart(is_part) => self.node_mut(entity).part = is_part,
+            SetLinks(kind, ref targets) => _ = self.node_mut(entity).links.insert(kind, targets.clone()),
+            Remove(kind) if kind.index() >= COMPONENTS => _ = self.node_mut(entity).links.remove(&kind),
             Remove(kind) => self.node_mut(entity).components[kind.index()] = None,
             SetOpaque(tile, true) => _ = self.node_mut(entity).walls.insert(tile),
             SetOpaque(tile, false) => _ = self.node_mut(entity).walls.remove(&tile),
@@ -291,11 +303,13 @@ impl Model {
             signal: None,
             extent: 0.0,
             concealed: false,
+            part: false,
             importance: 1.0,
             owner: None,
             team: None,
             audience: Audience::Everyone,
             components: Default::default(),
+            links: Default::default(),
             forced: Vec::new(),
             overridden: Vec::new(),
             own_of: Vec::new(),
@@ -308,6 +322,8 @@ impl Model {
         let is_below = |&entity: &Entity| self.lineage(entity).any(|(link, _)| link == root);
         for entity in Vec::from_iter(self.nodes.keys().copied().filter(is_below)) {
             self.nodes.remove(&entity);
+            let lists = self.nodes.values_mut().flat_map(|node| node.links.values_mut());
+            lists.for_each(|targets| targets.retain(|&target| target != entity));
             self.boxes.retain(|_, (anchor, _)| *anchor != entity);
             self.watchers.remove(&entity);
             self.groups.values_mut().for_each(|lookouts| _ = lookouts.remove(&entity));

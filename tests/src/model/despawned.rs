@@ -92,7 +92,8 @@ impl Model {
                             && !self.is_walled_off(sense, here, Spot { map, anchor: anchors[0].0, point })
                     });
             }
-            above.iter().any(|(_, node)| node.signal.is_some())
+            (node.part && !above.is_empty())
+                || above.iter().any(|(_, node)| node.signal.is_some())
                 || self.is_in_square(
                     viewer,
                     super::tier_of(node, nest.len() - at),

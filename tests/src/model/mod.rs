@@ -21,7 +21,8 @@ use std::iter::successors;
 use std::rc::Rc;
 
 use purview::{
-    Audience, Budget, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Session, Signal, Target, Wall,
+    Audience, Budget, ComponentKind, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Session,
+    Signal, Target, Wall,
 };
 
 use crate::call::{Payload, ViewerSpec};
@@ -50,6 +51,9 @@ pub struct Model {
 /// A value for each component kind that is set.
 pub type Components = [Option<Rc<[u8]>>; COMPONENTS];
 
+/// The entities that each kind of link holds, if it holds any.
+pub type Links = BTreeMap<ComponentKind, Vec<Entity>>;
+
 /// An entity.
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -67,11 +71,13 @@ pub(crate) struct Node {
     pub signal: Option<Signal>,
     pub extent: f32,
     pub concealed: bool,
+    pub part: bool,
     pub importance: f32,
     pub owner: Option<Session>,
     pub team: Option<Group>,
     pub audience: Audience,
     pub components: Components,
+    pub links: Links,
     pub forced: Vec<Target>,
     pub overridden: Vec<Target>,
     /// In a copy that an event keeps, the sessions whose own entity it was.
@@ -146,6 +152,8 @@ pub(crate) struct Outcome {
     pub events_dropped: usize,
     /// The entities that entered free, as the new ancestors of one that was present.
     pub adopting: usize,
+    /// The parts that entered past a budget.
+    pub parts: usize,
     /// Whether the byte budget ended admission.
     pub out_of_bytes: bool,
     pub is_congested: bool,
@@ -195,6 +203,7 @@ impl HookScript {
 pub struct State {
     pub(crate) kind: EntityKind,
     pub(crate) parent: Option<Entity>,
+    pub(crate) is_part: bool,
     pub(crate) transform: Transform,
     pub(crate) components: Components,
 }
@@ -323,7 +332,22 @@ impl Model {
             node.orientation.map(|q| self.rounded_orientation(q)),
         );
         let transform = Transform(node.position.map(|value| self.rounded(value)), rotation, orientation);
-        State { kind: node.kind, parent: node.parent, transform, components }
+        State { kind: node.kind, parent: node.parent, is_part: self.is_part(entity), transform, components }
+    }
+
+    /// The links of a present entity that the session reads.
+    pub(crate) fn links(&self, session: Session, entity: Entity) -> Links {
+        let mut links = self.nodes[&entity].links.clone();
+        links.retain(|&kind, targets| {
+            targets.retain(|target| self.sessions[&session].present.contains(target));
+            !targets.is_empty() && (kind != self.kit.friends || self.is_in(Audience::Owner, entity, session))
+        });
+        links
+    }
+
+    pub(crate) fn is_part(&self, entity: Entity) -> bool {
+        let node = &self.nodes[&entity];
+        node.part && node.parent.is_some_and(|parent| self.is(parent, EntityKind::Plain))
     }
 }
 

@@ -227,6 +227,7 @@ impl Model {
         ancestors.into_iter().for_each(|entity| state.enter(entity, now));
         state.last.speakers = kept.difference(&state.present).count();
         kept.into_iter().for_each(|entity| state.enter(entity, now));
+        self.admit_parts(&mut state, &mut { budget });
 
         let important = in_view.iter().copied().filter(|entity| self.nodes[entity].importance > 1.0);
         let mut important = self.by_depth(important.collect());
@@ -292,6 +293,7 @@ impl Model {
                 left.enter -= 1;
                 left.new -= u32::from(!state.detached.contains_key(&link));
                 state.enter(link, self.now);
+                self.admit_parts(state, &mut left);
                 state.last.overdue_admitted += usize::from(turn < overdue.len());
             }
         }
@@ -304,6 +306,19 @@ impl Model {
         state.noted = &state.noted & &waiting;
         if state.noted.is_empty() {
             (state.noted, state.noted_at) = (waiting, self.now);
+        }
+    }
+
+    /// Lets in every wanted part whose parent is present, and charges it as far as the budget lasts.
+    fn admit_parts(&self, state: &mut SessionState, left: &mut Budget) {
+        let absent = state.wanted.difference(&state.present).copied();
+        for part in self.by_depth(absent.filter(|&entity| self.is_part(entity)).collect()) {
+            if self.nodes[&part].parent.is_some_and(|parent| state.present.contains(&parent)) {
+                state.last.parts += usize::from(!state.affords(*left, part));
+                left.enter = left.enter.saturating_sub(1);
+                left.new = left.new.saturating_sub(u32::from(!state.detached.contains_key(&part)));
+                state.enter(part, self.now);
+            }
         }
     }
 

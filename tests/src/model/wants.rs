@@ -158,7 +158,10 @@ impl Model {
                     && self.location(entity).is_some_and(|spot| !self.is_walled_off(sense, gaze.spot, spot))
             });
         }
-        if gaze.observer == Observer::Watcher || self.nest(entity).any(|(_, node)| node.signal.is_some()) {
+        if gaze.observer == Observer::Watcher
+            || self.is_part(entity)
+            || self.nest(entity).any(|(_, node)| node.signal.is_some())
+        {
             return true;
         }
         self.is_in_square(

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use purview::{Applied, Change, Entity, Origin, Replica, ReplicaEntity, Server, Session};
 
 use super::link::{Packet, Pipe, Weather};
-use super::mirror::{Mirror, is_in_state, state_of};
+use super::mirror::{Mirror, is_in_state, links_of, state_of};
 use super::{Coverage, Dice, Fault, Path};
 use crate::call::Payload;
 use crate::kit::COMPONENTS;
-use crate::model::{Ack, Event, Model, State};
+use crate::model::{Ack, Event, Links, Model, State};
 
 /// What the model said of a session at one tick.
 struct View {
@@ -17,6 +17,8 @@ struct View {
     basis: Option<u64>,
     /// By entity, with the component kinds that the session may read and the entity's period.
     present: Vec<(Entity, State, [bool; COMPONENTS], u32)>,
+    /// Those of the present entities.
+    links: Vec<Links>,
     /// Each with the tick from which the session has held it without a break.
     detached: BTreeMap<Entity, u64>,
     note: Payload,
@@ -129,6 +131,7 @@ impl Client {
             epoch: state.epoch,
             basis: model.basis(session),
             present: state.present.iter().map(row).collect(),
+            links: state.present.iter().map(|&entity| model.links(session, entity)).collect(),
             detached: state.detached.keys().map(|&entity| (entity, self.held_since[&entity])).collect(),
             note: state.note,
             unreliable,
@@ -294,10 +297,17 @@ impl Client {
             extra.map(|held| held.id()),
             "a present entity that the model does not have present"
         );
-        for (entity, state, readable, period) in &view.present {
+        for ((entity, state, readable, period), links) in view.present.iter().zip(&view.links) {
             let held = replica.get(*entity).filter(|held| held.is_present());
             let held =
                 held.ok_or_else(|| format!("{entity} should be present: {:?}", replica.presence(*entity)))?;
+            ensure_eq!(*links, links_of(replica, held), "the links of {entity}, which are never held back");
+            if let Some(parent) =
+                state.parent.filter(|_| state.is_part).and_then(|parent| replica.get(parent))
+            {
+                ensure_eq!(parent.tick(), held.tick(), "the tick of {entity}, which is a part");
+                coverage.add(Path::PartHeldBack, held.tick().0 != tick && !is_in_state(held, state));
+            }
             if held.tick().0 != tick {
                 ensure!(
                     view.has_byte_budget || view.has_rates,
@@ -306,7 +316,11 @@ impl Client {
                 );
                 self.check_freshness(held, tick, (*period).into())?;
                 coverage.add(Path::UpdateSlowed, !view.has_byte_budget && !is_in_state(held, state));
-                ensure_eq!(state.parent, held.parent(), "the parent of {entity}, which is never held back");
+                ensure_eq!(
+                    (state.parent, state.is_part),
+                    (held.parent(), held.is_part()),
+                    "the parent of {entity}, which is never held back"
+                );
                 let kept = held.components().find(|(kind, _)| !readable[kind.index()]);
                 ensure_eq!(None, kept, "a component of {entity} to which access was lost");
                 coverage.add(Path::UpdateHeldBack, view.has_byte_budget);

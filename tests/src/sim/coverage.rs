@@ -33,10 +33,11 @@ paths! {
         FrameApplied FrameStale FrameCompressed FrameDamaged FrameAfterLongGap AckDamaged AckOfOldEpoch
         AckLaterThan32Ticks InboxOverflowed
         FrameEarly FrameCaughtUp FrameUnsent WentBack Repeated UpdateSlowed PieceSent EntryInPieces
+        PartHeldBack PartPastBudget LinkHidden
         ReliableEvent UnreliableEvent PlaceEvent EventOfDespawned EventGap;
     Change by hit_change: Entered => Entered ReEntered => ReEntered Moved => Moved Reparented => Reparented
         ComponentSet => ComponentSet ComponentRemoved => ComponentRemoved Left => Left Despawned => Despawned
-        Forgotten => Forgotten;
+        Forgotten => Forgotten Relinked => Relinked;
     Reason by hit_reason: CullingOff => ShownCullingOff Forced => ShownForced Viewer => ShownViewer
         Anchor => ShownAnchor Overridden => ShownOverridden Carried => ShownCarried Expanded => ShownExpanded
         Ancestor => ShownAncestor InSquare => ShownInSquare Sensed => ShownSensed SharedSight => ShownSharedSight
@@ -47,7 +48,8 @@ paths! {
     Error by hit_error: StaleEntity => RefusedStaleEntity UnknownSession => RefusedUnknownSession
         UnknownGroup => RefusedUnknownGroup ParentCycle => RefusedParentCycle WrongKind => RefusedWrongKind
         OutOfRange => RefusedOutOfRange FixedSetting => RefusedFixedSetting WrongLength => RefusedWrongLength
-        Limit => RefusedLimit NeedsProtocol2 => RefusedNeedsProtocol2 UnknownWall => RefusedUnknownWall;
+        Limit => RefusedLimit NeedsProtocol2 => RefusedNeedsProtocol2 UnknownWall => RefusedUnknownWall
+        WrongContents => RefusedWrongContents;
 }
 
 /// How often each [`Path`] was reached.

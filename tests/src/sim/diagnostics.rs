@@ -74,6 +74,7 @@ pub(super) fn check_session(
     coverage.add(Path::Repeated, stats.repeats > 0);
     coverage.add(Path::PieceSent, stats.transfers);
     coverage.add(Path::EntryInPieces, stats.transfers > 0 && !state.in_pieces.is_empty());
+    coverage.add(Path::PartPastBudget, last.parts);
     coverage.add(Path::OverdueAdmitted, last.overdue_admitted);
     coverage.add(Path::EntryWithdrawn, last.withdrawn);
     coverage.add(Path::SourceEnteredFree, last.speakers);
@@ -163,6 +164,14 @@ fn check_entity(server: &Server, model: &Model, id: Entity) -> Result<(), Fault>
         ),
         "mask, effective mask, audience, owner, team and tier"
     );
+    ensure_eq!(node.part, entity.is_part(), "the mark of a part");
+    for kind in [model.kit.target, model.kit.friends] {
+        ensure_eq!(
+            node.links.get(&kind).map_or(&[][..], Vec::as_slice),
+            entity.links(kind),
+            "the links of {kind:?}"
+        );
+    }
     let spot = model.on_map(id, [0.0; 3]).map(|spot| (spot.map, model.swap_axes(spot.point)));
     ensure_eq!(spot, entity.map_position(), "the position on the map");
     let children = model.nodes.iter().filter(|(_, node)| node.parent == Some(id)).map(|(child, _)| child);
@@ -208,6 +217,11 @@ fn check_view(server: &Server, model: &Model, id: Session, coverage: &mut Covera
         coverage.hit_reason(&explanation.reason);
         if presence == Presence::Present {
             ensure_eq!(Some(model.period(id, entity)), explanation.period, "the period of {entity}");
+            for (&kind, all) in &model.nodes[&entity].links {
+                let read = model.links(id, entity).remove(&kind).unwrap_or_default();
+                ensure_eq!(read, Vec::from_iter(session.links(entity, kind)), "the links of {entity}");
+                coverage.add(Path::LinkHidden, read.len() < all.len());
+            }
             let expected = model.state(id, entity);
             let found = session.components(entity).map(|(kind, bytes)| (kind.index(), bytes));
             ensure!(found.eq(expected.set_components()), "the components of {entity} should be {expected:?}");

@@ -10,8 +10,15 @@ use crate::call::{Call, EntityCall, GroupCall, Made, Payload, Position, SessionC
 use crate::model::Expansion;
 
 /// The themes that give a new entity its character.
-const TRAITS: &[Theme] =
-    &[Theme::Tiers, Theme::Components, Theme::Masks, Theme::Signals, Theme::Audiences, Theme::Concealment];
+const TRAITS: &[Theme] = &[
+    Theme::Tiers,
+    Theme::Components,
+    Theme::Masks,
+    Theme::Signals,
+    Theme::Audiences,
+    Theme::Concealment,
+    Theme::Parts,
+];
 
 pub(super) struct Director<'a> {
     pub run: &'a mut Run,
@@ -89,13 +96,15 @@ impl Director<'_> {
             | Theme::Masks
             | Theme::Signals
             | Theme::Audiences
-            | Theme::Concealment => {
+            | Theme::Concealment
+            | Theme::Parts => {
                 let entity = self.plain();
                 self.change_trait(entity, theme)
             }
             Theme::Walls => self.build_or_open_a_wall(),
             Theme::Boxes => self.add_or_remove_a_box(),
             Theme::Tilts => self.tilt(),
+            Theme::Links => self.link(),
             Theme::Forcing | Theme::Overrides => self.force_or_override(theme),
             Theme::Hooks => self.change_a_hook(),
             Theme::Viewers => self.change_a_viewer(),
@@ -217,6 +226,7 @@ impl Director<'_> {
                 Audience::Owner,
                 Audience::Team,
             ])),
+            (Theme::Parts, roll) => SetPart(roll > 0),
             (Theme::Concealment, roll) => SetConcealed(roll < 2),
             (_, 0) => Remove(self.dice.pick(&self.run.model.kit.components).kind),
             _ => {
@@ -229,6 +239,20 @@ impl Director<'_> {
             }
         };
         self.on_entity(entity, call)
+    }
+
+    fn link(&mut self) -> Outcome {
+        let (holder, kit) = (self.entity(), &self.run.model.kit);
+        let (label, kind) = (kit.label, self.dice.pick(&[kit.target, kit.target, kit.friends]));
+        let count = if self.slips() { limits::LINKS + 1 } else { self.dice.pick(&[1, 1, 1, 0, 2, 5]) };
+        let targets = Vec::from_iter((0..count).map(|_| self.entity()));
+        let call = match self.dice.below(40) {
+            37 => SetBytes(kind, Payload::default()),
+            38 => SetLinks(label, targets),
+            39 => Remove(kind),
+            _ => SetLinks(kind, targets),
+        };
+        self.on_entity(holder, call)
     }
 
     /// Takes back one way of hiding, or soon there would be nothing left to see.

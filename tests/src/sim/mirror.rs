@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use purview::{Change, Entity, Replica, ReplicaEntity};
 
 use super::Fault;
-use crate::model::{Components, State, Transform};
+use crate::model::{Components, Links, State, Transform};
 
-/// Each entity that is held, and whether it is present.
+/// Each entity that is held with whether it is present, and the links of each.
 #[derive(Default)]
-pub(super) struct Mirror(BTreeMap<Entity, (bool, State)>);
+pub(super) struct Mirror(BTreeMap<Entity, (bool, State)>, BTreeMap<Entity, Links>);
 
 impl Mirror {
     pub fn holds(&self, entity: Entity) -> bool {
@@ -46,6 +46,13 @@ impl Mirror {
         }
 
         for held in replica.present().chain(replica.detached()) {
+            let links = self.1.get(&held.id()).cloned().unwrap_or_default();
+            ensure_eq!(
+                links,
+                links_of(replica, held),
+                "the links of {} after the changes {changes:?}",
+                held.id()
+            );
             let mirrored = self.0.get(&held.id());
             ensure!(
                 mirrored.is_some_and(|(present, state)| *present == held.is_present() && is_in_state(held, state)),
@@ -63,6 +70,7 @@ impl Mirror {
         let (entity, _) = subject(change);
         if let Change::Despawned(_) | Change::Forgotten(_) = change {
             ensure!(self.0.remove(&entity).is_some(), "names an entity that was not held");
+            self.1.remove(&entity);
             return Ok(());
         }
         let held = replica.get(entity).ok_or("names an entity that the replica does not hold")?;
@@ -79,12 +87,18 @@ impl Mirror {
         }
         let (present, state) = self.0.get_mut(&entity).ok_or("names an entity that has not entered")?;
         ensure!(*present != matches!(change, Change::ReEntered(_)), "does not fit the entity's presence");
+        if let Change::Relinked(_, kind) = change {
+            let (links, targets) = (self.1.entry(entity).or_default(), held.links(kind));
+            ensure!(links.remove(&kind).unwrap_or_default() != targets, "changes nothing");
+            links.extend((!targets.is_empty()).then(|| (kind, targets.to_vec())));
+            return Ok(());
+        }
         let before = (*present, state.clone());
         match change {
             Change::ReEntered(_) => *present = true,
             Change::Left(_) => *present = false,
             Change::Moved(_) => state.transform = transform_of(held),
-            Change::Reparented(_) => state.parent = held.parent(),
+            Change::Reparented(_) => (state.parent, state.is_part) = (held.parent(), held.is_part()),
             Change::ComponentSet(_, kind) => {
                 state.components[kind.index()] = Some(held.bytes(kind).ok_or("names no value")?.into());
             }
@@ -102,7 +116,7 @@ fn subject(change: Change) -> (Entity, bool) {
     match change {
         Left(entity) | Despawned(entity) | Forgotten(entity) => (entity, true),
         Entered(entity) | ReEntered(entity) | Moved(entity) | Reparented(entity) => (entity, false),
-        ComponentSet(entity, _) | ComponentRemoved(entity, _) => (entity, false),
+        ComponentSet(entity, _) | ComponentRemoved(entity, _) | Relinked(entity, _) => (entity, false),
         _ => unreachable!("the mirror does not know {change:?}"),
     }
 }
@@ -110,7 +124,19 @@ fn subject(change: Change) -> (Entity, bool) {
 pub(crate) fn state_of(held: ReplicaEntity) -> State {
     let mut components = Components::default();
     held.components().for_each(|(kind, bytes)| components[kind.index()] = Some(bytes.into()));
-    State { kind: held.kind(), parent: held.parent(), transform: transform_of(held), components }
+    State {
+        kind: held.kind(),
+        parent: held.parent(),
+        is_part: held.is_part(),
+        transform: transform_of(held),
+        components,
+    }
+}
+
+pub(super) fn links_of(replica: &Replica, held: ReplicaEntity) -> Links {
+    let kinds =
+        replica.schema().components().map(|(kind, _)| kind).filter(|&kind| !held.links(kind).is_empty());
+    kinds.map(|kind| (kind, held.links(kind).to_vec())).collect()
 }
 
 fn transform_of(held: ReplicaEntity) -> Transform {
@@ -119,6 +145,7 @@ fn transform_of(held: ReplicaEntity) -> Transform {
 
 /// The same as `state_of(held) == *state`, without the copying.
 pub(super) fn is_in_state(held: ReplicaEntity, state: &State) -> bool {
-    (held.kind(), held.parent(), transform_of(held)) == (state.kind, state.parent, state.transform)
+    (held.kind(), held.parent(), held.is_part(), transform_of(held))
+        == (state.kind, state.parent, state.is_part, state.transform)
         && held.components().map(|(kind, bytes)| (kind.index(), bytes)).eq(state.set_components())
 }

@@ -39,6 +39,8 @@ pub(super) enum Theme {
     Rates,
     Tilts,
     Boxes,
+    Links,
+    Parts,
 }
 
 use Theme::*;
@@ -59,6 +61,8 @@ const COMMON: &[Theme] = &[
     Components,
     Components,
     Patches,
+    Links,
+    Parts,
     Masks,
     Signals,
     Audiences,
@@ -184,6 +188,14 @@ pub const PROFILES: &[Profile] = &[
         pace: 2,
         ..SMALL
     },
+    Profile { name: "links", stress: &[Links, Moves, Audiences, Weather, Spawns], entities: 12, ..SMALL },
+    Profile { name: "parts", stress: &[Parts, Parents, Rates, Patches, Strolls, Masks], ticks: 120, ..SMALL },
+    Profile {
+        name: "squads",
+        stress: &[Parts, Parents, Links, Bytes, Patches, Congestion, Budgets],
+        ticks: 120,
+        ..SMALL
+    },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.
@@ -221,7 +233,7 @@ impl Profile {
         config.position_step = dice.pick(&[0.0, 0.0, 1.0 / 256.0, 0.1, 1.0]);
         config.first_tick =
             dice.pick(&[1, 1, 1, 1, (1 << 16) - 50, (1 << 32) - 15, (1 << 32) - 120, 1 << 63]);
-        if self.stresses(Patches) || self.stresses(Tilts) || dice.one_in(2) {
+        if [Patches, Tilts, Links, Parts].into_iter().any(|theme| self.stresses(theme)) || dice.one_in(2) {
             (config.protocol, config.run) = (2, dice.below(3) as u64);
             config.angle_step = dice.pick(&[0.0, TAU / 1024.0, 0.3, 1e-5]);
             config.position_step = dice.pick(&[config.position_step, config.position_step, 1.0 / 2048.0]);

@@ -146,6 +146,7 @@ impl Names {
                 self.entity(entity);
                 match call {
                     SetParent(Some(parent), _) => self.entity(parent),
+                    SetLinks(_, targets) => targets.iter_mut().for_each(|target| self.entity(target)),
                     SetOwner(Some(owner)) => self.session(owner),
                     SetTeam(Some(team)) => self.group(team),
                     Force(to) | Unforce(to) | AddOverride(to) | RemoveOverride(to) => self.target(to),

@@ -7,6 +7,7 @@ use purview_tests::call::{Call, EntityCall, GroupCall, Made, Payload};
 use purview_tests::sim::{Dice, PROFILES, Run, Script, Step, simulate_seed};
 
 use crate::game::*;
+use crate::orientation::any_orientation;
 
 /// Why a secret is hidden.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,11 +22,13 @@ enum Veil {
     Owner,
     Team,
     Concealment,
+    Floor,
+    Height,
 }
 
-const VEILS: [Veil; 10] = {
+const VEILS: [Veil; 12] = {
     use Veil::*;
-    [Distance, OtherMap, NullSpace, Mask, Signal, Wall, Filter, Owner, Team, Concealment]
+    [Distance, OtherMap, NullSpace, Mask, Signal, Wall, Filter, Owner, Team, Concealment, Floor, Height]
 };
 
 /// A world with a public life, which the spy sees over a lossy link, and a secret one, which an insider may see.
@@ -68,11 +71,17 @@ impl World {
         });
         // The insider has the lower slot, so that whatever sessions share is first made for it.
         let insider = game.join_with(HERE, ghost_eyes().with_strength(Sense::SIGHT, 100.0));
-        let (spy, other_map) = (game.join([0.0, 0.0]), game.server.spawn_map()?);
+        let spy = game.join_with([0.0, 0.0], Viewer::default().with_vertical_range(3.0, 3.0));
+        let other_map = game.server.spawn_map()?;
+        game.server.add_wall(game.map, [-99.0, -99.0, -1.0], [99.0, 99.0, -1.0])?;
         (-60..60).try_for_each(|y| game.server.set_opaque(game.map, [12, y], true))?;
         let public = Vec::from_iter((0..16).map(|_| game.put(in_the_open(dice))));
         public[..4].iter().try_for_each(|&mob| game.server.set_signal(mob, Some(Signal::sight(12.0))))?;
         game.server.add_override(public[4], Target::Everyone)?;
+        for (&part, &parent) in public[13..].iter().zip(&[public[0], public[5], public[14]]) {
+            game.server.set_parent(part, Some(parent), ON_IT)?;
+            game.server.set_part(part, protocol == 2)?;
+        }
         Ok(Self { game, spy, insider, other_map, public, secrets: Vec::new() })
     }
 
@@ -81,7 +90,9 @@ impl World {
         game.server.set_position(self.spy.body, [dice.real(-8.0..8.0), 0.0])?;
         for _ in 0..dice.below(8) {
             let entity = dice.pick(&self.public);
-            match dice.below(7) {
+            match dice.below(if game.server.config().protocol == 2 { 9 } else { 7 }) {
+                8 => game.server.set_orientation(entity, any_orientation(dice))?,
+                7 => game.server.set_links(entity, game.kit.target, &[dice.pick(&self.public)])?,
                 6 => game.set_label(entity, &edited(dice.pick(&[40, 40, 300]), dice)),
                 0 => game.server.set_position(entity, FAR)?,
                 1 | 2 => game.server.set_position(entity, in_the_open(dice))?,
@@ -99,6 +110,7 @@ impl World {
         // What a mask, an audience or a pocket hides can also be on something that the spy sees.
         if matches!(veil, Veil::Mask | Veil::Owner | Veil::Team | Veil::Concealment) && dice.one_in(2) {
             server.set_parent(secret, Some(dice.pick(&self.public[5..])), ON_IT)?;
+            server.set_part(secret, server.config().protocol == 2 && dice.one_in(2))?;
         }
         match veil {
             Veil::Distance => server.set_position(secret, [dice.real(40.0..90.0), 0.0])?,
@@ -125,6 +137,11 @@ impl World {
                 server.set_audience(secret, Audience::Team)?;
             }
             Veil::Concealment => server.set_concealed(secret, true)?,
+            Veil::Floor => {
+                server.set_position(secret, [dice.real(-4.0..4.0), 3.0, -2.0])?;
+                server.set_signal(secret, Some(Signal::sight(100.0)))?;
+            }
+            Veil::Height => server.set_position(secret, [dice.real(-4.0..4.0), 3.0, dice.real(4.0..9.0)])?,
         }
         self.secrets.push(secret);
         Ok(())
@@ -139,7 +156,22 @@ impl World {
             let whisper = Place::new(game.map, [0.0, 3.0], Signal::sight(2.0));
             let ghostly = Place::new(game.map, [0.0, 3.0], Signal::sight(50.0)).with_mask(GHOST);
             let walled_off = Place::new(game.map, [13.5, 0.0], Signal::sight(50.0));
-            match dice.below(12) {
+            match dice.below(if game.server.config().protocol == 2 { 16 } else { 12 }) {
+                15 => game.server.set_orientation(secret, any_orientation(dice))?,
+                14 => game.server.set_links(secret, game.kit.target, &[dice.pick(&self.public), secret])?,
+                13 => game.server.set_links(
+                    dice.pick(&self.public),
+                    game.kit.friends,
+                    &[dice.pick(&self.public)],
+                )?,
+                12 => {
+                    // A public list keeps its public targets, and gains or loses some secret ones.
+                    let holder = dice.pick(&self.public);
+                    let mut targets = game.server.entity(holder)?.links(game.kit.target).to_vec();
+                    targets.retain(|target| self.public.contains(target));
+                    targets.splice(..0, vec![secret; dice.below(3)]);
+                    game.server.set_links(holder, game.kit.target, &targets)?;
+                }
                 10 => game.server.set_importance(secret, dice.pick(&[0.1, 9.0]))?,
                 11 => game.set_label(secret, &edited(40, dice)),
                 0 => secrets.push(game.put_on(secret)),
@@ -212,6 +244,8 @@ fn is_because_of(veil: Veil, reason: &Reason) -> bool {
             | (Veil::Filter, Reason::Filtered { .. })
             | (Veil::Owner | Veil::Team, Reason::Audience { .. })
             | (Veil::Concealment, Reason::Concealed { .. })
+            | (Veil::Floor, Reason::Occluded { .. })
+            | (Veil::Height, Reason::OutOfVerticalRange { .. })
     )
 }
 
