@@ -32,6 +32,16 @@ impl Axes {
             Up::Y => -angle,
         }
     }
+
+    /// The quaternion that rolls about the first ground axis, then pitches about the second, then turns as above.
+    pub fn orientation(self, angle: f32, pitch: f32, roll: f32) -> [f32; 4] {
+        let [(sa, ca), (sp, cp), (sr, cr)] =
+            [angle, pitch, roll].map(|angle| (self.rotation(angle) / 2.0).sin_cos());
+        let mirror = self.rotation(1.0);
+        let ground = [ca * cp * sr - mirror * sa * sp * cr, ca * sp * cr + mirror * sa * cp * sr];
+        let [x, y, z] = self.point(ground, sa * cp * cr - mirror * ca * sp * sr);
+        [x, y, z, ca * cp * cr + mirror * sa * sp * sr]
+    }
 }
 
 pub fn distance(a: [f32; 3], b: [f32; 3]) -> f32 {

@@ -20,9 +20,11 @@ pub enum Role {
     Prop,
     Creature,
     Projectile,
+    Tool,
+    Hull,
 }
 
-const ROLES: [&str; Role::Projectile as usize + 1] = [
+const ROLES: [&str; Role::Hull as usize + 1] = [
     "Thing",
     "Map",
     "Ship",
@@ -37,6 +39,8 @@ const ROLES: [&str; Role::Projectile as usize + 1] = [
     "Prop",
     "Creature",
     "Projectile",
+    "Tool",
+    "Hull",
 ];
 
 impl Role {

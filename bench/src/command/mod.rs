@@ -41,7 +41,7 @@ impl SettingsArgs {
 /// The flags of a subcommand that runs a world.
 #[derive(clap::Args)]
 struct WorldArgs {
-    /// field, still, swarm, crowd, fleet, frontier, fog, station, realm, or a map file
+    /// field, still, swarm, crowd, fleet, frontier, fog, station, realm, skies, or a map file
     #[arg(default_value = "station")]
     world: PathBuf,
     /// The world's size; its area grows in step [default: the workload's own]

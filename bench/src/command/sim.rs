@@ -23,7 +23,7 @@ pub struct Args {
     /// How many clients decode their frames into a replica; the others only acknowledge [default: all; none with --inspect]
     #[arg(long, value_name = "N")]
     replicas: Option<usize>,
-    /// The share of frames and of acks that is lost; above 0 the link also reorders and doubles. In realm, the share of packets, and a frame needs all of its own [default: 0; 0.02 in realm]
+    /// The share of frames and of acks that is lost; above 0 the link also reorders and doubles. In realm and skies, the share of packets, and a frame needs all of its own [default: 0; 0.02 in realm]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     loss: Option<f64>,
     /// After every frame, compare the replica's state and events with what the server meant; at the end, stop the world and see every replica become exact

@@ -36,12 +36,12 @@ pub(crate) fn ack_delay(client: usize) -> usize {
     1 + client % 6
 }
 
-/// The same in `realm`. The one slow client in 50 has a low number, so that small runs include it.
+/// The same in `realm` and `skies`. The one slow client in 50 has a low number, so that small runs include it.
 fn realm_ack_delay(client: usize) -> usize {
     if client % 50 == 11 { 40 } else { 2 + client % 8 }
 }
 
-/// The clients of a [`Sim`]. Client `i`'s acks arrive `1 + i % 6` ticks late. In `realm` it is `2 + i % 8`, and 40 for
+/// The clients of a [`Sim`]. Client `i`'s acks arrive `1 + i % 6` ticks late. In `realm` and `skies` it is `2 + i % 8`, and 40 for
 /// one client in 50.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clients {
@@ -50,7 +50,7 @@ pub struct Clients {
     /// How many of them decode their frames into a replica. The others only acknowledge. Under protocol 2 with loss, that
     /// takes a replica too, so they keep one without components.
     pub replicas: usize,
-    /// The share of frames and of acks that is lost. Above 0, the link also reorders and doubles. In `realm` it is the
+    /// The share of frames and of acks that is lost. Above 0, the link also reorders and doubles. In `realm` and `skies` it is the
     /// share of packets, a frame needs all of its packets, and nothing is reordered or doubled.
     pub loss: f64,
     /// Whether to compare each replica with the server's view after every frame.
@@ -105,7 +105,9 @@ impl Sim {
         let clients = sessions.into_iter().enumerate().map(|(index, session)| {
             let (delay, faults) = match workload.schema_name() {
                 SchemaName::Common => (ack_delay(index), Faults::MessageLoss(options.loss)),
-                SchemaName::Realm => (realm_ack_delay(index), Faults::PacketLoss(options.loss)),
+                SchemaName::Realm | SchemaName::Skies => {
+                    (realm_ack_delay(index), Faults::PacketLoss(options.loss))
+                }
             };
             Client::new(
                 session,

@@ -4,14 +4,15 @@
 
 use crate::Result;
 use purview::{
-    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Server, Session,
+    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Server,
+    Session, SessionRef,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How much of an entity a hash covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// What neither rates nor a byte budget hold back: its id, its kind, its parent and which components it has.
+    /// What neither rates nor a byte budget hold back: its id, its kind, its parent, its links and which components it has.
     Structure,
     Values,
 }
@@ -31,6 +32,7 @@ pub struct Body {
     parent: Option<Entity>,
     position: [f32; 3],
     rotation: f32,
+    orientation: [f32; 4],
 }
 
 impl From<EntityRef<'_>> for Body {
@@ -41,6 +43,7 @@ impl From<EntityRef<'_>> for Body {
             parent: e.parent(),
             position: e.sent_position(),
             rotation: e.sent_rotation(),
+            orientation: e.sent_orientation(),
         }
     }
 }
@@ -53,6 +56,7 @@ impl From<ReplicaEntity<'_>> for Body {
             parent: e.parent(),
             position: e.position(),
             rotation: e.rotation(),
+            orientation: e.orientation(),
         }
     }
 }
@@ -69,32 +73,70 @@ impl Body {
             transform.as_flattened(),
             xxh3_64_with_seed(ids.as_flattened(), self.kind as u64),
         );
+        // Released clients make digests too, so a level entity's must stay as it is.
+        let is_tilted = self.orientation.iter().filter(|&&part| part == 0.0).count() < 2;
+        let hash = match has_values && is_tilted {
+            true => xxh3_64_with_seed(self.orientation.map(|v| (v + 0.0).to_le_bytes()).as_flattened(), hash),
+            false => hash,
+        };
         components.fold(hash, |hash, (kind, value)| {
             xxh3_64_with_seed(if has_values { value } else { &[] }, hash ^ kind.index() as u64)
         })
     }
 }
 
-pub fn of_view(server: &Server, session: Session, depth: Depth) -> Result<u64> {
-    let view = server.session(session)?;
-    view.present().try_fold(0u64, |sum, id| {
-        Ok(sum.wrapping_add(Body::from(server.entity(id)?).hash(view.components(id), depth)))
+fn link_kinds(schema: &Schema) -> Vec<ComponentKind> {
+    let kinds = schema.components().map(|(kind, _)| kind);
+    kinds.filter(|&kind| schema.component_info(kind).is_ok_and(|info| info.holds_links)).collect()
+}
+
+/// Adds an entity's links to its hash.
+fn with_links<T: Iterator<Item = Entity>>(
+    hash: u64,
+    kinds: &[ComponentKind],
+    targets: impl Fn(ComponentKind) -> T,
+) -> u64 {
+    let links = kinds.iter().flat_map(|&kind| targets(kind).map(move |target| (kind, target)));
+    links.fold(hash, |hash, (kind, target)| {
+        xxh3_64_with_seed(&target.to_bits().to_le_bytes(), hash ^ kind.index() as u64)
     })
 }
 
-pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
-    replica
-        .present()
-        .map(|entity| Body::from(entity).hash(entity.components(), depth))
-        .fold(0, u64::wrapping_add)
+fn hash_in_view(
+    server: &Server,
+    view: SessionRef<'_>,
+    id: Entity,
+    links: &[ComponentKind],
+    depth: Depth,
+) -> Result<u64> {
+    Ok(with_links(Body::from(server.entity(id)?).hash(view.components(id), depth), links, |kind| {
+        view.links(id, kind)
+    }))
 }
 
-/// The hash of all that a session may read of one entity.
+fn hash_in_replica(entity: ReplicaEntity<'_>, links: &[ComponentKind], depth: Depth) -> u64 {
+    with_links(Body::from(entity).hash(entity.components(), depth), links, |kind| {
+        entity.links(kind).iter().copied()
+    })
+}
+
+pub fn of_view(server: &Server, session: Session, depth: Depth) -> Result<u64> {
+    let (view, links) = (server.session(session)?, link_kinds(server.schema()));
+    view.present()
+        .try_fold(0u64, |sum, id| Ok(sum.wrapping_add(hash_in_view(server, view, id, &links, depth)?)))
+}
+
+pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
+    let links = link_kinds(replica.schema());
+    replica.present().map(|entity| hash_in_replica(entity, &links, depth)).fold(0, u64::wrapping_add)
+}
+
+/// The hash of all that a session may read of one entity, but for its links.
 pub fn of_entity_in_view(server: &Server, session: Session, id: Entity) -> Result<u64> {
     Ok(Body::from(server.entity(id)?).hash(server.session(session)?.components(id), Depth::Values))
 }
 
-/// The hash of all that a replica has of one entity.
+/// The hash of all that a replica has of one entity, but for its links.
 pub fn of_entity(entity: ReplicaEntity<'_>) -> u64 {
     Body::from(entity).hash(entity.components(), Depth::Values)
 }
@@ -109,11 +151,11 @@ pub fn differences(
     let view = server.session(session)?;
     let extra =
         replica.present().map(|entity| entity.id()).filter(|&id| view.presence(id) != Presence::Present);
-    let mut found = Vec::from_iter(extra);
+    let (mut found, links) = (Vec::from_iter(extra), link_kinds(server.schema()));
     for id in view.present() {
-        let meant = Body::from(server.entity(id)?).hash(view.components(id), depth);
+        let meant = hash_in_view(server, view, id, &links, depth)?;
         let copy = replica.get(id).filter(ReplicaEntity::is_present);
-        if copy.is_none_or(|copy| Body::from(copy).hash(copy.components(), depth) != meant) {
+        if copy.is_none_or(|copy| hash_in_replica(copy, &links, depth) != meant) {
             found.push(id);
         }
     }
@@ -128,6 +170,14 @@ pub fn describe(server: &Server, session: Session, replica: &Replica, id: Entity
     };
     if view.presence(id) != Presence::Present {
         return Ok(format!("entity {id} is present only in the replica"));
+    }
+    for kind in link_kinds(server.schema()) {
+        let (meant, held) = (Vec::from_iter(view.links(id, kind)), copy.links(kind));
+        if meant != held {
+            return Ok(format!(
+                "entity {id} links to {meant:?} on the server, and to {held:?} in the replica"
+            ));
+        }
     }
     let (meant, held) = (Body::from(server.entity(id)?), Body::from(copy));
     let (meant_values, held_values) =

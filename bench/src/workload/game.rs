@@ -1,6 +1,6 @@
 //! What a [`Workload`](super::Workload) needs of the game that it runs.
 
-use super::{Emitted, realm, scene::Kinds};
+use super::{Emitted, realm, scene::Kinds, skies};
 use crate::Result;
 use purview::{ComponentKind, Entity, Schema, Server, Session};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub trait Game: Send + Sync {
     /// Gives those changes to the server.
     fn write(&mut self) -> Result<()>;
 
-    /// Where the last plan has the other walkers go, and where the players.
+    /// Where the last plan has the walkers and the players go, in one list or two.
     fn moves(&self) -> [Moves<'_>; 2];
 
     /// The events of the last plan, in the order emitted.
@@ -44,10 +44,11 @@ pub trait Game: Send + Sync {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SchemaName {
-    /// That of every workload but `realm`.
+    /// That of every workload but those below.
     #[default]
     Common,
     Realm,
+    Skies,
 }
 
 impl SchemaName {
@@ -59,6 +60,7 @@ impl SchemaName {
         Ok(match self {
             Self::Common => Kinds::register()?.0,
             Self::Realm => realm::Kinds::register()?.0,
+            Self::Skies => skies::Kinds::register()?.0,
         })
     }
 }

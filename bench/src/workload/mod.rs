@@ -13,6 +13,7 @@ mod realm;
 mod round;
 mod scene;
 mod script;
+mod skies;
 mod station;
 mod walkers;
 mod world;
@@ -32,6 +33,11 @@ use std::collections::HashMap;
 
 /// The rate that workloads are made for.
 pub const TICKS_PER_SECOND: u32 = 30;
+
+/// One for each `per` of a population, and at least one unless there is nobody.
+fn per_tick(population: usize, per: usize) -> usize {
+    (population / per).max(population.min(1))
+}
 
 /// How a [`World`] is set up.
 #[derive(Clone, Debug, Default)]
@@ -78,7 +84,7 @@ impl Workload {
         Self { game, names, entities, options: options.clone(), sessions, seats }
     }
 
-    /// The schema of every workload but `realm`, from which a client makes its replica. The [`server`](Self::server)
+    /// The schema of every workload but `realm` and `skies`, from which a client makes its replica. The [`server`](Self::server)
     /// gives that of any workload.
     pub fn schema() -> Result<Schema> {
         SchemaName::Common.schema()

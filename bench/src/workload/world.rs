@@ -11,6 +11,7 @@ use super::{
     round::Round,
     scene::Scene,
     script::Scripted,
+    skies::{self, Skies},
     station,
     walkers::WALKING_SPEED,
 };
@@ -44,6 +45,8 @@ pub enum World {
     Map(Map),
     /// An open world with hills, towns, creatures and projectiles, played over links that lose packets.
     Realm,
+    /// Ships that pitch and roll over a town of towers, played over the links of `Realm`.
+    Skies,
 }
 
 impl World {
@@ -59,9 +62,9 @@ impl World {
         Self::Station,
     ];
 
-    /// Every world that needs no file: those of [`BUILT_IN`](Self::BUILT_IN), and `realm`.
+    /// Every world that needs no file: those of [`BUILT_IN`](Self::BUILT_IN), `realm` and `skies`.
     pub fn generated() -> impl Iterator<Item = Self> {
-        Self::BUILT_IN.into_iter().chain([Self::Realm])
+        Self::BUILT_IN.into_iter().chain([Self::Realm, Self::Skies])
     }
 
     /// The generated world of this name, or else the map at this path.
@@ -92,6 +95,7 @@ impl World {
             Self::Station => "station",
             Self::Map(map) => map.file(),
             Self::Realm => "realm",
+            Self::Skies => "skies",
         }
     }
 
@@ -106,7 +110,7 @@ impl World {
 
     /// The [loss](crate::Clients::loss) that it is usually run with.
     pub fn loss(&self) -> f64 {
-        if matches!(self, Self::Realm) { 0.02 } else { 0.0 }
+        if matches!(self, Self::Realm | Self::Skies) { 0.02 } else { 0.0 }
     }
 
     /// Checks the options, and gives the size and the settings that result from them.
@@ -128,6 +132,7 @@ impl World {
             }
             Self::Map(map) => return Ok(map.entity_count()),
             Self::Station => (station::LEAST_ENTITIES, 30_000),
+            Self::Skies => (skies::LEAST_ENTITIES, 100_000),
             Self::Crowd => (1, 2_000),
             Self::Fog => (1, 10_000),
             _ => (1, 100_000),
@@ -147,15 +152,17 @@ impl World {
             Self::Fleet => 10.0,
             Self::Frontier => 160.0,
             Self::Fog => 100.0,
-            Self::Realm => 22.5,
+            Self::Realm | Self::Skies => 22.5,
             _ => 1.0,
         };
         (entities as f32 * area_for_each).sqrt()
     }
 
     fn config(&self) -> Config {
-        if matches!(self, Self::Realm) {
-            return Config::open_world();
+        if matches!(self, Self::Realm | Self::Skies) {
+            let mut config = Config::open_world();
+            config.force_grids = matches!(self, Self::Realm);
+            return config;
         }
         let mut config = Config::default();
         config.position_step = 1.0 / 256.0;
@@ -201,6 +208,7 @@ impl World {
                 names = map.names();
                 scripted(config, seed, |scene| Round::new(scene, map, None, walls))
             }
+            Self::Skies => Ok(Box::new(Skies::new(config, entities, side, seed)?) as _),
             Self::Realm => {
                 let layout = RealmLayout::usual(side, entities);
                 Ok(Box::new(Realm::new(config, entities, layout, seed)?) as _)

@@ -13,6 +13,7 @@ pub use wanderers::Wanderers;
 use super::{
     event::{Emitted, EventSpec},
     game::{Game, Moves, SchemaName},
+    per_tick,
 };
 use crate::{Result, names::Role};
 use fastrand::Rng;
@@ -96,11 +97,6 @@ enum Change {
     Stats,
     Action,
     Inventory,
-}
-
-/// One for each `per` of a population, and at least one unless there is nobody.
-fn per_tick(population: usize, per: usize) -> usize {
-    (population / per).max(population.min(1))
 }
 
 impl Realm {
