@@ -38,9 +38,19 @@ impl BoxTree {
     fn add_node(&mut self, boxes: &mut [(Aabb, u32)]) -> u32 {
         let (number, mut node) = (self.nodes.len(), Node::default());
         self.nodes.push(node);
-        let each = LANES.pow((boxes.len() - 1).max(1).ilog(LANES));
-        split(boxes, each);
-        for (lane, group) in boxes.chunks_mut(each).enumerate() {
+        // Where each group ends. The largest is split until there is one for each lane.
+        let (mut ends, mut count) = ([boxes.len(); LANES], 1);
+        let range = |ends: &[usize; LANES], lane: usize| {
+            lane.checked_sub(1).map_or(0, |before| ends[before])..ends[lane]
+        };
+        while count < LANES.min(boxes.len()) {
+            let largest = (0..count).max_by_key(|&lane| range(&ends, lane).len()).unwrap_or(0);
+            let group = range(&ends, largest);
+            ends.copy_within(largest..count, largest + 1);
+            (ends[largest], count) = (group.start + split(&mut boxes[group]), count + 1);
+        }
+        for lane in 0..count {
+            let group = &mut boxes[range(&ends, lane)];
             for (side, corner) in bounds(group.iter().map(|&(aabb, _)| aabb)).into_iter().enumerate() {
                 (0..3).for_each(|axis| node.corners[side][axis][lane] = corner[axis]);
             }
@@ -79,17 +89,33 @@ fn bounds(boxes: impl Iterator<Item = Aabb>) -> Aabb {
     })
 }
 
-/// Orders some boxes so that each group of so many lies together, by halving them along the axis on which they spread most.
-fn split(boxes: &mut [(Aabb, u32)], each: usize) {
-    if boxes.len() > each {
-        let centre = |[low, high]: &Aabb, axis: usize| low[axis] + high[axis];
-        let [least, most] = bounds(boxes.iter().map(|(aabb, _)| [from_fn(|axis| centre(aabb, axis)); 2]));
-        let axis = (0..3).max_by_key(|&axis| (most[axis] - least[axis]).to_bits()).unwrap_or(0);
-        let middle = boxes.len().div_ceil(each) / 2 * each;
-        boxes.select_nth_unstable_by(middle, |(a, _), (b, _)| centre(a, axis).total_cmp(&centre(b, axis)));
-        let (first, second) = boxes.split_at_mut(middle);
-        [first, second].into_iter().for_each(|half| split(half, each));
+/// Puts two or more boxes into two groups, and gives the size of the first. They are parted in the middle of the axis that
+/// leaves the least surface, since a segment meets a group about as often as that is large.
+fn split(boxes: &mut [(Aabb, u32)]) -> usize {
+    let centre = |[low, high]: &Aabb, axis: usize| low[axis] + high[axis];
+    let [least, most] = bounds(boxes.iter().map(|(aabb, _)| [from_fn(|axis| centre(aabb, axis)); 2]));
+    let is_low = |aabb: &Aabb, axis: usize| centre(aabb, axis) < least[axis].midpoint(most[axis]);
+    let cost = |axis: usize| {
+        let sides = [true, false]
+            .map(|low| boxes.iter().map(|&(aabb, _)| aabb).filter(move |aabb| is_low(aabb, axis) == low));
+        let costs = sides.map(|side| side.clone().count() as f32 * surface(bounds(side)));
+        (costs[0] + costs[1]).to_bits()
+    };
+    let parts = |&axis: &usize| least[axis] < least[axis].midpoint(most[axis]);
+    let Some(axis) = (0..3).filter(parts).min_by_key(|&axis| cost(axis)) else { return boxes.len() / 2 };
+    let mut low = 0;
+    for at in 0..boxes.len() {
+        if is_low(&boxes[at].0, axis) {
+            boxes.swap(low, at);
+            low += 1;
+        }
     }
+    low
+}
+
+fn surface([least, most]: Aabb) -> f32 {
+    let [x, y, z] = from_fn(|axis| most[axis] - least[axis]);
+    x * y + y * z + z * x
 }
 
 #[cfg(test)]

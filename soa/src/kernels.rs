@@ -5,6 +5,8 @@
 use bytemuck::cast;
 use wide::{f32x4, f32x8, f64x4, i32x4, i32x8, i64x4, u32x8};
 
+use crate::Aabb;
+
 /// How many tests a kernel makes at once.
 pub const LANES: usize = 8;
 
@@ -258,18 +260,33 @@ pub fn nearest_edge(
     *least = difference.fast_min(f32x8::from_array(*least)).to_array();
 }
 
-/// The points whose product with the first three numbers is at most the fourth.
-pub type HalfSpace = [f32; 4];
-
-/// The lanes that are in all of some half-spaces, which are measured from `from`.
+/// The lanes that one face of a box hides from all of a ball, which lies wholly beyond the box. That face lies across `axis`.
+/// The box's corners count as `offset` from where they are.
 #[inline]
-pub fn enclosed(block: &SignalBlock, from: [f32; 3], sides: &[HalfSpace]) -> u8 {
-    let [x, y, z] = [0, 1, 2].map(|axis| f32x8::from_array(block.position[axis]) - f32x8::splat(from[axis]));
-    let excess = |side: &HalfSpace| {
-        let [a, b, c, limit] = side.map(f32x8::splat);
-        x * a + y * b + z * c - limit
+pub fn shaded(
+    points: &[[f32; LANES]; 3],
+    ([least, most], offset): (&Aabb, [f32; 3]),
+    axis: usize,
+    (centre, radius): ([f32; 3], f32),
+) -> u8 {
+    // All is measured from the points.
+    let along = |axis: usize| {
+        let from = |value: f32| f32x8::splat(value) - f32x8::from_array(points[axis % 3]);
+        let [low, high] = [least, most].map(|corner| from(corner[axis % 3]) + f32x8::splat(offset[axis % 3]));
+        [low, high, from(centre[axis % 3])]
     };
-    sides.iter().map(excess).fold(f32x8::ZERO, f32x8::fast_max).simd_le(f32x8::ZERO).to_bitmask() as u8
+    let [low, high, ball] = along(axis);
+    let [near, far, ball] =
+        if centre[axis % 3] > least[axis % 3] { [low, high, ball] } else { [-high, -low, -ball] };
+    let mut is_hidden = near.simd_gt(f32x8::ZERO) & (ball - f32x8::splat(radius)).simd_gt(far);
+    for [low, high, aside] in [along(axis + 1), along(axis + 2)] {
+        // The ball must be on the inner side of the plane through a point and each edge.
+        for (room, edge) in [(high * ball - near * aside, high), (near * aside - low * ball, low)] {
+            is_hidden &=
+                (room * room.abs()).simd_ge(f32x8::splat(radius * radius) * (edge * edge + near * near));
+        }
+    }
+    is_hidden.to_bitmask() as u8
 }
 
 /// The squares of each lane's distance and of the sensor's reach for it, and whether it has a signal.
@@ -303,6 +320,17 @@ mod tests {
         let sensor = Sensor { sense: 1, radius: 8.0, strength: 3.0 };
         assert_eq!(sensed(&block, [0.0; 3], sensor, 0.0), 0b0101);
         assert_eq!(sensed(&block, [0.0; 3], sensor, 0.5), 0b1111);
+    }
+
+    #[test]
+    fn a_lane_is_shaded_behind_a_face_as_far_as_no_line_to_the_ball_passes_an_edge() {
+        let points = [
+            [-1.0, -1.0, -1.0, -1.0, 0.05, 3.0, -9.0, -9.0],
+            [0.0, 1.4, 1.6, -1.4, 0.0, 0.0, 5.0, 6.0],
+            [0.0; 8],
+        ];
+        let wall = [[0.0, -2.0, -9.0], [0.1, 2.0, 9.0]];
+        assert_eq!(shaded(&points, (&wall, [0.0; 3]), 0, ([2.0, 2.0, 0.0], 1.0)), 0b1011);
     }
 
     #[test]
@@ -346,8 +374,11 @@ mod tests {
 
             assert_eq!(between(&x, [half, 20.0]), scalar::between(&x, [half, 20.0]));
 
-            let sides: [HalfSpace; 2] = from_fn(|_| from_fn(|_| rng.around(2)));
-            assert_eq!(enclosed(&block, from, &sides), scalar::enclosed(&block, from, &sides));
+            let aabb =
+                [from, from.map(|least| least + rng.around(6).abs())].map(|corner| corner.map(|at| at - 3.0));
+            let (axis, ball) = (rng.below(3) as usize, (from_fn(|_| rng.around(9)), margin));
+            let face = (&aabb, [0.0, 0.0, -0.25]);
+            assert_eq!(shaded(&position, face, axis, ball), scalar::shaded(&position, face, axis, ball));
 
             let corners = [position, position.map(|axis| axis.map(|least| least + rng.around(3).abs()))];
             let segment = Segment::new(from, from_fn(|_| rng.around(4)), margin);

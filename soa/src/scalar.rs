@@ -1,6 +1,7 @@
 //! The [`kernels`](crate::kernels) written one lane at a time: tests and benchmarks compare the kernels with these.
 
-use crate::kernels::{HalfSpace, LANES, MAX_CELL, Rect, Segment, Sensor, SignalBlock};
+use crate::Aabb;
+use crate::kernels::{LANES, MAX_CELL, Rect, Segment, Sensor, SignalBlock};
 
 fn bits(test: impl Fn(usize) -> bool) -> u8 {
     (0..LANES).map(|lane| u8::from(test(lane)) << lane).sum()
@@ -66,11 +67,29 @@ pub fn boxes_crossed(corners: &[[[f32; LANES]; 3]; 2], segment: &Segment) -> u8 
     })
 }
 
-/// The twin of [`kernels::enclosed`](crate::kernels::enclosed).
-pub fn enclosed(block: &SignalBlock, from: [f32; 3], sides: &[HalfSpace]) -> u8 {
+/// The twin of [`kernels::shaded`](crate::kernels::shaded).
+pub fn shaded(
+    points: &[[f32; LANES]; 3],
+    ([least, most], offset): (&Aabb, [f32; 3]),
+    axis: usize,
+    (centre, radius): ([f32; 3], f32),
+) -> u8 {
     bits(|lane| {
-        let [x, y, z] = [0, 1, 2].map(|axis| block.position[axis][lane] - from[axis]);
-        sides.iter().all(|&[a, b, c, limit]| x * a + y * b + z * c <= limit)
+        let along = |axis: usize| {
+            let point = points[axis][lane];
+            [least[axis] - point + offset[axis], most[axis] - point + offset[axis], centre[axis] - point]
+        };
+        let [low, high, ball] = along(axis);
+        let [near, far, ball] =
+            if centre[axis] > least[axis] { [low, high, ball] } else { [-high, -low, -ball] };
+        let clears =
+            |room: f32, edge: f32| room * room.abs() >= radius * radius * (edge * edge + near * near);
+        let is_between = |[low, high, aside]: [f32; 3]| {
+            clears(high * ball - near * aside, high) && clears(near * aside - low * ball, low)
+        };
+        near > 0.0
+            && ball - radius > far
+            && [1, 2].into_iter().all(|next| is_between(along((axis + next) % 3)))
     })
 }
 

@@ -78,7 +78,7 @@ pub(crate) struct Word {
     pub claimed: u64,
     pub important: u64,
     pub unimportant: u64,
-    pub parts: u64,
+    pub nested: u64,
 }
 
 /// The cells and the heights that an entity covers by an extent.
@@ -246,7 +246,8 @@ impl Chunk {
             | is::LIMITED
             | is::CLAIMED
             | is::WEIGHTED
-            | is::PART)
+            | is::PART
+            | is::NESTED)
         {
             let sets = [
                 (&mut word.carried, derived.is(is::SENSED | is::PART) && !derived.is(is::SIGNAL)),
@@ -257,7 +258,7 @@ impl Chunk {
                 (&mut word.claimed, derived.is(is::CLAIMED)),
                 (&mut word.important, derived.is(is::IMPORTANT)),
                 (&mut word.unimportant, derived.is(is::UNIMPORTANT)),
-                (&mut word.parts, derived.is(is::PART)),
+                (&mut word.nested, derived.is(is::NESTED)),
             ];
             sets.into_iter().filter(|&(_, belongs)| belongs).for_each(|(bits, _)| visit(bits));
         }

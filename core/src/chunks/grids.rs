@@ -11,9 +11,11 @@ use crate::world::World;
 use crate::{Config, EntityKind};
 
 #[derive(Clone, Copy, Debug)]
-struct Grid {
-    index: u32,
-    pose: Pose,
+pub(crate) struct Grid {
+    pub index: u32,
+    pub pose: Pose,
+    /// No signal on it is stronger.
+    pub signal: f32,
     /// Its chunks, extents and tiles lie within this of its origin: along the ground, or in any direction if it is oriented.
     radius: f32,
 }
@@ -58,7 +60,7 @@ impl Grids {
             }
             let radius = widened(radius(index, pose.is_oriented(), lattice, world, config));
             on_map.discs.push([pose.origin[0], pose.origin[1]], radius);
-            on_map.grids.push(Grid { index, pose, radius });
+            on_map.grids.push(Grid { index, pose, signal: lattice.strongest_signal(index), radius });
             on_map.has_oriented |= pose.is_oriented();
         }
         self.by_map.retain(|_, on_map| !on_map.grids.is_empty());
@@ -68,21 +70,15 @@ impl Grids {
     /// Visits, in index order, every grid of `map` that may have a chunk or a tile within reach of a point. The first reach is
     /// along the ground. The second, which is no shorter, is in any direction and applies to the oriented grids.
     #[inline]
-    pub fn near(
-        &self,
-        map: u32,
-        point: Point,
-        [level, oriented]: [f32; 2],
-        mut visit: impl FnMut(u32, Pose),
-    ) {
+    pub fn near(&self, map: u32, point: Point, [level, oriented]: [f32; 2], mut visit: impl FnMut(&Grid)) {
         let Some(OnMap { discs, grids, has_oriented, .. }) = self.by_map.get(&map) else { return };
         let (centre, reach) = surroundings(point, if *has_oriented { oriented } else { level });
         discs.near(&[(centre, reach)], |at| {
-            let Grid { index, pose, radius } = grids[at];
+            let grid @ Grid { pose, radius, .. } = &grids[at];
             if !pose.is_oriented()
                 || distance_squared(pose.origin, point) <= (radius + reach) * (radius + reach)
             {
-                visit(index, pose);
+                visit(grid);
             }
         });
     }

@@ -52,7 +52,8 @@ impl Chunks {
         let (derived, [.., height]) = (self.derived[top as usize], world.position(top));
         // Only what is on a grid has two ancestors.
         if derived.depth == 2 {
-            self.changes.grids |= self.lattice.note_height(derived.anchor, height.abs());
+            self.changes.grids |=
+                self.lattice.raise(derived.anchor, |bounds| &mut bounds.height, height.abs());
         }
         if derived.is(is::SENSED) {
             return false;

@@ -140,6 +140,8 @@ pub(crate) struct Directory {
     pub extent: i32,
     /// For a grid in a world that uses heights, how far above or below its origin any entity has been.
     pub height: f32,
+    /// The strongest signal that any of its chunks has had.
+    pub signal: f32,
 }
 
 /// How far a page reaches below its anchor's origin. One is centred there, so that a small grid needs no other.
@@ -239,16 +241,25 @@ impl Lattice {
         (Place(number * 64 + position), std::mem::replace(&mut directory.spread, spread) != spread)
     }
 
-    /// Notes that an extent reaches so many cells beyond its chunk, and tells whether none on the anchor did.
-    pub(super) fn note_extent(&mut self, anchor: u32, cells: i32) -> bool {
-        let directory = self.by_anchor.get_mut(&anchor).filter(|directory| directory.extent < cells);
-        directory.map(|directory| directory.extent = cells).is_some()
+    /// Raises one of an anchor's bounds to a value, and tells whether it was lower.
+    pub(super) fn raise<T: PartialOrd>(
+        &mut self,
+        anchor: u32,
+        bound: fn(&mut Directory) -> &mut T,
+        value: T,
+    ) -> bool {
+        self.by_anchor
+            .get_mut(&anchor)
+            .map(bound)
+            .filter(|bound| **bound < value)
+            .map(|bound| *bound = value)
+            .is_some()
     }
 
-    /// The same for the height of an entity.
-    pub(super) fn note_height(&mut self, anchor: u32, height: f32) -> bool {
-        let directory = self.by_anchor.get_mut(&anchor).filter(|directory| directory.height < height);
-        directory.map(|directory| directory.height = height).is_some()
+    /// No signal on an anchor is stronger.
+    #[inline]
+    pub fn strongest_signal(&self, anchor: u32) -> f32 {
+        self.directory(anchor).map_or(0.0, |directory| directory.signal)
     }
 
     pub(super) fn remove(&mut self, place: Place) {

@@ -56,7 +56,7 @@ pub(crate) struct Changes {
     pub targets: Vec<u32>,
     /// Whether any page's `all` or one of its `with_` sets has changed, or any anchor's longest extent.
     pub lattice: bool,
-    /// Whether any anchor has come, gone, moved or grown, or the settings have changed.
+    /// Whether any anchor has come, gone, moved, grown or gained a stronger signal, or the settings have changed.
     pub grids: bool,
 }
 

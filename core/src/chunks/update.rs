@@ -350,6 +350,10 @@ impl Updater {
                 chunks.derived[chunk.members[*slot as usize].index() as usize].lane = lane;
             }
 
+            if let (true, Some(&(strongest, _))) = (has_fresh, self.lanes.first()) {
+                chunks.changes.grids |=
+                    chunks.lattice.raise(chunk.site.anchor, |bounds| &mut bounds.signal, strongest);
+            }
             let (place, page) = (chunk.site.place, chunks.lattice.page_mut(chunk.site.place));
             chunks.changes.lattice |= set_bit(&mut page.with_signals, place.bit(), !self.lanes.is_empty());
             page.edited |= if has_fresh { place.bit() } else { 0 };
@@ -385,10 +389,11 @@ impl Updater {
 
             let beyond =
                 |extent: &Extent| (0..4).map(|side| (extent.cells[side] - site.cell[side % 2]).abs()).max();
-            if chunks
-                .lattice
-                .note_extent(site.anchor, chunk.extents.iter().filter_map(beyond).max().unwrap_or(0))
-            {
+            if chunks.lattice.raise(
+                site.anchor,
+                |bounds| &mut bounds.extent,
+                chunk.extents.iter().filter_map(beyond).max().unwrap_or(0),
+            ) {
                 (chunks.changes.lattice, chunks.changes.grids) = (true, true);
             }
         }

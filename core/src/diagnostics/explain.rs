@@ -178,7 +178,7 @@ impl Inquiry<'_> {
         viewer.window(anchor).copied().unwrap_or_else(|| {
             let (pose, point) =
                 (server.world.pose(anchor), viewer.place.map_or([0.0; 3], |(_, point)| point));
-            Window::new(anchor, pose, pose.inward(point), &viewer.ranges, &server.config)
+            Window::new((anchor, f32::MAX), pose, pose.inward(point), &viewer.ranges, &server.config)
         })
     }
 

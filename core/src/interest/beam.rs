@@ -5,18 +5,18 @@
 //! that is left. The target is hidden when no piece is, and in sight as soon as a ray meets nothing.
 
 use std::array::from_fn;
+use std::num::NonZeroU32;
 
 use purview_soa::Aabb;
 use purview_soa::kernels::Segment;
 use smallvec::SmallVec;
 
-use crate::Wall;
 use crate::geometry::Point;
-use crate::pose::Pose;
+
 use crate::world::{Boxes, BoxesOn};
 
 /// Every box counts as so much lower, so that what stands exactly on a floor is above it.
-const SINKING: f64 = 1e-3;
+pub(super) const SINKING: f32 = 1e-3;
 
 /// Every face counts as so much wider, so that two boxes that touch leave no gap.
 const SEAM: f64 = 1e-6;
@@ -66,21 +66,28 @@ fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-/// The side of a box that is turned to a target.
-#[derive(Clone, Copy)]
-pub(super) struct Face {
-    pub anchor: u32,
-    pub pose: Pose,
-    pub wall: Wall,
-    /// The axis across it, and its least and greatest corner as measured from the viewer.
-    pub axis: usize,
-    pub corners: [Vector; 2],
+/// A side of a box: the wall's index plus 1, above two bits for the axis that the side lies across.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Face(NonZeroU32);
+
+impl Face {
+    fn new(wall: u32, axis: usize) -> Option<Self> {
+        NonZeroU32::new((wall + 1) << 2 | axis as u32).map(Self)
+    }
+
+    #[inline]
+    pub fn wall(self) -> u32 {
+        (self.0.get() >> 2) - 1
+    }
+
+    #[inline]
+    pub fn axis(self) -> usize {
+        self.0.get() as usize % 4
+    }
 }
 
 /// A beam in the coordinates of one anchor that has boxes.
 pub(super) struct OnAnchor<'a> {
-    anchor: u32,
-    pose: Pose,
     boxes: &'a BoxesOn,
     target: Point,
     /// For each axis, how far a ray goes along that for each unit that it goes along the cone.
@@ -113,19 +120,13 @@ impl<'a> Beam<'a> {
     #[inline]
     pub fn on_anchor(
         &self,
-        (anchor, &pose, boxes): (u32, &Pose, &'a BoxesOn),
+        boxes: &'a BoxesOn,
         target: Point,
         turn: impl Fn(Point) -> Point,
     ) -> OnAnchor<'a> {
         let spread = self.radius / (self.length * self.length - self.radius * self.radius).sqrt();
         let [u, v, w] = self.axes.map(|axis| turn(axis).map(f64::from));
-        OnAnchor {
-            anchor,
-            pose,
-            boxes,
-            target,
-            slopes: from_fn(|axis| [spread * u[axis], spread * v[axis], w[axis]]),
-        }
+        OnAnchor { boxes, target, slopes: from_fn(|axis| [spread * u[axis], spread * v[axis], w[axis]]) }
     }
 
     /// A face that hides the target, if the boxes of some anchors do so together. It is one that does so alone if there is any.
@@ -161,7 +162,7 @@ impl<'a> Beam<'a> {
         anchors.iter().find_map(|on| {
             let step = on.slopes.map(|slope| (at(slope, ray) * self.length) as f32);
             let size = on.target.iter().chain(&step).fold(0.0, |sum, part| sum + part.abs());
-            let segment = Segment::new(on.target, step, 2.0 * SINKING as f32 + 1e-6 * size);
+            let segment = Segment::new(on.target, step, 2.0 * SINKING + 1e-6 * size);
             self.boxes.find_map(on.boxes, &segment, |aabb, wall| {
                 suffices(&found.insert(self.face_hit(on, (aabb, wall), ray)?).1).then_some(())
             })
@@ -173,12 +174,14 @@ impl<'a> Beam<'a> {
     fn face_hit(
         &self,
         on: &OnAnchor<'_>,
-        (aabb, wall): (&Aabb, Wall),
+        (aabb, wall): (&Aabb, u32),
         ray: Direction,
     ) -> Option<(Face, Shadow)> {
         // All is measured from the target.
         let [least, most]: [Vector; 2] = aabb.map(|corner| {
-            from_fn(|axis| f64::from(corner[axis]) - f64::from(on.target[axis]) - [0.0, 0.0, SINKING][axis])
+            from_fn(|axis| {
+                f64::from(corner[axis]) - f64::from(on.target[axis]) - [0.0, 0.0, SINKING.into()][axis]
+            })
         });
         let viewer = on.slopes.map(|[.., along]| along * self.length);
         if (0..3).all(|axis| (least[axis]..=most[axis]).contains(&viewer[axis])) {
@@ -201,9 +204,7 @@ impl<'a> Beam<'a> {
                 [least, most].map(|corner| from_fn(|each| if each == axis { plane } else { corner[each] }));
             let depth = self.depth(corners, viewer)?;
             let near = [depth * towards[0], depth * towards[1], depth * towards[2] - plane.abs()];
-            let corners = corners.map(|corner| from_fn(|each| corner[each] - viewer[each]));
-            let face = Face { anchor: on.anchor, pose: on.pose, wall, axis, corners };
-            (at(near, ray) >= 0.0).then_some((face, [a, b, c, d, near]))
+            Some((Face::new(wall, axis)?, [a, b, c, d, near])).filter(|_| at(near, ray) >= 0.0)
         })
     }
 

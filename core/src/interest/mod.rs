@@ -8,9 +8,11 @@
 //! many costs time. Marking too few keeps an old answer, which the reference model's tests look for.
 
 mod beam;
+mod descendants;
 mod groups;
 mod hooks;
 mod identity;
+mod occluders;
 mod pins;
 mod radar;
 mod roots;
@@ -20,7 +22,7 @@ mod shared;
 mod subscriptions;
 mod table;
 mod tiles;
-mod umbra;
+
 mod view;
 mod viewer;
 mod walls;

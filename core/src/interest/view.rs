@@ -6,8 +6,9 @@
 use purview_soa::kernels::{LANES, SignalBlock, masks_passed, nearest_edge, sensed};
 use purview_soa::ones;
 
+use super::descendants::hide_descendants;
 use super::scene::Scene;
-use super::umbra::Umbras;
+
 use super::viewer::ActiveViewer;
 use super::walls::Sightlines;
 use super::window::Window;
@@ -41,7 +42,11 @@ impl View<'_> {
     #[inline]
     pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
         let parent = |slot: usize| self.scene.chunks.derived(chunk.members[slot].index()).parent;
-        self.test_in(self.viewer.window(chunk.site.anchor)?, chunk, held, parent, out)
+        let clearance = self.test_each(self.viewer.window(chunk.site.anchor)?, chunk, held, parent, out)?;
+        if chunk.has_nested() {
+            hide_descendants(self.scene, chunk, out);
+        }
+        Some(clearance)
     }
 
     /// Whether the despawned source of an event would be in view, audiences apart. The filter hook cannot be asked about an
@@ -52,19 +57,19 @@ impl View<'_> {
         };
         let view = View { filter: self.filter.and(Some(&|_| false)), ..*self };
         let centre = if source.chunk.site.anchor == map { point } else { pose.inward(point) };
-        let window = Window::new(NONE, pose, centre, &self.viewer.ranges, self.scene.config);
+        let window = Window::new((NONE, f32::MAX), pose, centre, &self.viewer.ranges, self.scene.config);
         // Slots are given out from the top-level entity down, and the lineage runs the other way.
         let (last, mut out) = (source.lineage[0].address.slot, [0; crate::limits::DEPTH.div_ceil(64)]);
         let parent = |slot: usize| source.lineage[last as usize - slot].parent;
-        let (words, (at, bit)) = (source.chunk.words.len(), word_and_bit(last));
-        let held = out;
+        let (words, held) = (source.chunk.words.len(), out);
         map == here
-            && view.test_in(&window, &source.chunk, &held[..words], parent, &mut out[..words]).is_some()
-            && out[at] & bit != 0
+            && view.test_each(&window, &source.chunk, &held[..words], parent, &mut out[..words]).is_some()
+            && out.iter().map(|bits| bits.count_ones()).sum::<u32>() == last + 1
     }
 
+    /// Like [`test`](Self::test), but whatever their ancestors do.
     #[inline(always)]
-    fn test_in(
+    fn test_each(
         &self,
         window: &Window,
         chunk: &Chunk,
@@ -80,21 +85,14 @@ impl View<'_> {
                 *out &= !word.concealed | beside.fold(0, |bits, bit| bits | 1 << bit);
             }
         }
-        let hidden_parents = if chunk.has_nested() {
-            chunk.words.iter().zip(&*out).fold(0, |any, (word, out)| any | word.parents & !out)
-        } else {
-            0
-        };
-        if hidden_parents != 0 {
-            hide_descendants(chunk, out);
-        }
+
         if !self.viewer.mask.passes(chunk.layers) {
             self.apply_mask(chunk, out);
         }
         Some(clearance)
     }
 
-    /// Sets `out` to the members that meet their own test, whatever their ancestors do. It gives what [`test`](Self::test) does.
+    /// The same, before masks and concealment.
     #[inline(always)]
     pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
         let (cell, has_squares) = (chunk.site.cell, self.viewer.ranges.halves.is_some());
@@ -136,10 +134,11 @@ impl View<'_> {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
             (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
-        let (blocked, mut umbras) = (if world.has_walls() { ranges.blocked } else { 0 }, Umbras::default());
+        let (blocked, mut occluders) = (if world.has_walls() { ranges.blocked } else { 0 }, None);
         let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
+
         let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);
-        for (block, &strongest) in blocks.iter().zip(&strongest[..]) {
+        for (at, (block, &strongest)) in blocks.iter().zip(&strongest[..]).enumerate() {
             if gap > reach(strongest) {
                 clearance = least(clearance, gap - reach(strongest));
                 break;
@@ -153,7 +152,10 @@ impl View<'_> {
                     // The least move may put a wall in the way, or take one out of it.
                     clearance = 0.0;
                     if is_blocked {
-                        lanes = self.sightlines(window, chunk.site.anchor).clear(block, lanes, &mut umbras);
+                        let occluders = occluders.get_or_insert_with(|| self.viewer.occluders(chunk));
+                        let occluders =
+                            occluders.as_mut().map_or(&mut [][..], |all| all.starting_at(at * LANES));
+                        lanes = self.sightlines(window, chunk.site.anchor).clear(block, lanes, occluders);
                     }
                     lanes = self.unfiltered(chunk, block, Sense::at(sensor.sense), lanes);
                 }
@@ -239,13 +241,4 @@ impl View<'_> {
 #[inline(always)]
 fn least(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
-}
-
-/// Takes out of a set whatever has an ancestor in the chunk that is not in it.
-#[inline(never)]
-fn hide_descendants(chunk: &Chunk, set: &mut [u64]) {
-    for (slot, parent) in chunk.nested() {
-        let is_hidden = !set[parent as usize / 64] >> (parent % 64) & 1;
-        set[slot as usize / 64] &= !(is_hidden << (slot % 64));
-    }
 }

@@ -1,12 +1,17 @@
 //! A viewer in the world: where it stands, which chunks it needs, and in which of them its view may have changed.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use bumpalo::Bump;
+use purview_soa::kernels::LANES;
 use purview_soa::prefetch;
 use smallvec::SmallVec;
 
+use super::occluders::Occluders;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, SubscribedPage};
 use super::window::{Ranges, Window};
+use crate::chunks::Chunk;
 use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, travel};
 use crate::ids::NONE;
 use crate::pose::Pose;
@@ -27,6 +32,8 @@ pub(crate) struct ActiveViewer {
     /// One for its map and one for each grid near it, by anchor.
     pub windows: SmallVec<[Window; 1]>,
     pub settings: Viewer,
+    /// A view is tested through a shared reference. Only one thread does that in a tick, so nothing waits for this.
+    occluders: Option<Box<Mutex<Occluders>>>,
     /// Whether it has been configured since its windows were made.
     is_new: bool,
     /// Whether the last tick had a filter hook.
@@ -44,6 +51,7 @@ impl ActiveViewer {
             ranges: Ranges::new(&settings, observer != Observer::Watcher, config),
             windows: SmallVec::new(),
             settings,
+            occluders: None,
             is_new: true,
             was_filtered: false,
         }
@@ -58,6 +66,13 @@ impl ActiveViewer {
     #[inline]
     pub fn prefetch(&self, scene: Scene<'_>) {
         prefetch(&scene.world.placements[self.entity as usize]);
+    }
+
+    /// Its occluders, open at a chunk, or `None` in a world with no boxes.
+    pub(super) fn occluders(&self, chunk: &Chunk) -> Option<MutexGuard<'_, Occluders>> {
+        let mut occluders = self.occluders.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        occluders.open(chunk.site.place.0, chunk.signals.blocks.len() * LANES);
+        Some(occluders)
     }
 
     pub fn window(&self, anchor: u32) -> Option<&Window> {
@@ -87,7 +102,14 @@ impl ActiveViewer {
             (std::mem::take(&mut self.is_new), std::mem::replace(&mut self.was_filtered, is_filtered));
         let anchor = if world.uses_heights { chunks.derived(self.entity).anchor } else { NONE };
         let has_boarded = std::mem::replace(&mut self.anchor, anchor) != anchor;
-        let walls_changed = world.dirty.walls || ((chunks.changes.grids || has_boarded) && world.has_walls());
+        let walls_changed = world.dirty.walls || (has_boarded && world.has_walls());
+        if !world.boxes.is_empty() {
+            self.occluders
+                .get_or_insert_default()
+                .get_mut()
+                .unwrap_or_else(PoisonError::into_inner)
+                .begin_tick();
+        }
         let has_moved = std::mem::replace(&mut self.place, place) != place || is_new;
         let obstacles_changed = (walls_changed && self.ranges.blocked != 0) || is_filtered || was_filtered;
         if obstacles_changed {
@@ -103,9 +125,21 @@ impl ActiveViewer {
 
         let mut windows = List::with_capacity_in(2, arena);
         if let Some((map, point)) = place {
-            windows.push(Window::new(map, Pose::IDENTITY, point, &self.ranges, config));
-            chunks.grids.near(map, point, [self.ranges.reach, self.ranges.oriented_reach], |grid, pose| {
-                windows.push(Window::new(grid, pose, pose.inward(point), &self.ranges, config));
+            windows.push(Window::new(
+                (map, chunks.lattice.strongest_signal(map)),
+                Pose::IDENTITY,
+                point,
+                &self.ranges,
+                config,
+            ));
+            chunks.grids.near(map, point, [self.ranges.reach, self.ranges.oriented_reach], |grid| {
+                windows.push(Window::new(
+                    (grid.index, grid.signal),
+                    grid.pose,
+                    grid.pose.inward(point),
+                    &self.ranges,
+                    config,
+                ));
             });
         }
         let mut differs = is_new;
@@ -122,8 +156,9 @@ impl ActiveViewer {
         }
         for new in &mut windows {
             let old = self.window(new.anchor).unwrap_or(&Window::NONE);
-            // A line of sight crosses other anchors too, so any move counts, even one that rounding hides on this anchor.
-            new.travel = travel(old.centre, new.centre) + if has_moved { LEAST_TRAVEL } else { 0.0 };
+            // A line of sight crosses other anchors too, so any move of a grid counts, and one that rounding hides on this anchor.
+            new.travel = travel(old.centre, new.centre)
+                + if has_moved || world.has_walls() { LEAST_TRAVEL } else { 0.0 };
             differs |= mark_difference(scene, old, new, is_new, pages);
         }
         self.windows.clear();
@@ -170,7 +205,9 @@ fn mark_difference(
     if !cells_differ && !heights_differ {
         return false;
     }
-    for SubscribedPage { set, stale, .. } in pages.iter_mut().filter(|page| page.set.key.anchor == new.anchor)
+    let first = pages.partition_point(|page| page.set.key.anchor < new.anchor);
+    for SubscribedPage { set, stale, .. } in
+        pages[first..].iter_mut().take_while(|page| page.set.key.anchor == new.anchor)
     {
         let (within, page) = (|rect| set.key.within(rect), &scene.chunks.lattice.pages[set.number as usize]);
         let kept = |old, new| if all { 0 } else { within(old) & within(new) };

@@ -1,16 +1,20 @@
 //! Which walls hide a point from a viewer. Tiles are tested in two dimensions and boxes in three, each sort by itself.
 
-use purview_soa::kernels::{Segment, SignalBlock};
+use purview_soa::kernels::{LANES, Segment, SignalBlock, load, shaded};
+use purview_soa::ones;
 use smallvec::SmallVec;
 
-use super::beam::{Beam, Face, WIDENING};
+use super::beam::{Beam, Face, SINKING, WIDENING};
+
 use super::scene::Scene;
 use super::tiles::{TileSet, tile_between};
-use super::umbra::Umbras;
+
 use super::viewer::ActiveViewer;
 use super::window::Window;
 use crate::geometry::{Cell, Point, difference};
+use crate::ids::NONE;
 use crate::pose::Pose;
+use crate::world::Placed;
 use crate::{EntityKind, Wall};
 
 /// A smaller peek counts as this, so that the lines to it form a cone.
@@ -35,29 +39,65 @@ pub(crate) struct Sightlines<'a> {
 
 impl Sightlines<'_> {
     pub fn obstacle(&self, point: Point) -> Option<Obstacle> {
-        self.tile(point)
-            .or_else(|| self.face(point).map(|Face { anchor, wall, .. }| Obstacle::Box { anchor, wall }))
+        let boxes = &self.scene.world.boxes;
+        let of_face = |face: Face| Obstacle::Box {
+            anchor: boxes.get(face.wall()).anchor,
+            wall: boxes.handle(face.wall()),
+        };
+        self.tile(point).or_else(|| self.face(point).map(of_face))
     }
 
-    /// Those of a block's lanes that no wall hides. A face that hides one of them is tried on all that follow, in lanes.
-    pub(super) fn clear(&self, block: &SignalBlock, lanes: u8, umbras: &mut Umbras) -> u8 {
-        let (mut rest, mut clear) = (umbras.outside(block, self.on.centre, lanes), 0);
-        while rest != 0 {
-            let (lane, bit) = (rest.trailing_zeros() as usize, rest & rest.wrapping_neg());
-            let point = block.position.each_ref().map(|axis| axis[lane]);
-            rest &= !bit;
-            if self.tile(point).is_some() {
-                continue;
-            }
-            match self.face(point) {
-                None => clear |= bit,
-                Some(face) => {
-                    let margin = self.rounding(&face.pose);
-                    rest &= !umbras.add(&face, self.on, [self.peek(), margin], block);
-                }
+    /// Those of a block's lanes that no wall hides. `occluders` starts with the face that last hid each lane. It is empty if there are no boxes.
+    pub(super) fn clear(&self, block: &SignalBlock, lanes: u8, occluders: &mut [Option<Face>]) -> u8 {
+        let radius = self.peek() + self.rounding(&Pose::IDENTITY);
+        let last = load(occluders, 0);
+        let mut remember = |face: Option<Face>, lanes: u8| {
+            ones(lanes)
+                .take(if occluders.is_empty() { 0 } else { LANES })
+                .for_each(|lane| occluders[lane] = face);
+        };
+        // A signal that comes or goes moves those after it by a lane, so each face is tried on all that are left.
+        let (mut rest, mut clear, mut tried) = (lanes, 0, None);
+        for lane in ones(lanes) {
+            if let Some(face) = last[lane].filter(|_| rest >> lane & 1 != 0 && last[lane] != tried) {
+                let hidden = rest & self.shaded_by(face, block, radius);
+                remember(Some(face), hidden);
+                (rest, tried) = (rest & !hidden, Some(face));
             }
         }
+        while rest != 0 {
+            let lane = rest.trailing_zeros() as usize;
+            let (point, mut done) = (block.position.each_ref().map(|axis| axis[lane]), 1 << lane);
+            if self.tile(point).is_none() {
+                let face = self.face(point);
+                match face {
+                    None => clear |= done,
+                    Some(face) if rest != done => done |= rest & self.shaded_by(face, block, radius),
+                    Some(_) => {}
+                }
+                remember(face, done);
+            }
+            rest &= !done;
+        }
         clear
+    }
+
+    /// The lanes that one face alone hides from a ball round the viewer.
+    #[inline]
+    fn shaded_by(&self, face: Face, block: &SignalBlock, radius: f32) -> u8 {
+        let Placed { aabb, anchor } = self.scene.world.boxes.get(face.wall());
+        let sunk = (aabb, [0.0, 0.0, -SINKING]);
+        if *anchor == self.on.anchor && *anchor != NONE {
+            return shaded(&block.position, sunk, face.axis(), (self.on.centre, radius));
+        }
+        self.viewer.window(*anchor).map_or(0, |Window { pose, centre, .. }| {
+            let mut points = block.position;
+            for lane in (0..LANES).take_while(|&lane| block.ids[lane] != NONE) {
+                [points[0][lane], points[1][lane], points[2][lane]] =
+                    self.on_anchor(*anchor, pose, points.each_ref().map(|axis| axis[lane]));
+            }
+            shaded(&points, sunk, face.axis(), (*centre, radius + self.rounding(pose)))
+        })
     }
 
     fn peek(&self) -> f32 {
@@ -119,7 +159,7 @@ impl Sightlines<'_> {
                 true => direction,
                 false => pose.turn_inward(self.on.pose.turn_outward(direction)),
             };
-            anchors.push(beam.on_anchor((anchor, pose, boxes), self.on_anchor(anchor, pose, point), turn));
+            anchors.push(beam.on_anchor(boxes, self.on_anchor(anchor, pose, point), turn));
         };
         let from = self.on.pose.outward(point);
         let padding = WIDENING * self.peek() + self.rounding(&Pose::IDENTITY);

@@ -146,10 +146,17 @@ impl Window {
         pose: Pose::IDENTITY,
     };
 
+    /// `signal` is the strongest on the anchor, or any stronger.
     #[inline]
-    pub fn new(anchor: u32, pose: Pose, centre: Point, ranges: &Ranges, config: &Config) -> Self {
+    pub fn new(
+        (anchor, signal): (u32, f32),
+        pose: Pose,
+        centre: Point,
+        ranges: &Ranges,
+        config: &Config,
+    ) -> Self {
         let slack = config.margin + slack(centre, ranges.radius + config.margin + config.chunk_size);
-        let sensed = square(centre, ranges.radius + slack, config.chunk_size);
+        let sensed = square(centre, ranges.radius.min(ranges.strength * signal) + slack, config.chunk_size);
         let squares =
             ranges.halves.as_ref().map_or(Squares::NONE, |halves| Squares::around(centre, halves, config));
         let heights = ranges.vertical(pose.is_oriented()).map(|[below, above]| {

@@ -3,7 +3,7 @@
 use purview_soa::Discs;
 
 use super::by_chunk::ByChunk;
-use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Member, Site, is};
+use crate::chunks::{Address, Chunk, Chunks, Derived, Extent, Given, Lane, Site, is};
 use crate::ids::NONE;
 use crate::pose::Pose;
 use crate::world::{Emitted, Snapshot, World};
@@ -35,7 +35,6 @@ pub(crate) struct EventIndex {
     positions: Vec<u32>,
     sources: Vec<DespawnedSource>,
     lanes: Vec<(f32, Lane)>,
-    keys: Vec<(u32, u32)>,
 }
 
 impl EventIndex {
@@ -74,7 +73,7 @@ impl EventIndex {
         *anchor = None;
         lineage.clear();
         self.lanes.clear();
-        self.keys.clear();
+
         for snapshot @ &Snapshot { index, kind, position, rotation, ref traits, signal, .. } in
             snapshots.iter().rev()
         {
@@ -94,7 +93,7 @@ impl EventIndex {
                 let parent = if derived.is_top_level() { NONE } else { above.address.slot };
                 derived.address = Address { slot, ..Address::default() };
                 chunk.fill(index, &derived, parent);
-                self.keys.push((Member::key(derived.rank, index), slot));
+
                 if derived.has_lane() {
                     self.lanes
                         .push((signal.strongest(), Lane { slot, mask: derived.mask.0, position, signal }));
@@ -110,7 +109,6 @@ impl EventIndex {
         }
         lineage.reverse();
         if anchor.is_some() {
-            chunk.span.rebuild(&mut [], &mut self.keys);
             chunk.signals.rebuild(&mut self.lanes);
         }
     }

@@ -91,7 +91,7 @@ struct Change<'a> {
     members: &'a [Member],
     leaving: u64,
     arriving: u64,
-    /// Those of the arriving that are parts.
+    /// Those of the arriving that may be parts.
     parts: u64,
     owner: u64,
     team: u64,
@@ -103,7 +103,7 @@ impl<'a> Change<'a> {
     fn new(chunk: &'a Chunk, word: usize, [leaving, arriving]: [u64; 2], flags: &Flags) -> Self {
         let (members, all) = (&chunk.members[word * 64..], leaving | arriving);
         [all.trailing_zeros(), all.ilog2()].into_iter().for_each(|bit| prefetch(&members[bit as usize]));
-        let parts = if chunk.may_have(is::PART) { arriving & chunk.words[word].parts } else { 0 };
+        let parts = if chunk.may_have(is::PART) { arriving } else { 0 };
         Self { members, leaving, arriving, parts, owner: flags.owner, team: flags.team }
     }
 }
@@ -325,9 +325,10 @@ impl Pass<'_, '_> {
                 .changes
                 .iter()
                 .flat_map(|change| ones(change.parts).map(|bit| change.members[bit].index()));
-            self.decisions.free.extend(
-                parts.filter(|&part| self.ledger.rows.is_present(chunks, chunks.derived(part).parent)),
-            );
+            self.decisions.free.extend(parts.filter(|&index| {
+                let derived = chunks.derived(index);
+                derived.is(is::PART) && self.ledger.rows.is_present(chunks, derived.parent)
+            }));
         }
     }
 

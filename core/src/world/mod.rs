@@ -12,7 +12,7 @@ mod writes;
 
 use purview_soa::{BitSet, Slots};
 
-pub(crate) use boxes::{Boxes, BoxesOn};
+pub(crate) use boxes::{Boxes, BoxesOn, Placed};
 pub(crate) use components::{Components, Stored};
 pub use events::{Emission, Place};
 pub(crate) use events::{Emitted, Emitter, Events, Snapshot};

@@ -129,6 +129,12 @@ fn compare_with_brute_force(seed: u64) -> Outcome<[usize; 3]> {
             game.server.set_parent(player.body, Some(anchor), place())?;
         }
     }
+    // Everyone takes a step, so that the second tick tries the faces that hid them in the first.
+    game.tick();
+    for entity in viewers.iter().map(|viewer| viewer.body).chain(targets.iter().copied()) {
+        let position = game.server.entity(entity)?.position().map(|at| at + dice.real(-0.3..0.3));
+        game.server.set_position(entity, position)?;
+    }
     game.tick();
 
     let (server, mut counts) = (&game.server, [0; 3]);
@@ -140,7 +146,7 @@ fn compare_with_brute_force(seed: u64) -> Outcome<[usize; 3]> {
         let explanation = server.explain(viewer.session, target)?;
         let is_hidden = explanation.presence != Presence::Present;
         assert!(!(can_be_seen && is_hidden), "seed {seed}: {target} can be seen. {explanation}");
-        // This traces a beam of its own, where the tick may have used an umbra.
+        // This traces a beam of its own, where the tick may have tested only one face.
         assert_eq!(
             is_hidden,
             matches!(explanation.reason, Reason::Occluded { .. }),
