@@ -114,6 +114,7 @@ pub(crate) struct Chunk {
     pub signals: Signals,
     /// By slot.
     pub members: Vec<Member>,
+    pub heights: Option<Box<Heights>>,
     /// The members' keys with their slots. That is the order in which they enter.
     pub span: Span<u32, u32>,
     /// By slot, and empty for as long as every member has the default mask.
@@ -121,7 +122,6 @@ pub(crate) struct Chunk {
     /// By slot, the parent's slot of each nested member.
     parents: Vec<u32>,
     pub extents: Vec<Extent>,
-    pub heights: Option<Box<Heights>>,
 }
 
 impl Chunk {
@@ -169,6 +169,7 @@ impl Chunk {
     #[inline]
     pub fn prefetch_tested(&self) {
         self.words.iter().take(4).for_each(prefetch);
+        self.heights.as_deref().into_iter().for_each(prefetch);
         if self.may_have(is::SIGNAL) {
             self.signals.blocks.first().inspect(|block| block.prefetch());
         }

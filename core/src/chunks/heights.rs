@@ -2,44 +2,44 @@
 //! world [uses them](World::uses_heights).
 
 use purview_soa::kernels::{LANES, between};
+use smallvec::SmallVec;
 
 use super::{Chunks, is};
 use crate::world::World;
 
-/// Those of 64 slots.
-#[derive(Clone, Copy, Debug)]
-struct Word {
-    lanes: [[f32; LANES]; 64 / LANES],
-    /// The least and the greatest that it has had. Neighbours in a word are often on one floor, so these settle most tests.
-    bounds: [f32; 2],
-}
-
-/// Those of one chunk, by slot. A nested entity has the height of its top-level one.
+/// Those of one chunk, by word and slot. A nested entity has the height of its top-level one.
 #[derive(Debug, Default)]
-pub(crate) struct Heights(Vec<Word>);
+pub(crate) struct Heights {
+    /// The least and the greatest that each word has had. Its entities are often on one floor, so these settle most tests.
+    bounds: SmallVec<[[f32; 2]; 20]>,
+    lanes: Vec<[[f32; LANES]; 64 / LANES]>,
+}
 
 impl Heights {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.bounds.clear();
+        self.lanes.clear();
     }
 
     /// Tells whether that was a change.
     pub fn set(&mut self, slot: u32, height: f32) -> bool {
         let (at, bit) = (slot as usize / 64, slot as usize % 64);
-        let empty = Word { lanes: [[f32::NAN; LANES]; 64 / LANES], bounds: [f32::MAX, f32::MIN] };
-        self.0.resize(self.0.len().max(at + 1), empty);
-        let Word { lanes, bounds } = &mut self.0[at];
-        *bounds = [bounds[0].min(height), bounds[1].max(height)];
-        std::mem::replace(&mut lanes.as_flattened_mut()[bit], height) != height
+        if at >= self.lanes.len() {
+            self.bounds.resize(at + 1, [f32::MAX, f32::MIN]);
+            self.lanes.resize(at + 1, [[f32::NAN; LANES]; 64 / LANES]);
+        }
+        let [least, most] = self.bounds[at];
+        self.bounds[at] = [least.min(height), most.max(height)];
+        std::mem::replace(&mut self.lanes[at].as_flattened_mut()[bit], height) != height
     }
 
     /// Those of a word's slots whose height is in a range. A slot that has no height may be among them.
     #[inline]
     pub fn within(&self, word: usize, range @ [low, high]: [f32; 2]) -> u64 {
-        match self.0.get(word) {
-            Some(&Word { bounds: [least, most], .. }) if low <= least && most <= high => u64::MAX,
-            Some(Word { bounds: [least, most], lanes }) if low <= *most && *least <= high => {
-                u64::from_le_bytes(lanes.each_ref().map(|lanes| between(lanes, range)))
+        match self.bounds.get(word) {
+            Some(&[least, most]) if low <= least && most <= high => u64::MAX,
+            Some(&[least, most]) if low <= most && least <= high => {
+                u64::from_le_bytes(self.lanes[word].each_ref().map(|lanes| between(lanes, range)))
             }
             _ => 0,
         }

@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-use ahash::AHashMap;
+use purview_soa::{prefetch, prefetch_slice};
 
 use super::beam::Face;
+use crate::world::Boxes;
 
 /// So many may be kept besides twice those that a tick has used.
 const SPARE: usize = 256;
@@ -15,7 +16,8 @@ const SPARE: usize = 256;
 /// By chunk and lane. A lane that has changed hands has a face that does not fit, which is harmless.
 #[derive(Debug, Default)]
 pub(super) struct Occluders {
-    by_chunk: AHashMap<u32, Range<usize>>,
+    /// Each chunk's place with where its faces are, sorted.
+    chunks: Vec<(u32, Range<u32>)>,
     faces: Vec<Option<Face>>,
     used: usize,
     /// Those of the chunk that is being tested.
@@ -23,16 +25,22 @@ pub(super) struct Occluders {
 }
 
 impl Occluders {
-    /// Turns to the chunk at a place, which has so many lanes.
-    pub fn open(&mut self, place: u32, lanes: usize) {
-        let range = self.by_chunk.entry(place).or_default();
+    /// Turns to the chunk at a place, which has so many lanes, and starts loading the boxes of its faces.
+    pub fn open(&mut self, place: u32, lanes: usize, boxes: &Boxes) {
+        let at = self.chunks.binary_search_by_key(&place, |&(place, _)| place).unwrap_or_else(|at| {
+            self.chunks.insert(at, (place, 0..0));
+            at
+        });
+        let range = &mut self.chunks[at].1;
+        self.open = range.start as usize..range.end as usize;
         if range.len() < lanes {
             let start = self.faces.len();
-            self.faces.extend_from_within(range.clone());
+            self.faces.extend_from_within(std::mem::replace(&mut self.open, start..start + lanes));
             self.faces.resize(start + lanes, None);
-            *range = start..start + lanes;
+            *range = start as u32..(start + lanes) as u32;
         }
-        (self.used, self.open) = (self.used + lanes, range.clone());
+        self.used += lanes;
+        self.faces[self.open.clone()].iter().flatten().for_each(|face| prefetch(boxes.get(face.wall())));
     }
 
     /// Those of the open chunk, from one lane on.
@@ -45,8 +53,10 @@ impl Occluders {
     #[inline]
     pub fn begin_tick(&mut self) {
         if self.used > 0 && self.faces.len() > SPARE + 2 * std::mem::take(&mut self.used) {
-            self.by_chunk.clear();
+            self.chunks.clear();
             self.faces.clear();
         }
+        prefetch_slice(&self.chunks);
+        prefetch_slice(&self.faces);
     }
 }

@@ -152,7 +152,8 @@ impl View<'_> {
                     // The least move may put a wall in the way, or take one out of it.
                     clearance = 0.0;
                     if is_blocked {
-                        let occluders = occluders.get_or_insert_with(|| self.viewer.occluders(chunk));
+                        let occluders =
+                            occluders.get_or_insert_with(|| self.viewer.occluders(chunk, &world.boxes));
                         let occluders =
                             occluders.as_mut().map_or(&mut [][..], |all| all.starting_at(at * LANES));
                         lanes = self.sightlines(window, chunk.site.anchor).clear(block, lanes, occluders);

@@ -16,6 +16,7 @@ use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, travel};
 use crate::ids::NONE;
 use crate::pose::Pose;
 use crate::workers::List;
+use crate::world::Boxes;
 use crate::{Config, Mask, Observer, Viewer};
 
 #[derive(Debug)]
@@ -69,9 +70,9 @@ impl ActiveViewer {
     }
 
     /// Its occluders, open at a chunk, or `None` in a world with no boxes.
-    pub(super) fn occluders(&self, chunk: &Chunk) -> Option<MutexGuard<'_, Occluders>> {
+    pub(super) fn occluders(&self, chunk: &Chunk, boxes: &Boxes) -> Option<MutexGuard<'_, Occluders>> {
         let mut occluders = self.occluders.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
-        occluders.open(chunk.site.place.0, chunk.signals.blocks.len() * LANES);
+        occluders.open(chunk.site.place.0, chunk.signals.blocks.len() * LANES, boxes);
         Some(occluders)
     }
 
