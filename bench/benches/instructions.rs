@@ -96,6 +96,7 @@ fn without_caches() -> LibraryBenchmarkConfig {
 #[bench::realm(Case::realm)]
 #[bench::open_world(Case::open_world)]
 #[bench::battle(Case::battle)]
+#[bench::skies(Case::skies)]
 fn case(mut case: Case) -> Case {
     case.run().expect("a tick failed");
     case

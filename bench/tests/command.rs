@@ -88,6 +88,20 @@ fn realm_verifies_over_a_bad_link_and_with_other_settings() {
 }
 
 #[test]
+fn skies_verifies_over_a_bad_link_and_with_other_settings() {
+    for flags in
+        ["--loss 0.2", "--loss 0.2 --set frame_bytes=200", "--set up=y --set angle_step=0 --set margin=2"]
+    {
+        let report = report(&format!("sim skies --entities 2000 --clients 12 --ticks 20 --verify {flags}"));
+        assert_eq!(report["mismatches"], 0, "{flags}");
+        assert!(
+            number(&report, "verified_frames") > 300.0 && number(&report, "verified_events") > 50.0,
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn realm_has_the_open_world_preset_unless_told_otherwise() {
     let run = |flags| report(&format!("sim realm {SMALL} --verify{flags}"));
     let [usual, unslowed, first] = ["", " --set rates=[]", " --set protocol=1"].map(run);
@@ -120,7 +134,7 @@ fn realm_loses_one_packet_in_fifty_unless_told_otherwise() {
 
 #[test]
 fn frames_depend_on_the_seed_and_not_on_threads_or_replicas() {
-    for world in ["field", "frontier", "fog", "station", "realm"] {
+    for world in ["field", "frontier", "fog", "station", "realm", "skies"] {
         let digest =
             |flags| report(&format!("sim {world} {SMALL} --loss 0.1 {flags}"))["frames_digest"].clone();
         let alone = digest("--threads 1");
@@ -217,6 +231,7 @@ fn bad_input_gives_status_2_and_names_its_cause() {
         ("sim field --walls", "only `station` and map files have walls"),
         ("sim realm --walls", "only `station` and map files have walls"),
         ("sim realm --entities 0", "`realm` takes 1 to"),
+        ("sim skies --set protocol=1", "needs protocol 2"),
         ("sim relm", "station, realm"),
         ("sim --inspect somewhere", "expected a port"),
         ("sim --inspect 0 --ticks 5", "cannot be used with"),

@@ -67,7 +67,7 @@ pub struct Config {
     pub peek: f32,
     /// The side of a wall tile (1).
     pub tile_size: f32,
-    /// The senses that walls block (sight).
+    /// The senses that walls and floors block (sight).
     pub walls_block: Vec<Sense>,
     /// The default for [`Budget::enter`] (200).
     pub enter_budget: u32,

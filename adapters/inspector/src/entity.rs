@@ -90,8 +90,10 @@ pub(crate) fn describe(scene: &Scene<'_>, id: Entity, session: Option<Session>) 
     let sees_through_it = |session: &SessionRef<'_>| {
         session.own().into_iter().chain(session.cameras()).any(|(viewer, _)| viewer == id)
     };
-    let components =
-        server.schema().components().filter_map(|(kind, name)| Some((name, entity.bytes(kind)?.len())));
+    let components = server.schema().components().filter_map(|(kind, name)| {
+        let links = Some(size_of_val(entity.links(kind))).filter(|&bytes| bytes > 0);
+        Some((name, entity.bytes(kind).map(<[u8]>::len).or(links)?))
+    });
     Some(Description {
         link: scene.link(entity),
         tag: entity.tag().to_string(),
@@ -141,9 +143,10 @@ fn verdict(scene: &Scene<'_>, session: Session, entity: Entity) -> Option<Verdic
     };
     let (viewer, wall) = match explanation.reason {
         Reason::Wall { viewer, anchor, tile, .. } => (Some(viewer), Some((anchor.index(), tile))),
-        Reason::Sensed { viewer, .. } | Reason::TooFaint { viewer, .. } | Reason::Filtered { viewer, .. } => {
-            (Some(viewer), None)
-        }
+        Reason::Sensed { viewer, .. }
+        | Reason::TooFaint { viewer, .. }
+        | Reason::Occluded { viewer, .. }
+        | Reason::Filtered { viewer, .. } => (Some(viewer), None),
         _ => (None, None),
     };
     let reason = match explanation.reason {

@@ -39,7 +39,7 @@ pub enum Case {
     /// The one tick in which the map is despawned and built again.
     Restart(Box<Game>),
     /// A few steady ticks.
-    Realm(Box<Sim>),
+    Sim(Box<Sim>),
 }
 
 impl Case {
@@ -64,6 +64,12 @@ impl Case {
         Self::with_clients(Workload::new(&World::Realm, &options)?, 0.0)
     }
 
+    /// `skies`, likewise.
+    pub fn skies() -> Result<Self> {
+        let options = Options { entities: Some(ENTITIES), ..Options::default() };
+        Self::with_clients(Workload::new(&World::Skies, &options)?, 0.0)
+    }
+
     /// 500 of `realm`'s players and 4,000 of its entities in a 200 m square, under a byte budget. As in [`HUDDLE`], only
     /// the clients are fewer than at full size.
     pub fn battle() -> Result<Self> {
@@ -74,17 +80,17 @@ impl Case {
         Self::with_clients(Workload::realm(layout, &options)?, World::Realm.loss())
     }
 
-    fn with_clients(realm: Workload, loss: f64) -> Result<Self> {
-        let mut sim = Sim::new(realm, Clients { count: CLIENTS, loss, ..Clients::default() })?;
+    fn with_clients(workload: Workload, loss: f64) -> Result<Self> {
+        let mut sim = Sim::new(workload, Clients { count: CLIENTS, loss, ..Clients::default() })?;
         (0..WARM_UP_TICKS).try_for_each(|_| sim.tick().map(drop))?;
-        Ok(Self::Realm(sim.into()))
+        Ok(Self::Sim(sim.into()))
     }
 
     pub fn run(&mut self) -> Result<()> {
         match self {
             Self::Field(game) => (0..COUNTED_TICKS).try_for_each(|_| game.tick()),
             Self::Restart(game) => game.restart(),
-            Self::Realm(sim) => (0..COUNTED_TICKS).try_for_each(|_| sim.tick().map(drop)),
+            Self::Sim(sim) => (0..COUNTED_TICKS).try_for_each(|_| sim.tick().map(drop)),
         }
     }
 }

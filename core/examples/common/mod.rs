@@ -16,9 +16,7 @@ impl Client {
 
     /// The bytes that the last tick made for this client.
     pub fn frame<'a>(&self, server: &'a Server) -> Result<&'a [u8]> {
-        let (_, frame) =
-            server.frames().find(|&(session, _)| session == self.session).ok_or("no frame yet")?;
-        Ok(frame)
+        Ok(server.frame(self.session)?.ok_or("no frame yet")?)
     }
 
     /// Acknowledges what the client has so far, and applies the last tick's frame.
