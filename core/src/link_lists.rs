@@ -29,6 +29,15 @@ impl LinkLists {
         }
     }
 
+    /// Takes the entity with some index out of one list.
+    pub fn remove(&mut self, kind: ComponentKind, index: u32) {
+        let Ok(at) = self.find(kind) else { return };
+        self.0[at].1.retain(|target| target.index() != index);
+        if self.0[at].1.is_empty() {
+            self.0.remove(at);
+        }
+    }
+
     fn find(&self, kind: ComponentKind) -> Result<usize, usize> {
         self.0.binary_search_by_key(&kind, |&(kind, _)| kind)
     }

@@ -5,6 +5,7 @@ use purview_soa::kernels::{LANES, between};
 use smallvec::SmallVec;
 
 use super::{Chunks, is};
+use crate::EntityKind;
 use crate::world::World;
 
 /// Those of one chunk, by word and slot. A nested entity has the height of its top-level one.
@@ -47,11 +48,10 @@ impl Heights {
 }
 
 impl Chunks {
-    /// Notes the height of a top-level entity for it and all that it carries. Tells whether any of theirs has changed.
-    pub(super) fn follow_height(&mut self, world: &World, top: u32) -> bool {
-        let (derived, [.., height]) = (self.derived[top as usize], world.position(top));
-        // Only what is on a grid has two ancestors.
-        if derived.depth == 2 {
+    /// Notes the height of a located entity, and tells whether that has changed the height of any that is tested against a square.
+    pub(super) fn follow_height(&mut self, world: &World, index: u32) -> bool {
+        let (derived, [.., height]) = (self.derived[index as usize], world.position(world.top_level(index)));
+        if derived.is_top_level() && world.kinds[derived.anchor as usize] == EntityKind::Grid {
             self.changes.grids |=
                 self.lattice.raise(derived.anchor, |bounds| &mut bounds.height, height.abs());
         }
@@ -59,7 +59,13 @@ impl Chunks {
             return false;
         }
         let heights = self.table[derived.chunk as usize].heights.get_or_insert_default();
-        let slots = world.tree.subtree(top).map(|below| self.derived[below as usize].address.slot);
-        slots.fold(false, |any, slot| heights.set(slot, height) | any)
+        let has_changed = heights.set(derived.address.slot, height);
+        if has_changed && derived.is_top_level() {
+            world
+                .tree
+                .subtree(index)
+                .for_each(|below| _ = heights.set(self.derived[below as usize].address.slot, height));
+        }
+        has_changed
     }
 }

@@ -403,19 +403,13 @@ impl Updater {
     /// A chunk in which a height has changed counts as edited.
     fn follow_heights(&mut self, chunks: &mut Chunks, world: &World) {
         if std::mem::replace(&mut self.has_heights, true) {
-            self.indices
-                .extend(world.dirty.moved.iter().filter(|&index| chunks.derived(index).is_top_level()));
-            let located =
-                chunks.changes.relisted.iter().filter(|&index| chunks.derived(index).is(is::LOCATED));
-            self.indices.extend(located.map(|index| world.top_level(index)));
-            self.indices.sort_unstable();
-            self.indices.dedup();
+            self.indices.extend(world.dirty.moved.iter().chain(chunks.changes.relisted.iter()));
         } else {
-            self.indices.extend(world.slots.iter().filter(|&index| chunks.derived(index).is_top_level()));
+            self.indices.extend(world.slots.iter());
         }
-        for top in self.indices.drain(..) {
-            if chunks.follow_height(world, top) {
-                let place = chunks.derived(top).address.place;
+        for index in self.indices.drain(..) {
+            if chunks.derived(index).is(is::LOCATED) && chunks.follow_height(world, index) {
+                let place = chunks.derived(index).address.place;
                 chunks.lattice.page_mut(place).edited |= place.bit();
                 self.pages.insert(place.page());
             }

@@ -12,7 +12,6 @@ use purview_soa::kernels::Segment;
 use smallvec::SmallVec;
 
 use crate::geometry::Point;
-
 use crate::world::{Boxes, BoxesOn};
 
 /// Every box counts as so much lower, so that what stands exactly on a floor is above it.

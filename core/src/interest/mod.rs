@@ -22,7 +22,6 @@ mod shared;
 mod subscriptions;
 mod table;
 mod tiles;
-
 mod view;
 mod viewer;
 mod walls;

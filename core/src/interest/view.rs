@@ -8,7 +8,6 @@ use purview_soa::ones;
 
 use super::descendants::hide_descendants;
 use super::scene::Scene;
-
 use super::viewer::ActiveViewer;
 use super::walls::Sightlines;
 use super::window::Window;
@@ -224,7 +223,7 @@ impl View<'_> {
             signal > 0.0
                 && within(sensor.radius.min(sensor.strength * signal))
                 && (viewer.ranges.blocked >> sensor.sense & 1 == 0
-                    || self.sightlines(window, emitter.anchor).obstacle(emitter.position).is_none())
+                    || !self.sightlines(window, emitter.anchor.index()).hide_event(emitter))
         })
     }
 

@@ -5,16 +5,14 @@ use purview_soa::ones;
 use smallvec::SmallVec;
 
 use super::beam::{Beam, Face, SINKING, WIDENING};
-
 use super::scene::Scene;
 use super::tiles::{TileSet, tile_between};
-
 use super::viewer::ActiveViewer;
 use super::window::Window;
 use crate::geometry::{Cell, Point, difference};
 use crate::ids::NONE;
 use crate::pose::Pose;
-use crate::world::Placed;
+use crate::world::{Emitter, Placed};
 use crate::{EntityKind, Wall};
 
 /// A smaller peek counts as this, so that the lines to it form a cone.
@@ -45,6 +43,22 @@ impl Sightlines<'_> {
             wall: boxes.handle(face.wall()),
         };
         self.tile(point).or_else(|| self.face(point).map(of_face))
+    }
+
+    /// Whether walls hide an event from the map's window. Boxes are tested from where it is aboard its grid, or else rounding or
+    /// the grid's last move could put it under the deck.
+    pub(super) fn hide_event(&self, &Emitter { map, position, anchor, aboard, .. }: &Emitter) -> bool {
+        let world = self.scene.world;
+        let grid = world
+            .index(anchor)
+            .ok()
+            .filter(|&grid| !world.boxes.is_empty() && world.tree.parent(grid) == map);
+        let from_grid = |grid: u32| {
+            let pose = world.pose(grid);
+            let on = &Window { anchor: grid, pose, centre: pose.inward(self.on.centre), ..Window::NONE };
+            Sightlines { on, ..*self }.face(aboard)
+        };
+        self.tile(position).is_some() || grid.map_or_else(|| self.face(position), from_grid).is_some()
     }
 
     /// Those of a block's lanes that no wall hides. `occluders` starts with the face that last hid each lane. It is empty if there are no boxes.

@@ -6,7 +6,7 @@ use super::record::{Access, Record};
 use crate::Schema;
 use crate::ids::{NONE, Stamp};
 use crate::wire::write::{Action, ComponentOp, EntityOp};
-use crate::wire::{Format, Parts, Transform};
+use crate::wire::{Format, Hunks, Transform};
 use crate::world::{Stored, World};
 
 /// An update that is put together for one session, from one entity's record.
@@ -215,13 +215,13 @@ impl Encoder<'_> {
 
 #[inline(always)]
 fn whole(Stored { kind, value, .. }: Stored<'_>) -> ComponentOp<'_> {
-    ComponentOp { kind, value, parts: None }
+    ComponentOp { kind, value, hunks: None }
 }
 
 /// A component that has changed after `baseline`, as a patch if that is known and shorter.
 #[inline(always)]
 fn since(stored: Stored<'_>, baseline: Stamp) -> ComponentOp<'_> {
-    let parts =
-        stored.edits.after(baseline).and_then(|changes| Parts::covering(changes, stored.value?.len()));
-    ComponentOp { parts, ..whole(stored) }
+    let hunks =
+        stored.edits.after(baseline).and_then(|changes| Hunks::covering(changes, stored.value?.len()));
+    ComponentOp { hunks, ..whole(stored) }
 }

@@ -40,7 +40,6 @@ pub(crate) struct EventIndex {
 impl EventIndex {
     pub(super) fn rebuild(&mut self, world: &World, chunks: &Chunks, config: &Config) {
         self.discs.clear();
-
         self.sources.truncate(2 * self.despawned.len() + SPARE_SOURCES);
         self.despawned.clear();
         self.positions.clear();

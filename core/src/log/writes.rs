@@ -8,7 +8,6 @@ use std::hint::select_unpredictable;
 use super::encoder::{Encoder, Pick};
 use super::lists::Key;
 use super::moves::Moves;
-
 use crate::ids::Stamp;
 use crate::wire::append;
 

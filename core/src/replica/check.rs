@@ -49,16 +49,18 @@ impl Plan {
         self.link_ends.clear();
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
-        let (mut progress, mut is_assembled) = ([None; limits::TRANSFERS], [false; limits::TRANSFERS]);
+        let (mut progress, mut applied) = ([None; limits::TRANSFERS], [0; limits::TRANSFERS]);
         let mut assembled = None;
         while let Some(op) = frame.ops.next()? {
-            if let Op::Assembled(id) = op
-                && std::mem::replace(&mut is_assembled[usize::from(id.buffer)], true)
-            {
-                return Err(FrameError::Malformed("it applies a transfer twice"));
+            let (is_transfer, before) = (matches!(op, Op::Assembled(..)), assembled.take());
+            let (resolved, _, length) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
+            if let Op::Assembled(id, _) = op {
+                applied[usize::from(id.buffer)] += length;
+                if applied[usize::from(id.buffer)] > frame.buffers.progress(id).total {
+                    return Err(FrameError::Malformed("it applies more of a transfer than there is"));
+                }
             }
-            let (is_transfer, before) = (matches!(op, Op::Assembled(_)), assembled.take());
-            let (op, _) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
+            let op = resolved;
             count += usize::from(matches!(
                 op,
                 Op::Update { .. } | Op::Whole { .. } | Op::Event { .. } | Op::Links { .. }
@@ -164,7 +166,7 @@ impl Plan {
                     self.set(store, entity.index(), None).forgotten = matches!(op, Op::Forget(_));
                 }
             }
-            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(_) | Op::Links { .. } => {}
+            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(..) | Op::Links { .. } => {}
         }
         Ok(())
     }

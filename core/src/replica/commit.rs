@@ -72,7 +72,7 @@ impl Store {
         let (mut event_number, mut has_pieces) = (0, false);
         // A move may follow an entry. The entry takes the last pose, so that only a real difference is reported.
         while let Ok(Some(op)) = ops.next()
-            && let Ok((resolved, made)) = buffers.resolve(op, &ops, tick)
+            && let Ok((resolved, made, _)) = buffers.resolve(op, &ops, tick)
         {
             match resolved {
                 Op::Update { index, returning, fields } => {
@@ -85,7 +85,7 @@ impl Store {
                 Op::Whole { entity, fields, .. } => {
                     let pose = plan.edits[&entity.index()].pose.or(Some(SentPose::default()));
                     let update =
-                        matches!(op, Op::Assembled(_)).then(|| ops.next_update_of(entity.index())).flatten();
+                        matches!(op, Op::Assembled(..)).then(|| ops.next_update_of(entity.index())).flatten();
                     self.write(entity.index(), (pose, tick), kinds, report, |writer| match update {
                         Some(update) => writer.replace_and_update(fields, update),
                         None => writer.replace(fields),
@@ -110,7 +110,7 @@ impl Store {
                     kinds.event(kind).inspect(|&kind| report.event(kind, origin, payload));
                 }
                 Op::Piece(_) => has_pieces = true,
-                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) | Op::Assembled(_) => {}
+                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) | Op::Assembled(..) => {}
             }
         }
         has_pieces
@@ -150,9 +150,9 @@ impl Store {
         else {
             return;
         };
-        let whole = self.records.whole_of(part);
-        let tick = whole.tick.max(tick.unwrap_or_default());
-        for index in [whole.node().id, node.id].map(Entity::index) {
+        let root = self.records.root_of(part);
+        let tick = root.tick.max(tick.unwrap_or_default());
+        for index in [root.node().id, node.id].map(Entity::index) {
             self.records.get_mut(index).into_iter().for_each(|record| record.tick = tick);
         }
     }

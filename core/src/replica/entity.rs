@@ -62,7 +62,7 @@ impl<'a> ReplicaEntity<'a> {
     /// or of that of any entity with which it is joined as a part. Its links are always those of the replica's own tick.
     pub fn tick(&self) -> Tick {
         match self.is_present() {
-            true => self.store.records.whole_of(self.record).tick.max(self.store.last_complete_tick),
+            true => self.store.records.root_of(self.record).tick.max(self.store.last_complete_tick),
             false => self.record.tick,
         }
     }
@@ -77,7 +77,8 @@ impl<'a> ReplicaEntity<'a> {
         self.record.component(kind)
     }
 
-    /// The entities that it links to by a [kind of link](crate::Schema::link_component). While it is present, so are they.
+    /// The entities that it links to by a [kind of link](crate::Schema::link_component). While it is present, the server sends only
+    /// those that are present too.
     pub fn links(&self, kind: ComponentKind) -> &'a [Entity] {
         self.record.links.get(kind)
     }

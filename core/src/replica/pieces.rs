@@ -9,7 +9,7 @@ use crate::{Tick, limits};
 pub(super) struct Progress {
     /// The tick whose state it has.
     made: Tick,
-    total: usize,
+    pub total: usize,
     length: usize,
 }
 
@@ -53,25 +53,26 @@ impl Buffers {
         bytes.extend(piece.bytes.iter().skip(bytes.len() - piece.offset));
     }
 
-    /// An op of the frame of `tick`, or the one that it stands for, with the tick whose state that has.
+    /// An op of the frame of `tick`, or the one that it stands for, with the tick whose state that has and its length in the buffer.
     #[inline]
     pub fn resolve<'a>(
         &'a self,
         op: Op<'a>,
         ops: &Ops<'_, '_>,
         tick: Tick,
-    ) -> Result<(Op<'a>, Tick), FrameError> {
-        let Op::Assembled(id) = op else { return Ok((op, tick)) };
+    ) -> Result<(Op<'a>, Tick, usize), FrameError> {
+        let Op::Assembled(id, offset) = op else { return Ok((op, tick, 0)) };
         let (progress, bytes) = &self.0[usize::from(id.buffer)];
         if (progress.made, progress.length) != (made(id, tick)?, progress.total) {
             return Err(Inconsistent("it applies a transfer that has not arrived"));
         }
+        let bytes = bytes.get(offset as usize..).unwrap_or_default();
         let mut within = ops.of(bytes);
         match within.next()? {
-            Some(op @ (Op::Update { .. } | Op::Whole { .. })) if within.remaining() == 0 => {
-                Ok((op, progress.made))
+            Some(op @ (Op::Update { .. } | Op::Whole { .. })) => {
+                Ok((op, progress.made, bytes.len() - within.remaining()))
             }
-            _ => Err(Malformed("a transfer is not one entry or update")),
+            _ => Err(Malformed("a transfer has no entry or update there")),
         }
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::link_lists::LinkLists;
 use crate::wire::SentPose;
-use crate::{ComponentKind, Entity, EntityKind, Tick};
+use crate::{ComponentKind, Entity, EntityKind, Tick, limits};
 
 /// An entity's place in the tree.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,9 +86,9 @@ impl Records {
     }
 
     /// The record that has the tick of a present entity: its own, or for a part that of its nearest ancestor which is none.
-    pub fn whole_of<'a>(&'a self, record: &'a Record) -> &'a Record {
+    pub fn root_of<'a>(&'a self, record: &'a Record) -> &'a Record {
         let parent = |below: &&Record| self.get(below.node.parent.filter(|_| below.node.is_part)?.index());
-        std::iter::successors(Some(record), parent).last().unwrap_or(record)
+        std::iter::successors(Some(record), parent).take(limits::DEPTH + 1).last().unwrap_or(record)
     }
 
     pub fn get_mut(&mut self, index: u32) -> Option<&mut Record> {

@@ -54,18 +54,14 @@ pub(super) fn members<'a>(scene: Scene<'_>, rows: &Rows, root: u32, arena: &'a B
 }
 
 /// The roots of the assemblies in which a frame names some members whatever the rates and the budget, and not all: those that
-/// have an entry in flight, and those of the `edited` that have a new parent.
-pub(super) fn named_in_part<'a>(
-    context: &Context<'_>,
-    ledger: &Ledger,
-    edited: &List<'a, u32>,
-) -> List<'a, u32> {
-    let (Context { scene, encoder, .. }, arena) = (*context, edited.bump());
+/// have an entry in flight, and those of the `free` entities that have a new parent.
+pub(super) fn incomplete<'a>(context: &Context<'_>, ledger: &Ledger, free: &List<'a, u32>) -> List<'a, u32> {
+    let (Context { scene, encoder, .. }, arena) = (*context, free.bump());
     let is_assembled = |index: &u32| scene.chunks.assembled.contains(*index);
     let entering = ledger.entries.in_flight().map(|(entry, _)| entry.index);
     let mut entering = List::from_iter_in(entering.filter(is_assembled), arena);
     entering.sort_unstable();
-    let reparented = edited
+    let reparented = free
         .iter()
         .copied()
         .filter(is_assembled)

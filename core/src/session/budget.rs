@@ -7,6 +7,7 @@
 
 use purview_soa::BitSet;
 
+use super::assemblies;
 use super::choice::{Choice, Outcome, Owed};
 use super::context::Context;
 use super::debts::{Debt, Debts};
@@ -60,24 +61,23 @@ impl Scheduler {
         (self.demand + self.demand / 8).min(budget / 2).max(self.blocked)
     }
 
-    /// Has the next choice look at some entities that may have been forced or given another parent.
+    /// Has the next choice look at some entities that may have been forced or given another parent, and at the assemblies that they
+    /// are in now.
     pub fn review(&mut self, context: &Context<'_>, rows: &Rows, entities: &[u32], marks: &mut BitSet) {
-        let is_owed =
-            |&index: &u32| rows.of(context.scene.chunks, index).is_some_and(|row| rows.is_owed(row));
-        if !self.debts.queue.is_empty() && entities.iter().any(is_owed) {
+        let entities = entities.iter().flat_map(|&index| [index, assemblies::root(context.scene, index)]);
+        let is_owed = |index: u32| rows.of(context.scene.chunks, index).is_some_and(|row| rows.is_owed(row));
+        if !self.debts.queue.is_empty() && entities.clone().any(is_owed) {
             let Debts { queue, to_review } = &mut self.debts;
-            marks.with(entities.iter().copied(), |marks| {
-                Debts::take(queue, |index| marks.contains(index), &mut **to_review)
-            });
+            marks.with(entities, |marks| Debts::take(queue, |index| marks.contains(index), &mut **to_review));
         }
     }
 
     /// Picks the choice's updates, keeps those that fit in `room`, out of a frame's `budget` if it has one, and adds the `offers`
-    /// that do. `named` has the roots of the assemblies that the frame must bring up to date.
+    /// that do. `incomplete` has the roots of the assemblies that the frame must bring up to date.
     pub fn choose(
         &mut self,
         choice: &mut Choice<'_, '_>,
-        (offers, named): (&[Offer], &[u32]),
+        (offers, incomplete): (&[Offer], &[u32]),
         room: usize,
         budget: Option<usize>,
         stats: &mut SessionStats,
@@ -87,7 +87,7 @@ impl Scheduler {
         if ledger.now.wrapping_add(choice.interest.identity.session.index()) % REVIEW_PERIOD == 0 {
             to_review.extend(self.debts.queue.drain(..));
         }
-        choice.gather(&mut to_review, named, &mut self.debts.queue);
+        choice.gather(&mut to_review, incomplete, &mut self.debts.queue);
         choice.pick_changes();
 
         let has_debts = !(to_review.is_empty() && self.debts.queue.is_empty());
@@ -172,13 +172,19 @@ impl Scheduler {
                 waiting.extend(due_at(&owed, due));
                 continue;
             }
-            let room = match choice.has_pieces(&owed) && !is_structure {
-                true => choice.bytes.saturating_add(budget),
-                false => usize::MAX,
+            let room = if is_structure || !choice.may_go_in_pieces(0) {
+                usize::MAX
+            } else {
+                choice.bytes.saturating_add(budget)
             };
-            let outcome = (is_structure || !choice.is_in_pieces(&owed)).then(|| choice.add(&mut owed, room));
-            if let Some(Outcome::TooLong(_)) = outcome {
-                choice.send_in_pieces(&owed[0]);
+            let mut outcome =
+                (is_structure || !choice.is_in_pieces(&owed)).then(|| choice.add(&mut owed, room));
+            match outcome {
+                Some(Outcome::TooLong(length)) if choice.may_go_in_pieces(length) => {
+                    choice.send_in_pieces(&owed)
+                }
+                Some(Outcome::TooLong(_)) => outcome = Some(choice.add(&mut owed, usize::MAX)),
+                _ => {}
             }
             in_pieces += usize::from(matches!(outcome, None | Some(Outcome::TooLong(_))));
             if outcome != Some(Outcome::Over) {
@@ -209,8 +215,8 @@ impl Scheduler {
             let (mut outcome, its_turn) = (choice.add(&mut owed, room), std::mem::take(&mut is_first));
             let is_overdue = || owed.iter().any(|owed| ledger.now - owed.debt.history.sent > PATIENCE);
             match outcome {
-                Outcome::TooLong(length) if length > budget / 2 && choice.has_pieces(&owed) => {
-                    choice.send_in_pieces(&owed[0]);
+                Outcome::TooLong(length) if length > budget / 2 && choice.may_go_in_pieces(length) => {
+                    choice.send_in_pieces(&owed);
                     is_first = its_turn;
                     passed.extend(due_at(&owed, due));
                     continue;

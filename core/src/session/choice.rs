@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use super::assemblies;
 use super::context::Context;
 use super::debts::{Debt, Debts};
-
 use super::rates::{Offer, Rates};
-use super::transfers::{Purpose, Transfers};
+use super::transfers::{Purpose, Transfer, Transfers};
 use super::updates::{Picked, Updates};
 use crate::chunks::is;
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Pinned, Row};
+use crate::limits;
 use crate::log::Pick;
 use crate::workers::List;
 
@@ -150,17 +150,19 @@ impl<'a, 'b> Choice<'a, 'b> {
     /// all of them, they are over.
     #[inline(always)]
     pub fn open(&mut self, debts: impl Iterator<Item = Debt>, owed: &mut List<'_, Owed>) -> bool {
-        let (encoder, ledger, mut is_owed) = (&self.updates.context.encoder, self.updates.ledger, false);
+        let (encoder, ledger, mut is_owed) = (self.updates.context.encoder, self.updates.ledger, false);
+        let mut done = None;
         owed.clear();
         for mut debt in debts {
             let (index, history) = (debt.index, &mut debt.history);
             let Some(row) = ledger.rows.find(encoder.record(index).address) else { continue };
             history.acknowledge(ledger.deliveries);
             history.baseline = history.baseline.max(self.entered.get(index).unwrap_or(0));
-            if let Some(transfer) = self.transfers.of(index).filter(|transfer| transfer.is_done(ledger.acked))
+            if let Some(transfer) =
+                self.update_in_pieces(index).filter(|transfer| transfer.is_done(ledger.acked))
             {
                 history.settle(transfer.made);
-                self.transfers.cancel(index);
+                done = Some(index);
             }
             let changed = encoder.changed(index, self.updates.access(row));
             let is_settled = changed <= history.baseline;
@@ -168,6 +170,7 @@ impl<'a, 'b> Choice<'a, 'b> {
             (self.longest_wait, is_owed) = (self.longest_wait.max(wait), is_owed | !is_settled);
             owed.push(Owed { debt, row, is_settled });
         }
+        done.inspect(|&index| self.transfers.cancel(index));
         if !is_owed {
             self.toggled.extend(owed.iter().map(|owed| owed.row));
         }
@@ -210,24 +213,31 @@ impl<'a, 'b> Choice<'a, 'b> {
         self.updates.ledger.entries.in_flight().next().is_some()
     }
 
-    /// Whether they may travel in pieces, which an assembly never does.
+    /// Whether updates of some length may travel in pieces.
     #[inline]
-    pub fn has_pieces(&self, owed: &[Owed]) -> bool {
-        self.updates.context.scene.config.has_protocol_2() && owed.len() == 1
+    pub fn may_go_in_pieces(&self, length: usize) -> bool {
+        self.updates.context.scene.config.has_protocol_2() && length <= limits::TRANSFER_BYTES
+    }
+
+    #[inline]
+    fn update_in_pieces(&mut self, index: u32) -> Option<&mut Transfer> {
+        self.transfers.of(index).filter(|transfer| transfer.purpose == Purpose::Update)
     }
 
     #[inline]
     pub fn is_in_pieces(&mut self, owed: &[Owed]) -> bool {
-        let [Owed { debt, .. }] = owed else { return false };
-        self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update)
+        self.update_in_pieces(owed[0].debt.index).is_some()
     }
 
     /// Does nothing while no transfer can start.
-    pub fn send_in_pieces(&mut self, &Owed { debt: Debt { index, history, .. }, row, .. }: &Owed) {
-        let (encoder, now) = (self.updates.context.encoder, self.updates.ledger.now);
-        let pick =
-            Pick { index, baseline: history.baseline, access: self.updates.access(row), stepped: false };
-        self.transfers.start(index, Purpose::Update, now, |out| _ = encoder.update(out, pick));
+    pub fn send_in_pieces(&mut self, owed: &[Owed]) {
+        let picks = owed.iter().map(|&Owed { debt: Debt { index, history, .. }, row, .. }| Pick {
+            index,
+            baseline: history.baseline,
+            access: self.updates.access(row),
+            stepped: false,
+        });
+        self.transfers.start(&self.updates.context.encoder, Purpose::Update, owed[0].debt.assembly, picks);
     }
 
     /// The time between their turns, which is their chunk's over their greatest importance.
@@ -307,7 +317,7 @@ impl<'a, 'b> Choice<'a, 'b> {
         }
         (self.bytes, self.notes[subscription as usize].has_origin) = (self.bytes + length, has_origin);
         for Owed { debt, .. } in &mut *owed {
-            if self.transfers.of(debt.index).is_some_and(|transfer| transfer.purpose == Purpose::Update) {
+            if self.update_in_pieces(debt.index).is_some() {
                 self.transfers.cancel(debt.index);
             }
             debt.history.carry(ledger.now);

@@ -141,12 +141,12 @@ impl Client {
             + self.ledger.room_for_forgets(scene.config.detached_cap as usize)
             + if bytes == 0 { 0 } else { self.ledger.links.len(self.ledger.basis) };
         let moved = self.write_entries(context, &mut decisions, budget, end.saturating_sub(reserved), frame);
-        self.ledger.links.write(self.ledger.basis, frame);
+        self.ledger.links.write(context, &self.ledger.rows, self.ledger.basis, frame);
         self.stats.forgotten = self.ledger.forget(scene, marks, frame);
         self.stats.events = self.outbox.write(context, &self.ledger, &events, frame);
         self.write_updates(context, (&moved, &decisions.free), start..end, frame, stamps);
         self.transfers.review(context, &self.interest, &self.ledger, bytes);
-        self.transfers.write(&self.ledger, end, bytes, frame);
+        self.transfers.write(scene, &self.ledger, end, bytes, frame);
 
         if self.stats.held_back > 0 || self.rates.are_in_use() {
             wire::mark_partial(&mut frame[start..]);
@@ -280,7 +280,7 @@ impl Client {
     fn write_updates(
         &mut self,
         context: &Context<'_>,
-        (moved, edited): (&List<'_, Row>, &List<'_, u32>),
+        (moved, free): (&List<'_, Row>, &List<'_, u32>),
         bounds: Range<usize>,
         frame: &mut Vec<u8>,
         stamps: &mut SparseColumn<Stamp>,
@@ -300,18 +300,18 @@ impl Client {
         }
         scheduler.blocked = 0;
         let may_lag = scheduler.may_hold_back(budget) || rates.are_in_use();
-        let named = match may_lag && context.scene.chunks.flags & is::PART != 0 {
-            true => assemblies::named_in_part(context, ledger, edited),
+        let incomplete = match may_lag && context.scene.chunks.flags & is::PART != 0 {
+            true => assemblies::incomplete(context, ledger, free),
             false => List::new_in(arena),
         };
-        if scheduler.may_hold_back(budget) || !named.is_empty() {
+        if scheduler.may_hold_back(budget) || !incomplete.is_empty() {
             let room =
                 bounds.end.saturating_sub(frame.len() + transfers.reserve(budget.frame_bytes as usize));
             stamps.with(ledger.entries.after(ledger.least_baseline), |entered| {
                 let mut choice = Choice::new(&mut updates, interest, rates, transfers, entered);
                 scheduler.choose(
                     &mut choice,
-                    (&offers, &named),
+                    (&offers, &incomplete),
                     room,
                     (budget.frame_bytes != 0).then(|| bounds.len()),
                     stats,

@@ -4,6 +4,7 @@
 //! no ack ever shortens them. When acks keep coming and show no progress, the latest entries are withdrawn, and a window limits
 //! the bytes of entries in flight from then on. A frame that goes back withdraws those that its budget has no room for.
 
+use ahash::AHashSet;
 use purview_soa::BitSet;
 
 use super::assemblies;
@@ -92,7 +93,7 @@ pub(super) fn withdraw(
 ) {
     let scene = context.scene;
     kept.iter().flat_map(|&index| scene.chunks.lineage(index)).for_each(|(index, _)| marks.insert(index));
-    let (chunks, mut parts) = (scene.chunks, List::new_in(leavers.bump()));
+    let (chunks, mut parts) = (scene.chunks, AHashSet::new());
     let mut is_within_assembly = false;
     for (at, (entry, _)) in entries.in_flight().enumerate() {
         if at >= count && !is_within_assembly {
@@ -101,21 +102,20 @@ pub(super) fn withdraw(
         let row = rows.of_present(chunks, entry.index).filter(|_| entry.is_arrival);
         is_within_assembly = row.is_some() && chunks.derived(entry.index).is(is::PART);
         if is_within_assembly {
-            parts.push(entry.index);
+            parts.insert(entry.index);
             continue;
         }
         let Some(row) = row.filter(|_| !chunks.derived(entry.index).is(is::ANCHOR)) else { continue };
         let mut members = assemblies::parts(scene, rows, entry.index, &rows.held, leavers.bump());
         members.push((entry.index, row));
         let stays = |&(index, _): &(u32, _)| {
-            let is_member = |child| chunks.derived(child).is(is::PART) && parts.contains(&child);
             marks.contains(index)
                 || interest.pinned(scene, index) == Some(Pinned::Forced)
                 || scene
                     .world
                     .tree
                     .children(index)
-                    .any(|child| rows.is_present(chunks, child) && !is_member(child))
+                    .any(|child| rows.is_present(chunks, child) && !parts.contains(&child))
         };
         if members.iter().any(stays) {
             continue;

@@ -7,10 +7,10 @@
 use purview_soa::{BitSet, Buffer, prefetch, prefetch_slice};
 
 use super::context::Context;
+use super::transfers::Buffered;
 use crate::chunks::Address;
 use crate::ids::Stamp;
 use crate::log::{Access, Encoder, Pick};
-use crate::wire::{TransferId, write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -31,8 +31,8 @@ pub(super) struct Entry {
     pub access: Access,
     /// Whether its entity was absent before. If not, it is sent again for a change of access.
     pub is_arrival: bool,
-    /// The client's buffer that has the whole entity as of `baseline`, if it came in pieces.
-    pub buffer: Option<u8>,
+    /// Where the client has the whole entity as of `baseline`, if it came in pieces.
+    pub buffer: Option<Buffered>,
 }
 
 impl Entry {
@@ -41,7 +41,7 @@ impl Entry {
     pub fn encode(self, encoder: &Encoder<'_>, frame: &mut Vec<u8>) -> usize {
         let Self { index, baseline, access, .. } = self;
         let Some(buffer) = self.buffer else { return encoder.entry(frame, index, baseline, access) };
-        write::assembled(frame, TransferId { buffer, age: encoder.world.now - baseline });
+        buffer.write(frame, encoder.world.now - baseline);
         encoder.update(frame, Pick { index, baseline, access, stepped: false })
     }
 }

@@ -5,10 +5,10 @@ use super::context::Context;
 use super::entries::Entry;
 use super::ledger::Ledger;
 use super::transfers::{Purpose, Transfers};
-use crate::chunks::{Chunk, Member, NESTED, is};
+use crate::chunks::{Chunk, NESTED, is};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
-use crate::log::Access;
+use crate::log::{Access, Pick};
 use crate::workers::List;
 
 /// What is left of a tick's budgets.
@@ -22,7 +22,7 @@ pub(super) struct Allowance {
     pub length: usize,
     /// Whether the next entry may pass that, because waiting would make no more room.
     pub may_overrun: bool,
-    /// An entry longer than this travels in pieces if it does not fit.
+    /// An entry that with its parts is longer than this travels in pieces if it does not fit.
     pub longest: usize,
 }
 
@@ -98,68 +98,80 @@ impl Gate<'_, '_> {
     /// Lets in an entity whose parent is present, with its waiting parts, and tells whether the allowance permitted that.
     #[inline]
     fn admit_one(&mut self, row: Row, chunk: &Chunk) -> bool {
-        let (mut entry, was_detached) = self.arrival(row, chunk);
-        if !self.can_afford(!was_detached) {
+        let (entry, was_detached) = self.arrival(row, chunk);
+        let (is_limited, rows) = (self.allowance.length != usize::MAX, &self.ledger.rows);
+        if !self.can_afford(!was_detached) || is_limited && self.transfers.is_sending(entry.index) {
             return false;
         }
-        let (index, access, member, rows) =
-            (entry.index, entry.access, chunk.members[row.slot as usize], &self.ledger.rows);
-        let parts = assemblies::parts(self.context.scene, rows, index, &rows.waiting, self.moved.bump());
-        let Allowance { mut length, may_overrun, longest, .. } = self.allowance;
-        let is_limited = length != usize::MAX;
+        let parts =
+            assemblies::parts(self.context.scene, rows, entry.index, &rows.waiting, self.moved.bump());
         let [of_parts, of_links] = if is_limited { self.extra_bytes(entry, &parts, chunk) } else { [0; 2] };
-        length = length.saturating_sub(of_parts + of_links);
-        // An assembly never travels in pieces.
-        let longest = if parts.is_empty() { longest } else { usize::MAX };
-        let mut limit =
-            if may_overrun { length.max(self.frame.len().saturating_add(longest)) } else { length };
-        match self.transfers.of(index) {
-            Some(transfer) if transfer.has_arrived() => {
-                (entry.baseline, entry.buffer) = (transfer.made, Some(transfer.buffer));
-                // What it has done since cannot wait for pieces too, or it might never enter.
-                limit =
-                    if may_overrun || self.frame.len() + longest / 4 <= length { usize::MAX } else { length };
-            }
-            Some(_) if is_limited => return false,
-            _ => {}
-        }
-        if let Err(needed) = self.write((row, member), (entry, was_detached), limit) {
-            let (encoder, now) = (self.context.encoder, self.ledger.now);
-            let encode = |out: &mut Vec<u8>| _ = encoder.entry(out, index, 0, access);
-            if entry.buffer.is_some()
-                || needed <= longest
-                || !self.transfers.start(index, Purpose::Entry(access), now, encode)
-            {
+        if let Err(length) =
+            self.write(row, chunk, (entry, was_detached), self.limit(entry, [of_parts, of_links]))
+        {
+            let is_large = entry.buffer.is_none() && length + of_parts > self.allowance.longest;
+            if !(is_large && self.send_in_pieces((entry.index, row), &parts, chunk)) {
                 (self.allowance.enter, self.is_full) = (0, true);
             }
             return false;
         }
-        if let Some(transfer) = self.transfers.of(index) {
-            transfer.applied_in = entry.buffer.map(|_| entry.stamp);
-        }
-        self.allowance.length = self.allowance.length.saturating_sub(of_links);
+        self.allowance.length -= of_links.min(self.allowance.length);
         self.charge(row, chunk, was_detached);
         for &(_, row) in &parts {
-            let (entry, was_detached) = self.arrival(row, chunk);
-            _ = self.write((row, chunk.members[row.slot as usize]), (entry, was_detached), usize::MAX);
+            let arrival @ (_, was_detached) = self.arrival(row, chunk);
+            _ = self.write(row, chunk, arrival, usize::MAX);
             self.charge(row, chunk, was_detached);
         }
         true
     }
 
+    /// The length up to which an entry may fill the frame's buffer, given the [bytes](Self::extra_bytes) that it brings with it.
+    #[inline(always)]
+    fn limit(&self, entry: Entry, [of_parts, of_links]: [usize; 2]) -> usize {
+        let (Allowance { length, may_overrun, longest, .. }, start) = (self.allowance, self.frame.len());
+        let length = length.saturating_sub(of_parts + of_links);
+        match entry.buffer {
+            // What it has done since its transfer was made cannot wait for pieces too, or it might never enter.
+            Some(_) if may_overrun || start + longest / 4 <= length => usize::MAX,
+            None if may_overrun => length.max(start.saturating_add(longest.saturating_sub(of_parts))),
+            _ => length,
+        }
+    }
+
+    /// Tells whether a transfer has started.
+    #[cold]
+    fn send_in_pieces(&mut self, root: (u32, Row), parts: &[(u32, Row)], chunk: &Chunk) -> bool {
+        let pick = |&(index, row): &(u32, Row)| Pick {
+            index,
+            baseline: 0,
+            access: self.access(row, chunk),
+            stepped: false,
+        };
+        let picks = List::from_iter_in([root].iter().chain(parts).map(pick), self.moved.bump());
+        self.transfers.start(&self.context.encoder, Purpose::Entry, root.0, picks.into_iter())
+    }
+
     /// The entry of an absent entity, and whether that is detached.
     #[inline(always)]
-    fn arrival(&self, row: Row, chunk: &Chunk) -> (Entry, bool) {
+    fn arrival(&mut self, row: Row, chunk: &Chunk) -> (Entry, bool) {
         let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
         let baseline = self.ledger.detached.baseline(member.ordinal, access);
-        (self.entry(member.index(), baseline.unwrap_or(0), access, true), baseline.is_some())
+        let mut entry = self.entry(member.index(), baseline.unwrap_or(0), access, true);
+        if let Some(transfer) = self.transfers.of(entry.index)
+            && let Some(buffer) = transfer.entry(self.context.scene.world.entity(entry.index), access)
+        {
+            (entry.baseline, entry.buffer) = (transfer.made, Some(buffer));
+        }
+        (entry, baseline.is_some())
     }
 
     /// What an entry brings with it: the bytes of its parts' entries, and those of all their links.
     #[inline]
     fn extra_bytes(&mut self, entry: Entry, parts: &[(u32, Row)], chunk: &Chunk) -> [usize; 2] {
         let (context, start) = (self.context, self.frame.len());
-        let is_entering = |index: u32| index == entry.index || parts.iter().any(|&(part, _)| part == index);
+        let mut indices = List::from_iter_in(parts.iter().map(|&(index, _)| index), self.moved.bump());
+        indices.sort_unstable();
+        let is_entering = |index: u32| index == entry.index || indices.binary_search(&index).is_ok();
         let cost =
             |ledger: &Ledger, Entry { index, access, .. }| match context.scene.world.links.involve(index) {
                 true => ledger.links.cost(context, &ledger.rows, (index, access), is_entering),
@@ -194,7 +206,7 @@ impl Gate<'_, '_> {
         if let Some(row) = self.ledger.rows.of(chunks, index) {
             let chunk = chunks.get(chunks.derived(index).chunk);
             let entry = self.entry(index, 0, self.access(row, chunk), false);
-            _ = self.write((row, chunk.members[row.slot as usize]), (entry, false), usize::MAX);
+            _ = self.write(row, chunk, (entry, false), usize::MAX);
         }
     }
 
@@ -216,11 +228,16 @@ impl Gate<'_, '_> {
 
     fn write(
         &mut self,
-        (row, member): (Row, Member),
-        entry: (Entry, bool),
+        row: Row,
+        chunk: &Chunk,
+        arrival @ (entry, _): (Entry, bool),
         limit: usize,
     ) -> Result<(), usize> {
-        self.ledger.enter(self.context, (row, member), entry, self.frame, limit)?;
+        let member = chunk.members[row.slot as usize];
+        self.ledger.enter(self.context, (row, member), arrival, self.frame, limit)?;
+        if let Some(transfer) = entry.buffer.and_then(|_| self.transfers.of(entry.index)) {
+            transfer.applied_in = Some(entry.stamp);
+        }
         self.moved.extend(self.context.scene.log.moves.moving.contains(member.index()).then_some(row));
         Ok(())
     }

@@ -10,9 +10,9 @@ use super::detached::{Detached, Leaver};
 use super::entries::{Entries, Entry};
 use super::history::Deliveries;
 use super::link::{Clock, Link};
-use super::links::Links;
 use super::rates::Rates;
 use super::rows::Rows;
+use super::sent_links::SentLinks;
 use super::unacked::Unacked;
 use crate::Entity;
 use crate::chunks::Member;
@@ -42,7 +42,7 @@ pub(crate) struct Ledger {
     pub present: usize,
     pub rows: Rows,
     pub detached: Detached,
-    pub links: Links,
+    pub links: SentLinks,
     pub(super) entries: Entries,
     /// Leaves and despawns. Each weighs 1.
     pub(super) removals: Unacked,

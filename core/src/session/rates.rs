@@ -16,7 +16,6 @@ use crate::chunks::{PageKey, QUARTERS};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
 use crate::limits;
-
 use crate::workers::List;
 
 /// A chunk is due in every tick while the client has acknowledged none of its turns for so many periods. Otherwise a link that

@@ -1,16 +1,19 @@
 //! Entries and updates that are too large for a byte budget travel in pieces, in the room that the other ops leave.
 //!
-//! The op is encoded once, as of one tick. When the client has acknowledged all of it, a short op has the client apply it. Until
-//! then a new entity keeps waiting and a present one keeps its debt, so the replica never shows half of a change.
+//! The ops of an entity and its parts are encoded once, as of one tick. When the client has acknowledged all of them, a short op
+//! has it apply each. Until then a new entity keeps waiting and a present one keeps its debt, so the replica never shows half of a
+//! change.
+
+use std::num::NonZeroU32;
 
 use super::context::Context;
 use super::ledger::Ledger;
 use crate::ids::Stamp;
-use crate::interest::Interest;
-use crate::limits;
-use crate::log::Access;
+use crate::interest::{Interest, Scene};
+use crate::log::{Access, Encoder, Pick};
 use crate::wire::write::{self, LONGEST_ASSEMBLED, PIECE_OVERHEAD};
 use crate::wire::{Piece, TransferId};
+use crate::{Entity, limits};
 
 /// After so many ticks with no room, a piece goes all the same.
 const LONGEST_STALL: Stamp = 30;
@@ -20,16 +23,42 @@ const FRAMES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
-    /// A whole entity, with the components that this access reads.
-    Entry(Access),
+    Entry,
     Update,
+}
+
+/// Where a client has an op: its offset plus 1, above four bits for the buffer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Buffered(NonZeroU32);
+
+impl Buffered {
+    fn new(buffer: u8, offset: u32) -> Option<Self> {
+        const { assert!(limits::TRANSFERS <= 16 && limits::TRANSFER_BYTES < 1 << 27) };
+        NonZeroU32::new((offset + 1) << 4 | u32::from(buffer)).map(Self)
+    }
+
+    /// Has the client apply it. The transfer was made so many ticks ago.
+    pub fn write(self, frame: &mut Vec<u8>, age: Stamp) {
+        write::assembled(frame, TransferId { buffer: self.0.get() as u8 % 16, age }, (self.0.get() >> 4) - 1);
+    }
+}
+
+/// One entity of a transfer.
+#[derive(Clone, Copy, Debug)]
+struct Member {
+    entity: Entity,
+    access: Access,
+    /// `None` if it had no change to send.
+    op: Option<Buffered>,
 }
 
 #[derive(Debug)]
 pub(super) struct Transfer {
-    index: u32,
+    /// The root of its assembly when it was made, and the members by index.
+    root: u32,
+    members: Vec<Member>,
     pub purpose: Purpose,
-    pub buffer: u8,
+    buffer: u8,
     /// The tick whose state it has.
     pub made: Stamp,
     bytes: Vec<u8>,
@@ -39,7 +68,7 @@ pub(super) struct Transfer {
     sent: Vec<(Stamp, usize)>,
     /// The last tick in which it had room.
     advanced: Stamp,
-    /// The first frame that has the client apply it.
+    /// The first frame that has the client apply an update, or the last in which an entity entered by it.
     pub applied_in: Option<Stamp>,
 }
 
@@ -54,26 +83,39 @@ impl Transfer {
         self.applied_in.is_some_and(|applied| applied <= acked)
     }
 
-    /// Whether its entity still waits for it. Nothing more is sent of one that has been hidden.
-    fn is_needed(&mut self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) -> bool {
+    fn member(&self, index: u32) -> Option<&Member> {
+        self.members
+            .binary_search_by_key(&index, |member| member.entity.index())
+            .ok()
+            .map(|at| &self.members[at])
+    }
+
+    /// Where the client has a whole entity with the components that this access reads, if it does.
+    pub fn entry(&self, entity: Entity, access: Access) -> Option<Buffered> {
+        let is_usable = self.purpose == Purpose::Entry && self.has_arrived();
+        self.member(entity.index())
+            .filter(|member| is_usable && (member.entity, member.access) == (entity, access))?
+            .op
+    }
+
+    /// Whether its root still waits for it, or an entry may name it. Nothing more is sent of a root that has been hidden.
+    fn is_needed(&self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) -> bool {
         let (rows, Context { scene, audiences, .. }) = (&ledger.rows, *context);
-        let Some(row) = rows.of(scene.chunks, self.index) else { return false };
+        let root = rows.of(scene.chunks, self.root).zip(self.member(self.root));
+        let root = root.filter(|(_, member)| scene.world.index(member.entity).is_ok());
         match self.purpose {
             // An entry that a frame repeats has the latest state, which this must not undo.
-            Purpose::Update if ledger.entries.in_flight().any(|(entry, _)| entry.index == self.index) => {
+            Purpose::Update
+                if ledger.entries.in_flight().any(|(entry, _)| self.member(entry.index).is_some()) =>
+            {
                 false
             }
-            Purpose::Update => row.is_in(&rows.held) && rows.is_owed(row),
-            Purpose::Entry(access) if access != interest.identity.access(scene, self.index, audiences) => {
-                false
-            }
-            Purpose::Entry(_) if row.is_in(&rows.held) => {
-                self.applied_in.is_some() && !self.is_done(ledger.acked)
-            }
-            Purpose::Entry(_) => {
-                self.applied_in = None;
+            Purpose::Update => root.is_some_and(|(row, _)| row.is_in(&rows.held) && rows.is_owed(row)),
+            Purpose::Entry if self.applied_in.is_some() && !self.is_done(ledger.acked) => true,
+            Purpose::Entry => root.is_some_and(|(row, member)| {
                 row.is_in(&rows.waiting)
-            }
+                    && member.access == interest.identity.access(scene, self.root, audiences)
+            }),
         }
     }
 
@@ -117,30 +159,63 @@ impl Transfers {
 
     #[inline]
     pub fn of(&mut self, index: u32) -> Option<&mut Transfer> {
-        self.0.iter_mut().find(|transfer| transfer.index == index)
+        self.0.iter_mut().find(|transfer| transfer.member(index).is_some())
+    }
+
+    /// Whether the client still lacks pieces of the assembly with this root.
+    #[inline]
+    pub fn is_sending(&self, root: u32) -> bool {
+        self.0.iter().any(|transfer| transfer.root == root && !transfer.has_arrived())
     }
 
     #[inline]
     pub fn cancel(&mut self, index: u32) {
-        self.0.retain(|transfer| transfer.index != index);
+        self.0.retain(|transfer| transfer.member(index).is_none());
     }
 
-    /// Starts one, unless the entity has one or the client has no buffer free, and tells whether it did. `encode` writes its op.
+    /// Tells whether an entity is free for a new transfer. It is taken out of the entry of an assembly to which it used to belong.
+    fn release(&mut self, index: u32) -> bool {
+        let Some(transfer) = self.of(index) else { return true };
+        let is_free = transfer.purpose == Purpose::Entry && transfer.root != index;
+        transfer.members.retain(|member| !is_free || member.entity.index() != index);
+        is_free
+    }
+
+    /// Starts one for an assembly, unless its root has one or the client has no buffer free, and tells whether it did. Each pick
+    /// is that of a member, and for an entry the root comes first. An entry leaves out the parts that it has no room for or
+    /// that are in another transfer, whereas an update needs them all.
     #[cold]
     pub fn start(
         &mut self,
-        index: u32,
+        encoder: &Encoder<'_>,
         purpose: Purpose,
-        now: Stamp,
-        encode: impl FnOnce(&mut Vec<u8>),
+        root: u32,
+        picks: impl Iterator<Item = Pick>,
     ) -> bool {
-        let is_free =
-            |&buffer: &u8| self.0.iter().all(|transfer| transfer.buffer != buffer && transfer.index != index);
+        let is_free = |&buffer: &u8| self.0.iter().all(|transfer| transfer.buffer != buffer);
         let Some(buffer) = (0..limits::TRANSFERS as u8).find(is_free) else { return false };
-        let (mut bytes, sent) = (Vec::new(), Vec::new());
-        encode(&mut bytes);
+        let (mut bytes, mut members, now) = (Vec::new(), Vec::new(), encoder.world.now);
+        for pick @ Pick { index, access, .. } in picks {
+            let (start, is_taken) = (bytes.len(), !self.release(index));
+            match purpose {
+                _ if is_taken => {}
+                Purpose::Entry => _ = encoder.entry(&mut bytes, index, 0, access),
+                Purpose::Update => _ = encoder.update(&mut bytes, pick),
+            }
+            if !is_taken && bytes.len() <= limits::TRANSFER_BYTES {
+                let op = Buffered::new(buffer, start as u32).filter(|_| bytes.len() > start);
+                members.push(Member { entity: encoder.world.entity(index), access, op });
+            } else if purpose == Purpose::Update || index == root {
+                return false;
+            } else {
+                bytes.truncate(start);
+            }
+        }
+        members.sort_unstable_by_key(|member| member.entity.index());
+        let (sent, applied_in) = Default::default();
         self.0.push(Transfer {
-            index,
+            root,
+            members,
             purpose,
             buffer,
             made: now,
@@ -148,7 +223,7 @@ impl Transfers {
             acknowledged: 0,
             sent,
             advanced: now,
-            applied_in: None,
+            applied_in,
         });
         true
     }
@@ -163,7 +238,7 @@ impl Transfers {
                 transfer.sent.drain(..at);
             }
             transfer.is_needed(context, interest, ledger)
-                && (budget != 0 || transfer.purpose != Purpose::Update && transfer.applied_in.is_some())
+                && (budget != 0 || transfer.purpose == Purpose::Entry && transfer.applied_in.is_some())
         });
     }
 
@@ -174,15 +249,31 @@ impl Transfers {
             |transfer: &Transfer| transfer.sent.last().is_none_or(|&(_, sent)| sent < transfer.bytes.len());
         let arrived =
             self.0.iter().filter(|transfer| transfer.purpose == Purpose::Update && transfer.has_arrived());
-        arrived.count() * LONGEST_ASSEMBLED + if self.0.iter().any(is_sending) { budget / 4 } else { 0 }
+        arrived.flat_map(|transfer| &transfer.members).filter(|member| member.op.is_some()).count()
+            * LONGEST_ASSEMBLED
+            + if self.0.iter().any(is_sending) { budget / 4 } else { 0 }
     }
 
     /// Has the client apply the updates that have arrived, and fills the frame with pieces up to the length `end`.
-    pub fn write(&mut self, ledger: &Ledger, end: usize, budget: usize, frame: &mut Vec<u8>) {
+    pub fn write(
+        &mut self,
+        scene: Scene<'_>,
+        ledger: &Ledger,
+        end: usize,
+        budget: usize,
+        frame: &mut Vec<u8>,
+    ) {
         for transfer in self.0.iter_mut().filter(|each| each.purpose == Purpose::Update && each.has_arrived())
         {
             transfer.applied_in.get_or_insert(ledger.now);
-            write::assembled(frame, transfer.id(ledger.now));
+            let is_present = |member: &&Member| {
+                scene
+                    .world
+                    .index(member.entity)
+                    .is_ok_and(|index| ledger.rows.is_present(scene.chunks, index))
+            };
+            let ops = transfer.members.iter().filter(is_present).filter_map(|member| member.op);
+            ops.for_each(|op| op.write(frame, ledger.now - transfer.made));
         }
         let mut least = budget / 4;
         for transfer in self.0.iter_mut().filter(|transfer| !transfer.has_arrived()) {

@@ -85,8 +85,8 @@ pub(crate) struct Format {
     /// In a packed pose, the width of each offset from the origin, and that of the rotation. The height has the rest.
     pub(super) ground_bits: u8,
     pub(super) angle_bits: u8,
-    /// Likewise that of each of the three parts of an orientation.
-    pub(super) part_bits: u8,
+    /// Likewise that of each of the three coefficients of an orientation.
+    pub(super) coefficient_bits: u8,
 }
 
 impl Format {
@@ -102,8 +102,16 @@ impl Format {
         let half_turn = if angle_step == 0.0 { 0 } else { (PI / f64::from(angle_step)).round() as u32 };
         let angle_bits = (u32::BITS - (2 * half_turn).leading_zeros()) as u8;
         let ground_bits = WIDEST_OFFSET.min(origin_bits + spare);
-        let part_bits = super::orientation::part_bits(angle_step);
-        Self { protocol: Protocol::Two, step, angle_step, origin_bits, ground_bits, angle_bits, part_bits }
+        let coefficient_bits = super::orientation::coefficient_bits(angle_step);
+        Self {
+            protocol: Protocol::Two,
+            step,
+            angle_step,
+            origin_bits,
+            ground_bits,
+            angle_bits,
+            coefficient_bits,
+        }
     }
 
     /// That of protocol 1.

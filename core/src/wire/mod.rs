@@ -21,7 +21,7 @@ pub(crate) use description::{describe, described};
 pub(crate) use envelope::{Compressor, Envelope, mark_partial};
 pub(crate) use format::{Format, Origins, Protocol, StepOrigin, Transform};
 pub(crate) use orientation::{Orientation, SentPose};
-pub(crate) use patch::{Part, Parts};
+pub(crate) use patch::{Hunk, Hunks};
 pub(crate) use preamble::{Basis, Hello, Preamble};
 pub(crate) use read::{Fields, Op, Ops, Value};
 pub use weigh::FrameWeight;
@@ -77,12 +77,12 @@ mod component {
     pub const PATCH: u32 = 4;
 }
 
-/// Names a transfer: one entity's op that travels in pieces.
+/// Names a transfer: the ops of an entity and its parts, which travel in pieces.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TransferId {
     /// Which of the client's buffers holds it.
     pub buffer: u8,
-    /// How many ticks before the frame's the op was made.
+    /// How many ticks before the frame's the ops were made.
     pub age: u32,
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct TransferId {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece<'a> {
     pub id: TransferId,
-    /// The length of the whole op, and where in it these bytes start.
+    /// The length of the whole transfer, and where in it these bytes start.
     pub total: usize,
     pub offset: usize,
     pub bytes: &'a [u8],

@@ -1,6 +1,6 @@
-//! Patches: the parts of a component's value that have changed. They hold the new bytes, so one serves any earlier value.
+//! Patches: the runs of a component's bytes that have changed, its *hunks*. They hold the new bytes, so one serves any earlier value.
 //!
-//! If the value's length has changed, one part *resizes*. What lies before that part keeps its distance from the start of the
+//! If the value's length has changed, one hunk *resizes*. What lies before that hunk keeps its distance from the start of the
 //! value, and what lies after it keeps its distance from the end. So a string can grow without resending the fields after it.
 
 use std::ops::Range;
@@ -12,22 +12,22 @@ use super::bytes::{put_varint, varint};
 use crate::FrameError::{self, Malformed};
 use crate::limits;
 
-/// What a part costs besides its bytes, at least. Two that are no farther apart go as one.
+/// What a hunk costs besides its bytes, at least. Two that are no farther apart go as one.
 const OVERHEAD: usize = 2;
 
-/// The low bits of a part's head, under its length.
+/// The low bits of a hunk's head, under its length.
 const MORE: u32 = 1;
 const RESIZES: u32 = 2;
 
 /// Some bytes of a value that have changed.
 #[derive(Clone, Debug)]
-pub(crate) struct Part {
+pub(crate) struct Hunk {
     pub range: Range<usize>,
     /// Whether another number of bytes may have been in their place.
     pub resizes: bool,
 }
 
-impl Part {
+impl Hunk {
     /// Takes in another, and all that lies between them.
     #[inline]
     pub fn join(&mut self, other: &Self) {
@@ -36,31 +36,31 @@ impl Part {
     }
 }
 
-/// The parts of a value that a patch will have, in order and apart. At most one resizes.
-pub(crate) struct Parts(SmallVec<[Part; 4]>);
+/// The hunks of a value that a patch will have, in order and apart. At most one resizes.
+pub(crate) struct Hunks(SmallVec<[Hunk; 4]>);
 
-impl Parts {
+impl Hunks {
     /// Those that cover some changes to a value, unless the whole value is as short. There is at least one change.
     #[inline]
-    pub fn covering(changes: impl Iterator<Item = Part>, length: usize) -> Option<Self> {
-        let mut parts = Self(SmallVec::new());
+    pub fn covering(changes: impl Iterator<Item = Hunk>, length: usize) -> Option<Self> {
+        let mut hunks = Self(SmallVec::new());
         for change in changes {
-            match parts.0.iter_mut().find(|part| change.resizes && part.resizes) {
+            match hunks.0.iter_mut().find(|hunk| change.resizes && hunk.resizes) {
                 Some(resizing) => resizing.join(&change),
-                None => parts.0.push(change),
+                None => hunks.0.push(change),
             }
         }
-        parts.0.sort_unstable_by_key(|part| part.range.start);
-        parts.0.dedup_by(|next, part| {
-            (next.range.start <= part.range.end + OVERHEAD).then(|| part.join(next)).is_some()
+        hunks.0.sort_unstable_by_key(|hunk| hunk.range.start);
+        hunks.0.dedup_by(|next, hunk| {
+            (next.range.start <= hunk.range.end + OVERHEAD).then(|| hunk.join(next)).is_some()
         });
-        (parts.len() < length).then_some(parts)
+        (hunks.len() < length).then_some(hunks)
     }
 
-    /// Each part's two numbers, and its range.
+    /// Each hunk's two numbers, and its range.
     #[inline]
     fn headed(&self) -> impl Iterator<Item = ([u32; 2], Range<usize>)> {
-        self.0.iter().enumerate().map(|(at, Part { range, resizes })| {
+        self.0.iter().enumerate().map(|(at, Hunk { range, resizes })| {
             let skipped = range.start - at.checked_sub(1).map_or(0, |before| self.0[before].range.end);
             let flags = if *resizes { RESIZES } else { 0 } | if at + 1 < self.0.len() { MORE } else { 0 };
             ([(range.len() as u32) << 2 | flags, skipped as u32], range.clone())
@@ -70,24 +70,24 @@ impl Parts {
     /// How many bytes [`write`](Self::write) adds.
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.headed().map(|([head, skipped], part)| varint(head).1 + varint(skipped).1 + part.len()).sum()
+        self.headed().map(|([head, skipped], hunk)| varint(head).1 + varint(skipped).1 + hunk.len()).sum()
     }
 
     #[inline]
     pub(super) fn write(&self, out: &mut Vec<u8>, value: &[u8]) {
-        for (numbers, part) in self.headed() {
+        for (numbers, hunk) in self.headed() {
             numbers.into_iter().for_each(|number| put_varint(out, number));
-            out.extend_from_slice(&value[part]);
+            out.extend_from_slice(&value[hunk]);
         }
     }
 }
 
-/// A patch that has been read. Its parts lie within its length.
+/// A patch that has been read. Its hunks lie within its length.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Patch<'a> {
     /// That of the new value.
     pub length: usize,
-    /// If a part resizes, how many bytes come before it and after it.
+    /// If a hunk resizes, how many bytes come before it and after it.
     kept: Option<[u32; 2]>,
     pub encoded: &'a [u8],
 }
@@ -100,7 +100,7 @@ impl<'a> Patch<'a> {
             return Err(FrameError::Limit { what: "bytes in a component", limit: limits::COMPONENT_BYTES });
         }
         let (start, mut kept, mut count) = (reader.0, None, 0);
-        each_part(reader, length, |Part { range, resizes }, _| {
+        each_hunk(reader, length, |Hunk { range, resizes }, _| {
             kept = kept.or(resizes.then_some([range.start as u32, (length - range.end) as u32]));
             count += u32::from(resizes);
         })?;
@@ -125,7 +125,7 @@ impl<'a> Patch<'a> {
             resized[self.length - after..].copy_from_slice(&value[value.len() - after..]);
             *value = resized;
         }
-        _ = each_part(&mut Reader(self.encoded), value.len(), |Part { range, .. }, bytes| {
+        _ = each_hunk(&mut Reader(self.encoded), value.len(), |Hunk { range, .. }, bytes| {
             has_changed |= value[range.clone()] != *bytes;
             value[range].copy_from_slice(bytes);
         });
@@ -133,10 +133,10 @@ impl<'a> Patch<'a> {
     }
 }
 
-fn each_part(
+fn each_hunk(
     reader: &mut Reader<'_>,
     length: usize,
-    mut visit: impl FnMut(Part, &[u8]),
+    mut visit: impl FnMut(Hunk, &[u8]),
 ) -> Result<(), FrameError> {
     let (mut end, mut more) = (0usize, true);
     while more {
@@ -145,7 +145,7 @@ fn each_part(
         if end > length {
             return Err(Malformed("a patch reaches outside its value"));
         }
-        visit(Part { range: start..end, resizes: head & RESIZES != 0 }, reader.take(end - start)?);
+        visit(Hunk { range: start..end, resizes: head & RESIZES != 0 }, reader.take(end - start)?);
     }
     Ok(())
 }

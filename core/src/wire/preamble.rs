@@ -20,7 +20,7 @@ pub(crate) struct Hello<'a> {
 impl<'a> Hello<'a> {
     #[cold]
     fn write(&self, out: &mut Vec<u8>) {
-        let Format { protocol, step, angle_step, origin_bits, ground_bits, angle_bits, part_bits } =
+        let Format { protocol, step, angle_step, origin_bits, ground_bits, angle_bits, coefficient_bits } =
             self.format;
         if protocol == Protocol::Two {
             put_long(out, self.schema.len() as u64);
@@ -31,7 +31,7 @@ impl<'a> Hello<'a> {
         put_long(out, self.first_event);
         if protocol == Protocol::Two {
             out.extend_from_slice(&angle_step.to_le_bytes());
-            out.extend_from_slice(&[origin_bits, ground_bits, angle_bits, part_bits]);
+            out.extend_from_slice(&[origin_bits, ground_bits, angle_bits, coefficient_bits]);
         }
     }
 
@@ -48,15 +48,16 @@ impl<'a> Hello<'a> {
         };
         let (first_event, mut format) = (body.long()?, Format::first(step));
         if protocol == Protocol::Two {
-            let (angle_step, [origin_bits, ground_bits, angle_bits, part_bits]) =
+            let (angle_step, [origin_bits, ground_bits, angle_bits, coefficient_bits]) =
                 (f32::from_bits(body.float()?), body.array()?);
             if !(0.0..=4.0).contains(&angle_step)
                 || origin_bits.max(ground_bits) > WIDEST_OFFSET
-                || angle_bits.max(part_bits) > if angle_step == 0.0 { 0 } else { WIDEST_ANGLE }
+                || angle_bits.max(coefficient_bits) > if angle_step == 0.0 { 0 } else { WIDEST_ANGLE }
             {
                 return Err(Malformed("the angle step or the width of a pose's part is out of range"));
             }
-            format = Format { protocol, step, angle_step, origin_bits, ground_bits, angle_bits, part_bits };
+            format =
+                Format { protocol, step, angle_step, origin_bits, ground_bits, angle_bits, coefficient_bits };
         }
         Ok(Self { schema, format, up, first_event })
     }

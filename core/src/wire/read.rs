@@ -35,8 +35,8 @@ pub(crate) enum Op<'a> {
         payload: &'a [u8],
     },
     Piece(Piece<'a>),
-    /// Stands for the op that a transfer has brought.
-    Assembled(TransferId),
+    /// Stands for the op at some offset in a transfer.
+    Assembled(TransferId, u32),
     Links {
         holder: u32,
         kind: ComponentKind,
@@ -175,7 +175,7 @@ impl<'a, 's> Ops<'a, 's> {
                 (_, control::ENTITY_EVENT | control::PLACE_EVENT) => self.event(number)?,
                 (_, control::PIECE) if self.format.protocol == Protocol::Two => self.piece()?,
                 (_, control::ASSEMBLED) if self.format.protocol == Protocol::Two => {
-                    Op::Assembled(self.transfer()?)
+                    Op::Assembled(self.transfer()?, self.reader.varint()?)
                 }
                 (_, control::LINKS) if self.format.protocol == Protocol::Two => self.links()?,
                 _ => return Err(Malformed("an op is unknown")),
@@ -242,7 +242,7 @@ impl<'a, 's> Ops<'a, 's> {
 
     fn oriented_pose(&mut self, index: u32, first: u8) -> Result<Op<'a>, FrameError> {
         let rest = self.reader.take(9)?.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte));
-        let Format { ground_bits: ground, part_bits: part, .. } = self.format;
+        let Format { ground_bits: ground, coefficient_bits: part, .. } = self.format;
         let [x, y, largest, a, b, c, height] = unpack(
             rest << 6 | u128::from(first & !field::ORIENTED),
             [ground, ground, 2, part, part, part, 32],

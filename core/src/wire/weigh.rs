@@ -47,7 +47,7 @@ impl Schema {
                 }
                 Op::Links { kind, .. } => weight.components[kind.index()] += length,
                 Op::Sequence(_) | Op::Event { .. } => weight.events += length,
-                Op::Piece(_) | Op::Assembled(_) => weight.pieces += length,
+                Op::Piece(_) | Op::Assembled(..) => weight.pieces += length,
                 Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) => {}
             }
         }

@@ -3,7 +3,7 @@
 use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
 use super::format::{EXACT_OFFSET, ORIENTED_POSE_BITS, POSE_BITS};
 use super::{
-    Format, Orientation, Origin, Parts, Piece, Protocol, StepOrigin, TransferId, Transform, component,
+    Format, Hunks, Orientation, Origin, Piece, Protocol, StepOrigin, TransferId, Transform, component,
     control, field, op,
 };
 use crate::ids::NONE;
@@ -19,7 +19,7 @@ pub(crate) const LONGEST_ORIGIN: usize = 12;
 
 /// The most that a piece takes besides its bytes, and that the op which applies a transfer does.
 pub(crate) const PIECE_OVERHEAD: usize = 19;
-pub(crate) const LONGEST_ASSEMBLED: usize = 7;
+pub(crate) const LONGEST_ASSEMBLED: usize = 11;
 
 /// The most that an op of links takes besides its targets, and that each of those does.
 pub(crate) const LINKS_OVERHEAD: usize = 9;
@@ -149,7 +149,7 @@ pub(crate) struct ComponentOp<'a> {
     /// `None` for a removal.
     pub value: Option<&'a [u8]>,
     /// What to send of the value, if not all.
-    pub parts: Option<Parts>,
+    pub hunks: Option<Hunks>,
 }
 
 impl ComponentOp<'_> {
@@ -157,7 +157,7 @@ impl ComponentOp<'_> {
     fn head(&self, protocol: Protocol) -> u32 {
         u32::from(self.kind.0) << protocol.component_flags()
             | if self.value.is_none() { component::REMOVED } else { 0 }
-            | if self.parts.is_some() { component::PATCH } else { 0 }
+            | if self.hunks.is_some() { component::PATCH } else { 0 }
     }
 
     /// How many bytes [`ComponentWriter::push`] adds for it.
@@ -166,7 +166,7 @@ impl ComponentOp<'_> {
         let of_value = |value: &[u8]| {
             let is_sized = schema.components[self.kind.index()].size.is_some();
             let prefix = if is_sized { 0 } else { varint(value.len() as u32).1 };
-            prefix + self.parts.as_ref().map_or(value.len(), Parts::len)
+            prefix + self.hunks.as_ref().map_or(value.len(), Hunks::len)
         };
         varint(self.head(protocol)).1 + self.value.map_or(0, of_value)
     }
@@ -183,8 +183,8 @@ impl ComponentWriter<'_> {
         if schema.components[component.kind.index()].size.is_none() {
             put_varint(self.out, value.len() as u32);
         }
-        match &component.parts {
-            Some(parts) => parts.write(self.out, value),
+        match &component.hunks {
+            Some(hunks) => hunks.write(self.out, value),
             None => put_bytes(self.out, value),
         }
     }
@@ -262,7 +262,7 @@ pub(crate) fn as_oriented_step(
     format: Format,
     StepOrigin([left, low]): StepOrigin,
 ) -> Option<Step> {
-    let [ground, part] = [format.ground_bits, format.part_bits].map(u32::from);
+    let [ground, part] = [format.ground_bits, format.coefficient_bits].map(u32::from);
     let rest = ORIENTED_POSE_BITS.checked_sub(2 * ground + 2 + 3 * part)?;
     let [a, b, c, height] = [parts[0], parts[1], parts[2], height].map(|count| zigzag(count as i32));
     let [x, y] = [x.wrapping_sub(left), y.wrapping_sub(low)];
@@ -373,9 +373,10 @@ pub(crate) fn piece(out: &mut Vec<u8>, Piece { id, total, offset, bytes }: Piece
     out.extend_from_slice(bytes);
 }
 
-/// Has the client apply the op that a transfer has brought.
-pub(crate) fn assembled(out: &mut Vec<u8>, id: TransferId) {
+/// Has the client apply the op at some offset in a transfer.
+pub(crate) fn assembled(out: &mut Vec<u8>, id: TransferId, offset: u32) {
     transfer(out, control::ASSEMBLED, id);
+    put_varint(out, offset);
 }
 
 fn transfer(out: &mut Vec<u8>, control: u32, TransferId { buffer, age }: TransferId) {

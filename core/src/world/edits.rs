@@ -11,7 +11,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ids::Stamp;
-use crate::wire::Part;
+use crate::wire::Hunk;
 
 /// A value of up to this length always travels whole.
 const SHORT: usize = 8;
@@ -26,13 +26,13 @@ const LONGEST_EDIT: usize = (1 << LENGTH_BITS) - 1;
 /// A stamp, then the start of a range above whether it resizes and its length.
 type Edit = [u32; 2];
 
-fn pack(stamp: Stamp, Part { range, resizes }: Part) -> Edit {
+fn pack(stamp: Stamp, Hunk { range, resizes }: Hunk) -> Edit {
     [stamp, ((range.start << 1 | usize::from(resizes)) << LENGTH_BITS | range.len()) as u32]
 }
 
-fn unpack([_, packed]: Edit) -> Part {
+fn unpack([_, packed]: Edit) -> Hunk {
     let start = (packed >> (LENGTH_BITS + 1)) as usize;
-    Part { range: start..start + (packed as usize & LONGEST_EDIT), resizes: packed >> LENGTH_BITS & 1 != 0 }
+    Hunk { range: start..start + (packed as usize & LONGEST_EDIT), resizes: packed >> LENGTH_BITS & 1 != 0 }
 }
 
 /// A component's edits as they are stored after its value: their count in one byte, the stamp of the last write that they
@@ -59,9 +59,9 @@ impl<'a> Edits<'a> {
         ))
     }
 
-    /// The parts that have changed after a stamp, if all of them are known.
+    /// The hunks that have changed after a stamp, if all of them are known.
     #[inline]
-    pub fn after(self, stamp: Stamp) -> Option<impl Iterator<Item = Part> + 'a> {
+    pub fn after(self, stamp: Stamp) -> Option<impl Iterator<Item = Hunk> + 'a> {
         let (_, edits) = self.parse().filter(|&(left_out, _)| left_out <= stamp)?;
         Some(edits.filter(move |edit| edit[0] > stamp).map(unpack))
     }
@@ -83,28 +83,28 @@ impl<'a> Edits<'a> {
         if new.len() <= SHORT || left_out == now {
             return stored;
         }
-        let mut changed = Differences { parts: SmallVec::new(), most };
+        let mut changed = Differences { hunks: SmallVec::new(), most };
         if old.len() == new.len() {
             changed.compare(old, new, 0);
         } else {
             let at = resize_point(old, new);
             let [old_end, new_end] = [old, new].map(|value| at + value.len() - old.len().min(new.len()));
             changed.compare(&old[..at], &new[..at], 0);
-            changed.add(Part { range: at..new_end, resizes: true });
+            changed.add(Hunk { range: at..new_end, resizes: true });
             changed.compare(&old[old_end..], &new[new_end..], new_end);
             edits = edits.iter().flat_map(|&edit| moved(edit, at..old_end, new_end)).collect();
         }
-        if changed.parts.iter().map(|part| part.range.len()).sum::<usize>() > new.len() - new.len() / 4 {
+        if changed.hunks.iter().map(|hunk| hunk.range.len()).sum::<usize>() > new.len() - new.len() / 4 {
             return stored;
         }
-        for Part { range: Range { start, end }, resizes } in changed.parts {
+        for Hunk { range: Range { start, end }, resizes } in changed.hunks {
             edits.retain(|&mut edit| {
                 let older = unpack(edit);
                 older.range.start < start || older.range.end > end || (older.resizes && !resizes)
             });
             let starts = (start..end.max(start + 1)).step_by(LONGEST_EDIT);
             edits.extend(
-                starts.map(|start| pack(now, Part { range: start..end.min(start + LONGEST_EDIT), resizes })),
+                starts.map(|start| pack(now, Hunk { range: start..end.min(start + LONGEST_EDIT), resizes })),
             );
         }
         let (dropped, kept) = edits.split_at(edits.len().saturating_sub(most));
@@ -118,11 +118,11 @@ impl<'a> Edits<'a> {
 
 /// What is left of an edit, before and after the bytes that a resize has `replaced` by some that end at `new_end`.
 fn moved(edit: Edit, replaced: Range<usize>, new_end: usize) -> impl Iterator<Item = Edit> {
-    let Part { range: Range { start, end }, resizes } = unpack(edit);
+    let Hunk { range: Range { start, end }, resizes } = unpack(edit);
     let shifted = |at: usize| at.max(replaced.end) - replaced.end + new_end;
     let before = (start < replaced.start).then(|| start..end.min(replaced.start));
     let after = (end > replaced.end).then(|| shifted(start)..shifted(end));
-    before.into_iter().chain(after).map(move |range| pack(edit[0], Part { range, resizes }))
+    before.into_iter().chain(after).map(move |range| pack(edit[0], Hunk { range, resizes }))
 }
 
 /// Where bytes are best taken to have been inserted or removed: where that leaves the fewest others changed.
@@ -139,18 +139,18 @@ fn resize_point(old: &[u8], new: &[u8]) -> usize {
     best.1
 }
 
-/// Up to `most` parts, in order, that cover all in which a new value differs from an old one.
+/// Up to `most` hunks, in order, that cover all in which a new value differs from an old one.
 struct Differences {
-    parts: SmallVec<[Part; 4]>,
+    hunks: SmallVec<[Hunk; 4]>,
     most: usize,
 }
 
 impl Differences {
-    fn add(&mut self, part: Part) {
-        let is_full = self.parts.len() == self.most;
-        match self.parts.last_mut() {
-            Some(last) if is_full || last.range.end == part.range.start => last.join(&part),
-            _ => self.parts.push(part),
+    fn add(&mut self, hunk: Hunk) {
+        let is_full = self.hunks.len() == self.most;
+        match self.hunks.last_mut() {
+            Some(last) if is_full || last.range.end == hunk.range.start => last.join(&hunk),
+            _ => self.hunks.push(hunk),
         }
     }
 
@@ -166,7 +166,7 @@ impl Differences {
         for (at, bits) in words.chain([rest]).enumerate().filter(|&(_, bits)| bits != 0) {
             let [first, last] =
                 [bits.trailing_zeros(), bits.ilog2()].map(|bit| start + at * 8 + bit as usize / 8);
-            self.add(Part { range: first..last + 1, resizes: false });
+            self.add(Hunk { range: first..last + 1, resizes: false });
         }
     }
 }

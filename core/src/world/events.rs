@@ -82,9 +82,10 @@ impl Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Emitter {
     pub map: u32,
-    /// The map or the grid that it is on.
-    pub anchor: u32,
     pub position: Point,
+    /// The map or the grid that it is on, and its position there.
+    pub anchor: Entity,
+    pub aboard: Point,
     pub mask: Mask,
     pub signal: Option<Signal>,
 }
@@ -187,8 +188,9 @@ impl World {
             let origin = Origin::Place { map: self.entity(map), position: self.up.swap(position) };
             let emitter = Emitter {
                 map,
-                anchor: place.parent.index(),
                 position,
+                anchor: place.parent,
+                aboard: place.point(self.up),
                 mask: place.mask,
                 signal: Some(place.signal),
             };
@@ -220,10 +222,20 @@ impl World {
     }
 
     fn emitter(&self, index: u32) -> Option<Emitter> {
-        let (map, position) = self.true_position(self.top_level(index))?;
+        let top = self.top_level(index);
+        let (map, position) = self.true_position(top)?;
         let anchor =
             self.tree.lineage(index).find(|&above| self.kinds[above as usize] != EntityKind::Plain)?;
-        Some(Emitter { map, anchor, position, mask: self.effective_mask(index), signal: self.signal(index) })
+        let (aboard, anchor) =
+            (if top == anchor { [0.0; 3] } else { self.position(top) }, self.entity(anchor));
+        Some(Emitter {
+            map,
+            position,
+            anchor,
+            aboard,
+            mask: self.effective_mask(index),
+            signal: self.signal(index),
+        })
     }
 
     /// Moves each entity event to where its source is now, if that still exists.

@@ -82,8 +82,10 @@ impl Links {
         self.by_holder.remove(&index);
         self.holders.remove(index);
         for (holder, kind) in SmallVec::<[_; 8]>::from_iter(self.to(index)) {
-            let others = self.get(holder, kind).iter().copied().filter(|target| target.index() != index);
-            self.set(holder, kind, &SmallVec::<[_; 8]>::from_iter(others), dirty);
+            self.by_target.remove(&(index, holder, kind));
+            self.by_holder.entry(holder).and_modify(|lists| lists.remove(kind, index));
+            dirty.insert(holder);
         }
+        self.targets.remove(index);
     }
 }

@@ -139,7 +139,7 @@ fn a_large_update_comes_in_pieces() {
     // A piece: buffer 0, made so many ticks ago, 124 bytes in all, its offset and its length.
     assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 2, 1, 0], &[31, 0, 0, 124, 0, 95], &update[..95]]), []);
     assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 3, 1, 0], &[31, 0, 1, 124, 95, 29], &update[95..]]), []);
-    assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 4, 1, 0], &[35, 0, 2]]), [Change::ComponentSet(sign, text)]);
+    assert_eq!(pair.expect(&[&[2, 4], &id, &[1, 4, 1, 0], &[35, 0, 2, 0]]), [Change::ComponentSet(sign, text)]);
     assert_eq!(pair.replica.get(sign).unwrap().tick(), Tick(2));
 }
 
@@ -208,7 +208,7 @@ fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothi
         (&[31, 0, 1, 4, 2, 1, 0], "does not follow"),
         (&[31, 1, 0, 3, 1, 1, 0], "does not follow"),
         (&[31, 1, 3, 1, 0, 0], "older than any tick"),
-        (&[35, 0, 1], "has not arrived"),
+        (&[35, 0, 1, 0], "has not arrived"),
     ];
     for (ops, cause) in cases {
         let mut replica = small_replica();
@@ -221,20 +221,22 @@ fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothi
 }
 
 #[test]
-fn a_transfer_is_applied_only_if_it_is_one_entry_or_update() {
-    let applying = |last: u8| {
+fn a_transfer_is_applied_only_where_it_has_an_entry_or_an_update_and_only_once() {
+    let applying = |last: u8, ops: &[u8]| {
         let mut replica = small_replica();
         replica.apply(&frame(3, 1, &[31, 0, 1, 3, 2, 1, last])).unwrap();
-        replica.apply(&frame(4, 1, &[35, 0, 2])).map(|applied| applied.changes().len())?;
-        Ok::<_, purview::FrameError>(replica.get(Entity::from_bits(0)).unwrap().components().count())
+        replica.apply(&frame(4, 1, ops)).map_err(|error| error.to_string())?;
+        Ok::<_, String>(replica.get(Entity::from_bits(0)).unwrap().components().count())
     };
-    assert_eq!(applying(2), Ok(0));
-    assert!(applying(0).is_err());
+    assert_eq!(applying(2, &[35, 0, 2, 0]), Ok(0));
+    assert!(applying(0, &[35, 0, 2, 0]).is_err());
+    assert!(applying(2, &[35, 0, 2, 9]).unwrap_err().contains("no entry or update there"));
+    assert!(applying(2, &[35, 0, 2, 0, 35, 0, 2, 0]).unwrap_err().contains("more of a transfer"));
 
     let mut replica = small_replica();
-    replica.apply(&frame(3, 1, &[31, 1, 0, 3, 0, 3, 35, 1, 1])).unwrap();
+    replica.apply(&frame(3, 1, &[31, 1, 0, 4, 0, 4, 35, 1, 1, 0])).unwrap();
     assert!(
-        replica.apply(&frame(4, 1, &[35, 1, 1])).unwrap_err().to_string().contains("not one entry or update")
+        replica.apply(&frame(4, 1, &[35, 1, 1, 0])).unwrap_err().to_string().contains("no entry or update")
     );
 }
 

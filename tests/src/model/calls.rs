@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use purview::{Audience, Budget, Config, Entity, EntityKind, Mask, Sense, Session, Signal, Target, limits};
 
+use super::geometry::Spot;
 use super::{Model, Node, orientation};
 use crate::call::{Call, EmissionSpec, EntityCall, GroupCall, Made, Position, SessionCall, ViewerSpec};
 use crate::kit::COMPONENTS;
@@ -260,8 +261,9 @@ impl Model {
             RemoveWatcher => _ = self.watchers.remove(&entity),
             Emit(emission) => self.emit(entity, emission),
             EmitAt(at, signal, mask, emission) => {
-                let spot = self.on_map(entity, self.swap_axes(self.on_game_axes(at)));
-                self.emit_at(spot.expect("an anchor is on a map"), signal, mask, emission);
+                let point = self.swap_axes(self.on_game_axes(at));
+                let spot = self.on_map(entity, point).expect("an anchor is on a map");
+                self.emit_at(Spot { aboard: Some(point), ..spot }, signal, mask, emission);
             }
         }
     }

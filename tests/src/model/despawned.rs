@@ -89,7 +89,11 @@ impl Model {
                 return self.script.veto.is_none()
                     && Sense::all().any(|sense| {
                         self.reach(viewer, signal, sense).is_some_and(|reach| within(position, centre, reach))
-                            && !self.is_walled_off(sense, here, Spot { map, anchor: anchors[0].0, point })
+                            && !self.is_walled_off(
+                                sense,
+                                here,
+                                Spot { map, anchor: anchors[0].0, point, aboard: None },
+                            )
                     });
             }
             (node.part && !above.is_empty())

@@ -56,7 +56,12 @@ impl Model {
     }
 
     fn sound(&self, source: Entity) -> Sound {
-        Sound { spot: self.location(source), mask: self.mask(source), signal: self.nodes[&source].signal }
+        let aboard = Some(self.nest(source).last().map_or([0.0; 3], |(_, top)| self.swap_axes(top.position)));
+        Sound {
+            spot: self.location(source).map(|spot| Spot { aboard, ..spot }),
+            mask: self.mask(source),
+            signal: self.nodes[&source].signal,
+        }
     }
 
     pub(crate) fn is_reliable(&self, kind: EventKind) -> bool {

@@ -22,6 +22,8 @@ pub(crate) struct Spot {
     /// The map or the grid that it is on.
     pub anchor: Entity,
     pub point: Point,
+    /// For an event, where it is on that anchor.
+    pub aboard: Option<Point>,
 }
 
 pub(super) fn within([ax, ay, ah]: Point, [bx, by, bh]: Point, reach: f32) -> bool {
@@ -70,7 +72,7 @@ impl Model {
     pub(crate) fn on_map(&self, entity: Entity, mut point: Point) -> Option<Spot> {
         for (link, node) in self.lineage(entity) {
             if node.kind == EntityKind::Map {
-                return Some(Spot { map: link, anchor: self.anchor(entity)?, point });
+                return Some(Spot { map: link, anchor: self.anchor(entity)?, point, aboard: None });
             }
             point = self.outward(node, point);
         }
@@ -113,9 +115,9 @@ impl Model {
     }
 
     pub(super) fn standpoint(&self, entity: Entity, viewer: &ViewerSpec) -> Option<Spot> {
-        let Spot { map, anchor, point: [x, y, h] } = self.on_map(entity, [0.0; 3])?;
+        let Spot { map, anchor, point: [x, y, h], .. } = self.on_map(entity, [0.0; 3])?;
         let [dx, dy, dh] = self.swap_axes(viewer.offset);
-        Some(Spot { map, anchor, point: [x + dx, y + dy, h + dh] })
+        Some(Spot { map, anchor, point: [x + dx, y + dy, h + dh], aboard: None })
     }
 
     pub(super) fn cell(&self, value: f32) -> i64 {
@@ -171,6 +173,12 @@ impl Model {
             let (_, orientation) = self.both_forms(node.rotation, node.orientation);
             Solid::new(node.position, orientation, corners, if self.config.up == Up::Y { 1 } else { 2 })
         });
+        let is_still_here = self.nodes.contains_key(&source.anchor) && is_here(source.anchor);
+        let source = source
+            .aboard
+            .filter(|_| is_still_here)
+            .and_then(|point| self.on_map(source.anchor, point))
+            .unwrap_or(source);
         let [source, viewer] = [source, viewer].map(|spot| self.swap_axes(spot.point).map(f64::from));
         sights.push(boxes::sight(&Vec::from_iter(solids), source, viewer, peek));
 

@@ -283,7 +283,7 @@ impl Model {
                     break;
                 }
                 if !state.last.out_of_bytes && !fits(link) && self.may_travel_in_pieces(state, link, left) {
-                    state.in_pieces.insert(link);
+                    state.in_pieces.extend(self.with_parts(link));
                     break;
                 }
                 state.last.out_of_bytes |= is_limited && !fits(link);
@@ -302,7 +302,9 @@ impl Model {
         }
         let waiting =
             BTreeSet::from_iter(order.iter().copied().filter(|entity| !state.present.contains(entity)));
-        state.in_pieces.retain(|entity| state.wanted.contains(entity));
+        if state.in_pieces.is_disjoint(&state.wanted) {
+            state.in_pieces.clear();
+        }
         state.noted = &state.noted & &waiting;
         if state.noted.is_empty() {
             (state.noted, state.noted_at) = (waiting, self.now);
@@ -322,13 +324,24 @@ impl Model {
         }
     }
 
-    /// Whether its entry could take more than a third of the byte budget, now or when it was first tried.
+    /// An entity, its parts and theirs.
+    fn with_parts(&self, root: Entity) -> impl Iterator<Item = Entity> {
+        self.nodes.keys().copied().filter(move |&entity| {
+            self.lineage(entity)
+                .find(|&(link, _)| link == root || !self.is_part(link))
+                .is_some_and(|(link, _)| link == root)
+        })
+    }
+
+    /// Whether its entry and its parts' could take more than a third of the byte budget, now or when they were first tried.
     fn may_travel_in_pieces(&self, state: &SessionState, entity: Entity, budget: Budget) -> bool {
-        let values: usize =
-            self.nodes[&entity].components.iter().flatten().map(|value| value.len() + 4).sum();
+        let length = |member| {
+            48 + self.nodes[&member].components.iter().flatten().map(|value| value.len() + 4).sum::<usize>()
+        };
         self.config.protocol == 2
             && budget.frame_bytes > 0
-            && (values + 32 > budget.frame_bytes as usize / 3 || state.in_pieces.contains(&entity))
+            && (self.with_parts(entity).map(length).sum::<usize>() > budget.frame_bytes as usize / 3
+                || state.in_pieces.contains(&entity))
     }
 
     /// Notes that the last frame was not sent.

@@ -196,6 +196,14 @@ pub const PROFILES: &[Profile] = &[
         ticks: 120,
         ..SMALL
     },
+    Profile {
+        name: "cargo",
+        stress: &[Parts, Parents, Bytes, Congestion, Patches, Rates, Masks],
+        entities: 8,
+        ticks: 250,
+        pace: 2,
+        ..SMALL
+    },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use purview::{Entity, Error, Presence, Reason, Sense, Signal, Up, Viewer};
+use purview::{Entity, Error, Place, Presence, Reason, Sense, Signal, Up, Viewer};
 use purview_tests::model::boxes::{Solid, some_ray_reaches};
 use purview_tests::sim::Dice;
 
@@ -69,6 +69,28 @@ fn a_client_in_a_tower_holds_the_props_of_the_floors_near_it_and_sees_the_people
     game.tick();
     assert_eq!(held(&game, |&(_, person)| person), [3, 4]);
     assert!(game.sees(alice, deep));
+    Ok(())
+}
+
+#[test]
+fn the_deck_of_a_far_ship_that_climbs_and_rolls_never_hides_an_event_on_it() -> Outcome {
+    let (mut game, dice) = (Game::second(|_| {}), &mut Dice::seeded(5));
+    let (alice, ship) =
+        (game.join_with(HERE, far_sighted()), game.server.spawn_grid(game.map, [1e5, 1e5, 300.0])?);
+    game.server.add_wall(ship, [-9.0, -9.0, 0.0], [9.0, 9.0, 0.0])?;
+    game.server.set_parent(alice.body, Some(ship), [0.0, 0.0, 1.7])?;
+    for tick in 0..50 {
+        for (height, words) in [(0.0, b"on deck"), (-1.0, b"beneath")] {
+            game.server.emit_at(
+                Place::new(ship, [3.3, 1.7, height], Signal::sight(100.0)),
+                game.kit.say,
+                words,
+            )?;
+        }
+        game.server.set_poses(&[ship], &[[1e5, 1e5, 300.0 + tick as f32]], &[any_orientation(dice)])?;
+        game.tick();
+        assert_eq!(game.heard(alice), ["on deck"]);
+    }
     Ok(())
 }
 

@@ -94,6 +94,77 @@ fn a_new_part_enters_at_once_and_brings_its_slowed_parent_up_to_date() -> Outcom
 }
 
 #[test]
+fn an_assembly_that_is_too_large_for_the_budget_travels_in_pieces_and_takes_effect_together() -> Outcome {
+    // One large value, on the root or on a part, and many small ones.
+    for (count, sizes) in [(1, [20_000, 10]), (1, [10, 20_000]), (60, [10, 300])] {
+        let mut game = Game::second(|config| config.frame_bytes = 1200);
+        let (player, walker, closet) = (game.join(HERE), game.put(NEAR), game.put(NEAR));
+        let members =
+            Vec::from_iter([closet].into_iter().chain((0..count).map(|_| put_part(&mut game, closet))));
+        let size = |member: Entity| sizes[usize::from(member != closet)];
+        for version in 1..3 {
+            members.iter().for_each(|&member| game.set_label(member, &vec![version; size(member)]));
+            for tick in 0..70 {
+                game.set_health(walker, tick);
+                game.tick_over(Link::RoundTrip(3));
+                let versions = Vec::from_iter(
+                    members.iter().map(|&member| game.label(player, member).map(|label| label[0])),
+                );
+                assert!(versions.iter().all(|&each| each == versions[0]), "{versions:?}");
+                assert!(game.client(player).frame.len() <= 1200 && game.health(player, walker) == Some(tick));
+            }
+            assert_eq!(game.label(player, closet).map(|label| label[0]), Some(version));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_part_that_is_taken_away_while_its_pieces_travel_enters_by_itself() -> Outcome {
+    for (size, ticks) in [(10, 1), (5000, 40)] {
+        let mut game = Game::second(|config| config.frame_bytes = 1200);
+        let player = game.join(HERE);
+        game.tick();
+        let closet = game.put(NEAR);
+        let coat = put_part(&mut game, closet);
+        game.set_label(closet, &[1; 20_000]);
+        game.tick();
+
+        game.server.set_parent(coat, Some(game.map), HERE)?;
+        game.server.set_part(coat, false)?;
+        game.server.set_owner(coat, Some(player.session))?;
+        game.set_label(coat, &vec![2; size]);
+        game.ticks(ticks);
+        assert_eq!(game.label(player, coat).map(<[u8]>::len), Some(size));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_part_that_joins_a_lagging_parent_keeps_in_step_with_it_even_if_that_frame_builds_on_nothing() -> Outcome
+{
+    let mut fresh_frames = 0;
+    for wait in 55..75 {
+        let mut game = Game::second(|config| config.frame_bytes = 400);
+        let (player, soldier) = (game.join(HERE), game.put(NEAR));
+        game.tick_over(Link::LosesAcks);
+        game.set_label(soldier, &[1; 3000]);
+        (0..wait).for_each(|_| game.tick_over(Link::LosesAcks));
+
+        let gun = put_part(&mut game, soldier);
+
+        for health in 0..3 {
+            [soldier, gun].into_iter().for_each(|entity| game.set_health(entity, health));
+            game.tick_over(Link::LosesAcks);
+            fresh_frames += usize::from(health == 0 && game.stats(player).went_back);
+            assert_eq!(game.health(player, soldier), game.health(player, gun), "after {wait} ticks");
+        }
+    }
+    assert!(fresh_frames > 0);
+    Ok(())
+}
+
+#[test]
 fn a_part_is_seen_as_far_as_its_parent_but_masks_and_pockets_still_hide_it() -> Outcome {
     let mut game = Game::second(|config| config.tier_ranges = [25.0, 25.0, 2.0, 2.0]);
     let (player, soldier) = (game.join(HERE), game.put([15.0, 4.0]));

@@ -3,7 +3,7 @@
 //! They differ between sessions, so they are not in the log. A list is worked out again when it is written, and when either end
 //! enters or leaves, and it travels only if that has changed it. So nothing that concerns a hidden target leaves a trace.
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use purview_soa::Buffer;
 use smallvec::SmallVec;
 
@@ -12,6 +12,7 @@ use super::ledger::Removals;
 use super::rows::Rows;
 use crate::ComponentKind;
 use crate::ids::Stamp;
+use crate::interest::Scene;
 use crate::log::Access;
 use crate::wire::write::{self, LINKS_OVERHEAD, LONGEST_LINK};
 
@@ -24,13 +25,17 @@ struct LinkList {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Links {
+pub(crate) struct SentLinks {
     by_holder: AHashMap<u32, SmallVec<[LinkList; 1]>>,
     /// When which lists have changed since the last ack. A list counts only where it has that stamp.
     changes: Buffer<(Stamp, u32, ComponentKind)>,
+    /// How many of those were left when the outdated were last dropped.
+    current: usize,
+    /// The holders and kinds whose lists are to be worked out again.
+    stale: AHashSet<(u32, ComponentKind)>,
 }
 
-impl Links {
+impl SentLinks {
     /// The indices of a present holder's targets, as of the last tick.
     pub fn get(&self, holder: u32, kind: ComponentKind) -> &[u32] {
         self.find(holder, kind).map_or(&[], |list| &list.targets)
@@ -51,6 +56,13 @@ impl Links {
                 self.by_holder.remove(&holder);
             }
         }
+        if self.changes.len() > 2 * self.current + 64 {
+            let mut changes = std::mem::take(&mut self.changes);
+            changes.retain(|&(stamp, holder, kind)| {
+                self.find(holder, kind).is_some_and(|list| list.changed == stamp)
+            });
+            (self.current, self.changes) = (changes.len(), changes);
+        }
     }
 
     /// Follows this tick's removals and writes.
@@ -62,11 +74,13 @@ impl Links {
                 removals.leavers.iter().map(|leaver| leaver.index).filter(|&index| links.involve(index));
             let gone = left.clone().chain(removals.despawned.iter().copied());
             gone.for_each(|holder| drop(self.by_holder.remove(&holder)));
-            left.flat_map(|target| links.to(target)).for_each(|list| self.refresh(context, rows, list));
+            left.for_each(|target| self.mark_holders(context, rows, target));
         }
         if !links.is_empty() {
-            rows.filed(&log.relinked).flatten().for_each(|&holder| self.refresh_all(context, rows, holder));
+            rows.filed(&log.relinked).flatten().for_each(|&holder| self.mark_lists(context, rows, holder));
         }
+        // Which lists are stale now depends on hidden targets, so `cost` must not see that.
+        self.refresh(context, rows);
     }
 
     /// At most how many bytes they would gain in this frame if an entity entered with this access, among some others.
@@ -87,7 +101,8 @@ impl Links {
         });
         let others = links.to(index).filter(|&list| is_read(context, rows, list)).map(|(holder, kind)| {
             let list = self.find(holder, kind);
-            let is_in_frame = list.is_some_and(|list| list.changed == context.clock.now);
+            let is_in_frame = self.stale.contains(&(holder, kind))
+                || list.is_some_and(|list| list.changed == context.clock.now);
             let before = LINKS_OVERHEAD + list.map_or(0, |list| list.targets.len() * LONGEST_LINK);
             LONGEST_LINK + if is_in_frame { 0 } else { before }
         });
@@ -97,39 +112,49 @@ impl Links {
     /// Follows an entity's entry. That has no links, so one that is sent again starts from none too.
     pub(super) fn enter(&mut self, context: &Context<'_>, rows: &Rows, index: u32) {
         self.by_holder.remove(&index);
-        self.refresh_all(context, rows, index);
-        context.scene.world.links.to(index).for_each(|list| self.refresh(context, rows, list));
+        self.mark_lists(context, rows, index);
+        self.mark_holders(context, rows, index);
     }
 
-    fn refresh_all(&mut self, context: &Context<'_>, rows: &Rows, holder: u32) {
-        if rows.is_present(context.scene.chunks, holder) {
+    fn mark_holders(&mut self, context: &Context<'_>, rows: &Rows, target: u32) {
+        self.stale.extend(context.scene.world.links.to(target).filter(|&list| is_read(context, rows, list)));
+    }
+
+    fn mark_lists(&mut self, context: &Context<'_>, rows: &Rows, holder: u32) {
+        let Scene { world, chunks, .. } = context.scene;
+        if rows.is_present(chunks, holder) {
             let had = self.by_holder.get(&holder).into_iter().flatten().map(|list| list.kind);
-            let has = context.scene.world.links.of(holder).into_iter().flat_map(|lists| lists.iter());
-            let mut kinds = SmallVec::<[_; 8]>::from_iter(had.chain(has.map(|(kind, _)| kind)));
-            kinds.dedup();
-            kinds.into_iter().for_each(|kind| self.refresh(context, rows, (holder, kind)));
+            let has = world.links.of(holder).into_iter().flat_map(|lists| lists.iter());
+            let has = has
+                .filter(|(_, targets)| targets.iter().any(|target| rows.is_present(chunks, target.index())));
+            self.stale.extend(had.chain(has.map(|(kind, _)| kind)).map(|kind| (holder, kind)));
         }
     }
 
-    fn refresh(&mut self, context: &Context<'_>, rows: &Rows, (holder, kind): (u32, ComponentKind)) {
-        if !is_read(context, rows, (holder, kind)) {
+    #[inline]
+    fn refresh(&mut self, context: &Context<'_>, rows: &Rows) {
+        if self.stale.is_empty() {
             return;
         }
-        let (scene, now) = (context.scene, context.clock.now);
-        let all = scene.world.links.get(holder, kind).iter().map(|target| target.index());
-        let targets = SmallVec::from_iter(all.filter(|&target| rows.is_present(scene.chunks, target)));
-        if self.get(holder, kind) != &targets[..] {
-            let lists = self.by_holder.entry(holder).or_default();
-            lists.retain(|list| list.kind != kind);
-            lists.push(LinkList { kind, changed: now, targets });
-            self.changes.push((now, holder, kind));
+        let (Scene { world, chunks, .. }, now) = (context.scene, context.clock.now);
+        let mut stale = std::mem::take(&mut self.stale);
+        for (holder, kind) in stale.drain().filter(|&list| is_read(context, rows, list)) {
+            let all = world.links.get(holder, kind).iter().map(|target| target.index());
+            let targets = SmallVec::from_iter(all.filter(|&target| rows.is_present(chunks, target)));
+            if self.get(holder, kind) != &targets[..] {
+                let lists = self.by_holder.entry(holder).or_default();
+                lists.retain(|list| list.kind != kind);
+                lists.push(LinkList { kind, changed: now, targets });
+                self.changes.push((now, holder, kind));
+            }
         }
+        self.stale = stale;
     }
 
     /// The lists that have changed after a basis, with their holders.
     fn after(&self, basis: Stamp) -> impl Iterator<Item = (u32, &LinkList)> {
         let changes = &self.changes[self.changes.partition_point(|&(stamp, ..)| stamp <= basis)..];
-        changes.iter().filter_map(|&(stamp, holder, kind)| {
+        changes.chunk_by(|a, b| a == b).map(|same| same[0]).filter_map(|(stamp, holder, kind)| {
             Some((holder, self.find(holder, kind).filter(|list| list.changed == stamp)?))
         })
     }
@@ -141,10 +166,11 @@ impl Links {
     }
 
     #[inline]
-    pub(super) fn write(&mut self, basis: Stamp, frame: &mut Vec<u8>) {
-        // This tick's came in the order of slots, and some more than once.
-        self.changes.sort_unstable();
-        self.changes.dedup();
+    pub(super) fn write(&mut self, context: &Context<'_>, rows: &Rows, basis: Stamp, frame: &mut Vec<u8>) {
+        self.refresh(context, rows);
+        // This tick's came in no set order, and some of them twice.
+        let first_new = self.changes.partition_point(|&(stamp, ..)| stamp < context.clock.now);
+        self.changes[first_new..].sort_unstable();
         self.after(basis).for_each(|(holder, list)| write::links(frame, holder, list.kind, &list.targets));
     }
 }
