@@ -12,7 +12,7 @@ const SMALLEST_CELL: f32 = 1.0 / 32.0;
 /// The least byte budget, which holds the largest header but for the schema's description.
 const SMALLEST_FRAME: u32 = 128;
 
-/// A server's settings. All but the first seven can change between ticks. Lengths are in the game's own unit.
+/// A server's settings. All but the first nine can change between ticks. Lengths are in the game's own unit.
 ///
 /// Start from the preset [`open_world`](Self::open_world) or [`station`](Self::station). The default, whose values are given in
 /// brackets, has protocol 1 and sends everything exactly.
@@ -50,6 +50,13 @@ pub struct Config {
     pub angle_step: f32,
     /// The number of the first tick (1), for a game that counts its own.
     pub first_tick: u64,
+    /// Pairs of a sense and a step (none). With `[(Sense::HEARING, 4.0)]`, a session that only hears an entity learns the square of
+    /// 4 by 4 that it is in, and neither its rotation nor its children. A larger step hides more, and sends fewer moves. It must divide
+    /// `chunk_size`. Sight cannot be vague. It needs protocol 2.
+    pub vague_senses: Vec<(Sense, f32)>,
+    /// Whether a replica is told [by which senses](crate::ReplicaEntity::senses) it has each entity (false). It always is if a sense
+    /// is vague. That costs two bytes in the entry of what is not merely seen, and a short entry when its senses change. It needs protocol 2.
+    pub report_senses: bool,
     /// The side of a viewer's square for entities with the priority flag (32.5).
     pub priority_range: f32,
     /// The sides for the other tiers (25 each): anchored entities, other top-level ones, their children, and all deeper.
@@ -103,6 +110,8 @@ impl Default for Config {
             position_step: 0.0,
             angle_step: 0.0,
             first_tick: 1,
+            vague_senses: Vec::new(),
+            report_senses: false,
             priority_range: 32.5,
             tier_ranges: [25.0; 4],
             culling: true,
@@ -148,6 +157,7 @@ impl Config {
             let (value, max) = (self.first_tick as f64, (1u64 << 63) as f64);
             return Err(Error::OutOfRange { what: "first_tick", value, min: 1.0, max });
         }
+        self.validate_vague_senses()?;
         in_range("priority_range", self.priority_range, 0.0, COORDINATE)?;
         let mut before = self.priority_range;
         for range in self.tier_ranges {
@@ -172,6 +182,8 @@ impl Config {
         self.needs_protocol_2("run", self.run != 0)?;
         self.needs_protocol_2("angle_step", self.angle_step != 0.0)?;
         self.needs_protocol_2("rates", !self.rates.is_empty())?;
+        self.needs_protocol_2("vague_senses", !self.vague_senses.is_empty())?;
+        self.needs_protocol_2("report_senses", self.report_senses)?;
         if self.angle_step != 0.0 {
             in_range("angle_step, unless 0,", self.angle_step, 1e-5, PI)?;
         }
@@ -181,6 +193,25 @@ impl Config {
             in_range("a distance in rates, which must ascend,", distance, before.0, COORDINATE)?;
             in_range("a period in rates, which must ascend,", period, before.1, limits::PERIOD)?;
             before = (distance, period);
+        }
+        Ok(())
+    }
+
+    /// A step that straddled two chunks would betray which of them an entity is in, since that decides the order of ops.
+    fn validate_vague_senses(&self) -> Result<()> {
+        for (at, &(sense, step)) in self.vague_senses.iter().enumerate() {
+            let refuse = |cause| Err(Error::WrongSense { senses: sense.into(), cause });
+            if sense == Sense::SIGHT {
+                return refuse("cannot be vague");
+            }
+            if self.vague_senses[..at].iter().any(|&(earlier, _)| earlier == sense) {
+                return refuse("is in vague_senses twice");
+            }
+            let chunk_size = self.chunk_size;
+            in_range("a vague sense's step", step, SMALLEST_CELL, chunk_size.min(self.coordinate_limit()))?;
+            if ((chunk_size / step).round() * step - chunk_size).abs() > step / 1000.0 {
+                return Err(Error::UnevenStep { step, chunk_size });
+            }
         }
         Ok(())
     }
@@ -210,6 +241,8 @@ impl Config {
             ("up", self.up == next.up),
             ("position_step", self.position_step == next.position_step),
             ("first_tick", self.first_tick == next.first_tick),
+            ("vague_senses", self.vague_senses == next.vague_senses),
+            ("report_senses", self.report_senses == next.report_senses),
         ];
         fixed.into_iter().try_for_each(|(name, same)| same.then_some(()).ok_or(Error::FixedSetting(name)))
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Entity, EntityKind, Group, Session, Tick, Wall};
+use crate::{Entity, EntityKind, Group, Senses, Session, Tick, Wall};
 
 /// The result of a call into the engine.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +23,22 @@ pub enum Error {
     UnknownKind,
     /// The entity has no watcher.
     NotAWatcher(Entity),
+    /// A sense cannot be used in this way.
+    #[non_exhaustive]
+    WrongSense {
+        /// The senses given.
+        senses: Senses,
+        /// What is wrong with them.
+        cause: &'static str,
+    },
+    /// The step of a [vague sense](crate::Config::vague_senses) does not go into `chunk_size` a whole number of times.
+    #[non_exhaustive]
+    UnevenStep {
+        /// The step.
+        step: f32,
+        /// The side of a chunk.
+        chunk_size: f32,
+    },
     /// The entity would become its own ancestor.
     #[non_exhaustive]
     ParentCycle {
@@ -150,6 +166,10 @@ impl fmt::Display for Error {
             Self::UnknownWall(wall) => write!(f, "wall {wall} does not exist"),
             Self::UnknownKind => write!(f, "that kind of component or event is not in this schema"),
             Self::NotAWatcher(entity) => write!(f, "entity {entity} has no watcher"),
+            Self::WrongSense { senses, cause } => write!(f, "{senses} {cause}"),
+            Self::UnevenStep { step, chunk_size } => {
+                write!(f, "a vague sense's step is {step}, and must divide chunk_size, which is {chunk_size}")
+            }
             Self::ParentCycle { entity, parent } => {
                 write!(f, "entity {entity} would be its own ancestor under {parent}")
             }

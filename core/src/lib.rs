@@ -63,6 +63,7 @@ mod interest;
 
 mod session;
 
+mod access;
 mod column;
 mod config;
 mod diagnostics;
@@ -78,18 +79,21 @@ mod senses;
 mod server;
 #[cfg(feature = "serde")]
 mod typed;
+mod vague;
 mod wire;
 mod workers;
 
 pub use config::{Budget, Config};
-pub use diagnostics::{ChunkInfo, EntityRef, Explanation, Reason, SessionRef, TickStats};
+pub use diagnostics::{
+    ChunkInfo, ComponentExplanation, ComponentReason, EntityRef, Explanation, Reason, SessionRef, TickStats,
+};
 pub use error::{AckError, Error, FrameError, Result};
 pub use geometry::Up;
 pub use ids::{Audience, Entity, EntityKind, Group, Presence, Session, Target, Tick, Wall};
 pub use interest::{Expansion, Hooks, Observer, Sensing, Stage, Watch};
 pub use replica::{Applied, Change, Event, Replica, ReplicaEntity};
 pub use schema::{Component, ComponentInfo, ComponentKind, Delivery, EventInfo, EventKind, Schema};
-pub use senses::{Mask, Sense, Signal, Viewer};
+pub use senses::{Mask, Sense, Senses, Signal, Viewer};
 pub use server::{Despawned, Server};
 pub use session::{Frames, Inbox, SessionStats};
 #[cfg(feature = "serde")]

@@ -62,6 +62,11 @@ pub const UNACKED_EVENT_BYTES: usize = 1 << 22;
 /// client that far behind gets a new epoch even if its acks keep advancing.
 pub const UNACKED_REMOVALS: usize = 1 << 18;
 
+/// Classes of access. Kinds of component with a [weight](crate::Schema::set_component_weight) share one if they have the same
+/// weight, senses and audience, and all hold links or none does. Each different list of kinds that a
+/// [limited override](crate::Server::add_limited_override) has ever had takes one more.
+pub const CLASSES: usize = 16;
+
 /// Bytes in a session's note.
 pub const NOTE_BYTES: usize = 64;
 

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use crate::access::Grade;
 use crate::error::{in_range, same_length, within};
-use crate::{Audience, Error, Mask, Result, limits};
+use crate::{Audience, Error, Mask, Result, Senses, limits};
 
 /// A registered kind of component, of any type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,6 +84,11 @@ pub struct ComponentInfo {
     pub audience: Audience,
     /// Whether it holds [entities](Schema::link_component), and not bytes.
     pub holds_links: bool,
+    /// Its [weight](Schema::set_component_weight). Frames tell neither this nor the next, so they are 1 and all senses in a schema
+    /// that a replica has taken from them.
+    pub weight: f32,
+    /// The senses by which it is read.
+    pub senses: Senses,
 }
 
 /// How a kind of event was registered.
@@ -165,6 +171,8 @@ impl Schema {
             size,
             audience,
             holds_links: false,
+            weight: 1.0,
+            senses: Senses::ALL,
         });
         Ok(ComponentKind(self.components.len() as u16 - 1))
     }
@@ -176,6 +184,53 @@ impl Schema {
         unused(name, self.events().map(|(_, name)| name))?;
         self.events.push(EventInfo { name: name.into(), version: 0, delivery, weight });
         Ok(EventKind(self.events.len() as u16 - 1))
+    }
+
+    /// Has a session read a kind of component only while one of its viewers senses the entity by one of `senses`, within `weight`
+    /// times the distance at which that sense picks it up. The weight is above 0 and at most 1. An entity with no signal counts as
+    /// seen, within the viewer's square times the weight. What is forced or overridden is read in full. Only the server needs this call.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// let name = schema.bytes_component("name", Audience::Everyone)?;
+    /// schema.set_component_weight(name, 0.25, Sense::SIGHT)?;
+    /// # let (mut server, mut replica) = (Server::new(Config::station(), schema.clone())?, Replica::new(schema));
+    /// # let (map, alice) = (server.spawn_map()?, server.connect()?);
+    /// # let guard = server.spawn(map, [0.0, 0.0])?;
+    /// # server.possess(alice, guard, Viewer::default())?;
+    /// let stranger = server.spawn(map, [12.0, 0.0])?;
+    /// server.set_signal(stranger, Some(Signal::sight(20.0)))?;
+    /// server.set_bytes(stranger, name, b"Garrett")?;
+    ///
+    /// replica.apply(server.tick().next().unwrap().1)?;
+    /// assert_eq!(replica.get(stranger).unwrap().bytes(name), None);
+    ///
+    /// server.set_position(stranger, [4.0, 0.0])?;
+    /// replica.apply(server.tick().next().unwrap().1)?;
+    /// assert_eq!(replica.get(stranger).unwrap().bytes(name), Some(&b"Garrett"[..]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_component_weight(
+        &mut self,
+        kind: impl Into<ComponentKind>,
+        weight: f32,
+        senses: impl Into<Senses>,
+    ) -> Result<()> {
+        let (kind, senses) = (kind.into(), senses.into());
+        let info = ComponentInfo { weight, senses, ..self.component_info(kind)?.clone() };
+        in_range("a component's weight", weight, f32::MIN_POSITIVE, 1.0)?;
+        if senses == Senses::NONE {
+            return Err(Error::WrongSense { senses, cause: "is given by which to read the component" });
+        }
+        let (before, after) = (&self.components[..kind.index()], &self.components[kind.index() + 1..]);
+        within(
+            "classes of access",
+            Grade::all(before.iter().chain([&info]).chain(after)).len(),
+            limits::CLASSES,
+        )?;
+        self.components[kind.index()] = info;
+        Ok(())
     }
 
     /// Declares the version of a kind of component, which starts as 0. Raise it when the kind's bytes change their meaning: a

@@ -1,5 +1,6 @@
 //! What makes an entity noticeable, and what notices it.
 
+use std::fmt;
 use std::ops::BitOr;
 
 use purview_soa::kernels::SENSES;
@@ -72,6 +73,84 @@ impl Sense {
 
     pub(crate) fn at(index: usize) -> Self {
         Self((index % SENSES) as u8)
+    }
+}
+
+/// A set of senses.
+///
+/// ```
+/// use purview::{Sense, Senses};
+///
+/// let by_nose_or_ear = Sense::SMELL | Sense::HEARING;
+/// assert!(!by_nose_or_ear.contains(Sense::SIGHT));
+/// assert_eq!(by_nose_or_ear.to_string(), "hearing or smell");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Senses(pub u8);
+
+impl Senses {
+    /// No sense.
+    pub const NONE: Self = Self(0);
+    /// All eight.
+    pub const ALL: Self = Self(u8::MAX);
+
+    /// Whether it has a sense.
+    #[inline]
+    pub fn contains(self, sense: Sense) -> bool {
+        self.0 >> sense.0 & 1 != 0
+    }
+
+    /// Its senses, in order.
+    pub fn iter(self) -> impl Iterator<Item = Sense> {
+        purview_soa::ones(self.0).map(Sense::at)
+    }
+}
+
+impl From<Sense> for Senses {
+    fn from(sense: Sense) -> Self {
+        Self(1 << sense.0)
+    }
+}
+
+impl FromIterator<Sense> for Senses {
+    fn from_iter<I: IntoIterator<Item = Sense>>(senses: I) -> Self {
+        senses.into_iter().fold(Self::NONE, BitOr::bitor)
+    }
+}
+
+impl<T: Into<Senses>> BitOr<T> for Senses {
+    type Output = Self;
+
+    fn bitor(self, other: T) -> Self {
+        Self(self.0 | other.into().0)
+    }
+}
+
+impl<T: Into<Senses>> BitOr<T> for Sense {
+    type Output = Senses;
+
+    fn bitor(self, other: T) -> Senses {
+        Senses::from(self) | other
+    }
+}
+
+/// Its name in lower case, or else its number, as in `sense 5`.
+impl fmt::Display for Sense {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match ["sight", "hearing", "smell"].get(self.index()) {
+            Some(name) => f.write_str(name),
+            None => write!(f, "sense {}", self.0),
+        }
+    }
+}
+
+impl fmt::Display for Senses {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NONE => f.write_str("no sense"),
+            Self::ALL => f.write_str("any sense"),
+            _ => f.write_str(&Vec::from_iter(self.iter().map(|sense| sense.to_string())).join(" or ")),
+        }
     }
 }
 

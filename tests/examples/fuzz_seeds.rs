@@ -49,7 +49,7 @@ fn write(corpus: &Path, target: &str, name: &str, bytes: impl AsRef<[u8]>) -> Re
 
 /// The first frames that a game sends its first session.
 fn first_frames(script: Script) -> Result<Vec<Vec<u8>>, String> {
-    let (mut run, mut frames) = (Run::new(script.config), Vec::new());
+    let (mut run, mut frames) = (Run::new(script.config, &script.weights), Vec::new());
     for (step, _) in script.steps {
         let is_tick = matches!(step, Step::Tick(_));
         run.step(step)?;

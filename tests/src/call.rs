@@ -55,6 +55,8 @@ pub enum EntityCall {
     Unforce(Target),
     AddOverride(Target),
     RemoveOverride(Target),
+    AddLimitedOverride(Target, Vec<ComponentKind>),
+    RemoveLimitedOverride(Target),
     AddWatcher(ViewerSpec),
     RemoveWatcher,
     Emit(EmissionSpec),
@@ -72,6 +74,8 @@ pub enum SessionCall {
     RemoveCamera(Entity),
     Join(Group),
     Leave(Group),
+    LendSecrets(Session),
+    EndLoan(Session),
 }
 
 #[derive(Clone, Debug)]
@@ -250,6 +254,8 @@ impl EntityCall {
             Self::Unforce(target) => server.unforce(entity, target),
             Self::AddOverride(target) => server.add_override(entity, target),
             Self::RemoveOverride(target) => server.remove_override(entity, target),
+            Self::AddLimitedOverride(target, ref kinds) => server.add_limited_override(entity, target, kinds),
+            Self::RemoveLimitedOverride(target) => server.remove_limited_override(entity, target),
             Self::AddWatcher(ref viewer) => server.add_watcher(entity, viewer.build()),
             Self::RemoveWatcher => server.remove_watcher(entity),
             Self::Emit(emission) => server.emit(entity, emission.build(), &emission.payload.bytes()),
@@ -273,6 +279,8 @@ impl SessionCall {
             Self::RemoveCamera(entity) => server.remove_camera(session, entity),
             Self::Join(group) => server.join(session, group),
             Self::Leave(group) => server.leave(session, group),
+            Self::LendSecrets(borrower) => server.lend_secrets(session, borrower),
+            Self::EndLoan(borrower) => server.end_loan(session, borrower),
         }
     }
 }

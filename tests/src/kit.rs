@@ -1,6 +1,6 @@
 //! The schema that the tests share: a component for each audience, and an event for each delivery and weight.
 
-use purview::{Audience, Component, ComponentKind, Delivery, EventKind, Schema};
+use purview::{Audience, Component, ComponentKind, Delivery, EventKind, Schema, Senses};
 
 /// The number of component kinds that hold bytes.
 pub const COMPONENTS: usize = 5;
@@ -26,6 +26,9 @@ pub struct EventSpec {
     /// The share of the sensing distance over which it carries.
     pub weight: f32,
 }
+
+/// The index of a kind of component, its weight, and the senses by which it is read.
+pub type Weight = (usize, f32, Senses);
 
 /// A schema and its handles.
 #[derive(Clone, Debug)]
@@ -54,15 +57,27 @@ pub struct Kit {
     pub components: [ComponentSpec; COMPONENTS],
     /// Every event kind, by index.
     pub events: [EventSpec; 5],
+    /// At most one for each kind.
+    pub weights: Vec<Weight>,
 }
 
 impl Default for Kit {
     fn default() -> Self {
-        Self::register().expect("the test schema is valid")
+        Self::weighted(&[])
     }
 }
 
 impl Kit {
+    /// The kit with some of its kinds of component given a weight.
+    pub fn weighted(weights: &[Weight]) -> Self {
+        let mut kit = Self { weights: weights.into(), ..Self::register().expect("the test schema is valid") };
+        for &(index, weight, senses) in weights {
+            let (kind, _) = kit.schema.components().nth(index).expect("there is such a kind");
+            kit.schema.set_component_weight(kind, weight, senses).expect("the weight is valid");
+        }
+        kit
+    }
+
     fn register() -> purview::Result<Self> {
         let mut schema = Schema::new();
         let health = schema.component("health", Audience::Everyone)?;
@@ -106,6 +121,7 @@ impl Kit {
             wave,
             components,
             events,
+            weights: Vec::new(),
         })
     }
 }

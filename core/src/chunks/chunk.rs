@@ -122,6 +122,8 @@ pub(crate) struct Chunk {
     /// By slot, the parent's slot of each nested member.
     parents: Vec<u32>,
     pub extents: Vec<Extent>,
+    /// For each word and then each grade, the members that have a component of it. It reaches only as far as any has had one.
+    pub graded: Vec<u64>,
 }
 
 impl Chunk {
@@ -136,6 +138,7 @@ impl Chunk {
         self.parents.clear();
         self.span.clear();
         self.extents.clear();
+        self.graded.clear();
         self.heights.iter_mut().for_each(|heights| heights.clear());
     }
 
@@ -263,6 +266,18 @@ impl Chunk {
             ];
             sets.into_iter().filter(|&(_, belongs)| belongs).for_each(|(bits, _)| visit(bits));
         }
+    }
+
+    /// Notes of which grades, out of `count`, a member has components. Tells whether that is news.
+    pub fn set_grades(&mut self, slot: u32, grades: u32, count: usize) -> bool {
+        let (at, bit) = word_and_bit(slot);
+        if grades != 0 {
+            self.graded.resize(self.graded.len().max((at + 1) * count), 0);
+        }
+        self.graded.iter_mut().skip(at * count).take(count).zip(0..).fold(false, |differs, (bits, grade)| {
+            let new = *bits & !bit | if grades >> grade & 1 == 0 { 0 } else { bit };
+            differs | (std::mem::replace(bits, new) != new)
+        })
     }
 
     #[inline]

@@ -74,6 +74,9 @@ impl Updater {
         if world.uses_heights {
             self.follow_heights(chunks, world);
         }
+        if !world.classes.grades.is_empty() {
+            self.follow_grades(chunks, world);
+        }
         self.free_empty_chunks(chunks);
         if chunks.changes.grids {
             let mut grids = std::mem::take(&mut chunks.grids);
@@ -411,6 +414,21 @@ impl Updater {
             if chunks.derived(index).is(is::LOCATED) && chunks.follow_height(world, index) {
                 let place = chunks.derived(index).address.place;
                 chunks.lattice.page_mut(place).edited |= place.bit();
+                self.pages.insert(place.page());
+            }
+        }
+    }
+
+    /// So does one in which an entity has gained its first component of some grade, or lost its last.
+    fn follow_grades(&mut self, Chunks { derived, table, lattice, changes, .. }: &mut Chunks, world: &World) {
+        for index in world.dirty.secrets.iter().chain(changes.relisted.iter()) {
+            let Derived { chunk, address: Address { place, slot }, .. } = derived[index as usize];
+            let grades = world.components[index as usize]
+                .values()
+                .filter_map(|(kind, _)| world.classes.grade_of(kind));
+            let grades = grades.fold(0, |all, grade| all | 1 << grade);
+            if chunk != NONE && table[chunk as usize].set_grades(slot, grades, world.classes.grades.len()) {
+                lattice.page_mut(place).edited |= place.bit();
                 self.pages.insert(place.page());
             }
         }

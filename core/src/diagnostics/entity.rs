@@ -163,7 +163,12 @@ impl<'a> EntityRef<'a> {
         self.pinned_for(pin::OVERRIDE)
     }
 
-    fn pinned_for(&self, sort: u8) -> Vec<Target> {
+    /// Those for whom it has a limited override, sorted.
+    pub fn limited_overrides(&self) -> Vec<Target> {
+        self.pinned_for(pin::LIMITED)
+    }
+
+    fn pinned_for(&self, sort: u32) -> Vec<Target> {
         let pins = &self.server.world.pins;
         let mut targets = pins.targets(self.index).to_vec();
         targets.retain(|&target| pins.get(target, self.index) & sort != 0);

@@ -1,11 +1,13 @@
 //! Finds the reason for a verdict. The verdict is the session's own bit, and each test is made by the function that the tick
 //! uses for it.
 
+use bumpalo::Bump;
+
 use super::reason::Reason;
 use super::session::SessionRef;
-use crate::chunks::{Derived, is, word_and_bit};
+use crate::chunks::{Chunks, Derived, is, word_and_bit};
 use crate::geometry::{Point, contains, distance_squared, square};
-use crate::interest::{ActiveViewer, Filter, Obstacle, View, Window};
+use crate::interest::{ActiveViewer, Filter, Obstacle, Perception, View, Window};
 use crate::world::pin;
 use crate::{Entity, Sense, Target};
 
@@ -18,12 +20,20 @@ impl SessionRef<'_> {
         }
         let past_filter = interest.past_filter();
         let filter = past_filter.as_ref().map(|filter| filter as _);
-        let inquiry = Inquiry { session: *self, index, derived, filter, held: self.with_margin(derived) };
-        if self.client.ledger.rows.is_wanted(chunks, index) {
+        let inquiry = Inquiry {
+            session: *self,
+            index,
+            derived,
+            filter,
+            held: self.with_margin(derived),
+            arena: Bump::new(),
+        };
+        if self.client.ledger.rows.of_wanted(chunks, index).is_some() {
             inquiry
                 .forcing()
                 .or_else(|| inquiry.overriding())
                 .or_else(|| inquiry.viewing())
+                .or_else(|| inquiry.limiting())
                 .unwrap_or(Reason::Ancestor)
         } else {
             inquiry.hiding()
@@ -54,6 +64,14 @@ struct Inquiry<'a> {
     derived: &'a Derived,
     filter: Filter<'a>,
     held: Vec<u64>,
+    arena: Bump,
+}
+
+/// The entity whose test decides for one: itself, or the ancestor with which it goes.
+pub(super) fn tested(chunks: &Chunks, index: u32) -> (u32, &Derived) {
+    let with_signal = chunks.lineage(index).find(|(_, above)| above.is(is::SIGNAL));
+    let tested = with_signal.or_else(|| chunks.lineage(index).find(|(_, above)| !above.is(is::PART)));
+    tested.unwrap_or((index, chunks.derived(index)))
 }
 
 fn has(set: &[u64], derived: &Derived) -> bool {
@@ -71,7 +89,7 @@ impl Inquiry<'_> {
     }
 
     /// One of the session's targets for which an entity has a pin of these sorts.
-    fn target(&self, index: u32, sorts: u8) -> Option<Target> {
+    fn target(&self, index: u32, sorts: u32) -> Option<Target> {
         let SessionRef { server, client } = self.session;
         client.interest.identity.targets().find(|&target| server.world.pins.get(target, index) & sorts != 0)
     }
@@ -102,16 +120,22 @@ impl Inquiry<'_> {
         })
     }
 
+    fn limiting(&self) -> Option<Reason> {
+        let is_root = self.session.client.interest.pins.roots.sorts(self.index) & pin::LIMITED != 0;
+        self.target(self.index, pin::LIMITED)
+            .filter(|_| is_root)
+            .map(|target| Reason::LimitedOverride { target })
+    }
+
     fn viewing(&self) -> Option<Reason> {
         let (server, identity) = (self.session.server, &self.session.client.interest.identity);
         if !identity.is_admitted(server.scene(), self.index) {
             return None;
         }
         let (chunk, mut seen) = (server.chunks.get(self.derived.chunk), self.held.clone());
-        if let Some(view) = self
-            .views()
-            .find(|view| view.test(chunk, &self.held, &mut seen).is_some() && has(&seen, self.derived))
-        {
+        if let Some(view) = self.views().find(|view| {
+            view.test(chunk, &self.held, &mut seen, &self.arena).is_some() && has(&seen, self.derived)
+        }) {
             return Some(self.own_test(&view, self.index, true));
         }
         let sees = |&group: &_| {
@@ -153,14 +177,24 @@ impl Inquiry<'_> {
     /// The first test that fails, from the top-level entity down.
     fn first_failure(&self, view: &View<'_>) -> Reason {
         let (chunks, pins) = (view.scene.chunks, &self.session.client.interest.pins);
-        let mut passed = self.held.clone();
-        let any = view
-            .own_tests(&self.window(view.viewer), chunks.get(self.derived.chunk), &self.held, &mut passed)
-            .is_some();
+        let (chunk, before) =
+            (chunks.get(self.derived.chunk), Perception::by_every_sense(&self.held, &self.arena));
+        let own = Perception::of_each(view, &self.window(view.viewer), chunk, &before, &self.arena);
+        let passes = |derived| own.as_ref().is_some_and(|own| has(own.in_view(), derived));
+        let is_vague = |derived: &Derived| {
+            let ((at, bit), classes) = (word_and_bit(derived.address.slot), &view.scene.world.classes);
+            derived.is(is::SIGNAL) && own.as_ref().is_some_and(|own| own.exact(classes, at) & bit == 0)
+        };
         let nested = chunks.lineage(self.index).take_while(|(_, above)| above.is(is::LOCATED));
-        match nested.filter(|(_, above)| pins.conceals(above) || !any || !has(&passed, above)).last() {
+        let fails = |&(index, above): &(u32, _)| {
+            pins.conceals(above) || !passes(above) || index != self.index && is_vague(above)
+        };
+        match nested.filter(fails).last() {
             Some((failing, derived)) if pins.conceals(derived) => {
                 Reason::Concealed { entity: self.entity(failing) }
+            }
+            Some((failing, derived)) if passes(derived) => {
+                Reason::VagueAncestor { entity: self.entity(failing) }
             }
             failing => self.own_test(view, failing.map_or(self.index, |(failing, _)| failing), false),
         }
@@ -185,13 +219,10 @@ impl Inquiry<'_> {
     /// The numbers of the test that decides for the entity or one of its ancestors, which `passed` or did not.
     fn own_test(&self, view: &View<'_>, index: u32, passed: bool) -> Reason {
         let (scene, active, window) = (view.scene, view.viewer, self.window(view.viewer));
-        let with_signal = scene.chunks.lineage(index).find(|(_, above)| above.is(is::SIGNAL));
-        let tested =
-            with_signal.or_else(|| scene.chunks.lineage(index).find(|(_, above)| !above.is(is::PART)));
-        let (index, derived) = tested.unwrap_or((index, self.derived));
+        let (index, derived) = tested(scene.chunks, index);
         let (viewer, entity) = (self.entity(active.entity), self.entity(index));
         let margin = if has(&self.held, derived) { scene.config.margin } else { 0.0 };
-        if with_signal.is_none() {
+        if !derived.is(is::SIGNAL) {
             let (tier, chunk) = (derived.tier(), derived.cell);
             let half = active.ranges.halves.unwrap_or_default()[tier];
             let square = square(window.centre, half + margin, scene.config.chunk_size);
@@ -204,31 +235,41 @@ impl Inquiry<'_> {
             };
         }
 
-        let (signal, squared) =
-            (scene.world.signals[index as usize], distance_squared(self.position(), window.centre));
-        let wall = view.sightlines(&window, self.derived.anchor).obstacle(self.position());
-        let reaches =
+        let signal = scene.world.signals[index as usize];
+        let tests =
             active.ranges.sensors.iter().filter(|sensor| signal.0[sensor.sense] > 0.0).map(|sensor| {
-                let reach = sensor.radius.min(sensor.strength * signal.0[sensor.sense]) + margin;
-                let (within, blocked) = (
-                    squared <= reach * reach,
-                    wall.is_some() && active.ranges.blocked >> sensor.sense & 1 != 0,
+                let (sense, reach) = (
+                    Sense::at(sensor.sense),
+                    sensor.radius.min(sensor.strength * signal.0[sensor.sense]) + margin,
                 );
-                (within, within && !blocked, reach, Sense::at(sensor.sense))
+                let place = scene.world.classes.vagueness.place(sense, self.position());
+                let (squared, is_blocked) =
+                    (distance_squared(place, window.centre), active.ranges.blocked >> sensor.sense & 1 != 0);
+                let wall = is_blocked
+                    .then(|| view.sightlines(&window, self.derived.anchor).obstacle(place))
+                    .flatten();
+                (squared <= reach * reach, wall, reach, sense, squared)
             });
-        let best = reaches.max_by_key(|&(within, clear, reach, _)| (within, clear, reach.to_bits()));
-        let ((within, clear, reach, sense), distance) =
-            (best.unwrap_or((false, false, 0.0, Sense::SIGHT)), squared.sqrt());
+        let best = tests
+            .max_by_key(|&(within, ref wall, reach, ..)| (within, within && wall.is_none(), reach.to_bits()));
+        let (within, wall, reach, sense, squared) = best.unwrap_or((
+            false,
+            None,
+            0.0,
+            Sense::SIGHT,
+            distance_squared(self.position(), window.centre),
+        ));
+        let distance = squared.sqrt();
         match wall {
             _ if passed => Reason::Sensed { viewer, entity, sense, distance, reach },
             _ if !within => Reason::TooFaint { viewer, entity, sense, distance, reach },
-            Some(Obstacle::Tile { anchor, tile }) if !clear => {
+            Some(Obstacle::Tile { anchor, tile }) => {
                 Reason::Wall { viewer, entity, anchor: self.entity(anchor), tile }
             }
-            Some(Obstacle::Box { anchor, wall }) if !clear => {
+            Some(Obstacle::Box { anchor, wall }) => {
                 Reason::Occluded { viewer, entity, anchor: self.entity(anchor), wall }
             }
-            _ => Reason::Filtered { viewer, entity },
+            None => Reason::Filtered { viewer, entity },
         }
     }
 }

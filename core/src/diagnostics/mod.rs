@@ -1,15 +1,17 @@
 //! Read-only questions about a server.
 
+mod component;
 mod entity;
 mod explain;
 mod reason;
 mod session;
 
+pub use component::{ComponentExplanation, ComponentReason};
 pub use entity::EntityRef;
 pub use reason::{Explanation, Reason};
 pub use session::SessionRef;
 
-use crate::{Entity, Presence, Result, Server, Session};
+use crate::{ComponentKind, Entity, Presence, Result, Server, Session};
 
 /// The counts of the last tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +104,38 @@ impl Server {
             presence: session.presence(entity),
             period: session.period(entity),
         })
+    }
+
+    /// Why a session reads one kind of an entity's components, or does not. The entity need not have one.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// let name = schema.bytes_component("name", Audience::Everyone)?;
+    /// schema.set_component_weight(name, 0.5, Sense::SIGHT)?;
+    /// # let mut server = Server::new(Config::open_world(), schema)?;
+    /// # let (map, session) = (server.spawn_map()?, server.connect()?);
+    /// # let guard = server.spawn(map, [0.0, 0.0])?;
+    /// # server.possess(session, guard, Viewer::default())?;
+    /// let stranger = server.spawn(map, [63.0, 0.0])?;
+    /// server.set_signal(stranger, Some(Signal::sight(100.0)))?;
+    /// server.tick();
+    ///
+    /// assert_eq!(
+    ///     server.explain_component(session, stranger, name)?.to_string(),
+    ///     r#""name" is not read: it is read by sight within 50.0, and entity 2v0 is 63.0 from viewer 1v0."#,
+    /// );
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn explain_component(
+        &self,
+        session: Session,
+        entity: Entity,
+        kind: impl Into<ComponentKind>,
+    ) -> Result<ComponentExplanation> {
+        let (session, index, kind) = (self.session(session)?, self.world.index(entity)?, kind.into());
+        let name = self.schema.component_info(kind)?.name.clone();
+        Ok(ComponentExplanation { name, reason: session.component_reason(index, kind) })
     }
 
     /// The opaque tiles of a map or a grid, sorted.

@@ -52,6 +52,12 @@ pub enum Reason {
         /// The root from which descent reaches the entity.
         root: Entity,
     },
+    /// Shown: it has a limited override, and no viewer has it in view.
+    #[non_exhaustive]
+    LimitedOverride {
+        /// For whom.
+        target: Target,
+    },
     /// Shown: something under it is.
     Ancestor,
     /// Shown: its chunk, or one that its extent covers, is in a viewer's square.
@@ -116,6 +122,12 @@ pub enum Reason {
     #[non_exhaustive]
     Concealed {
         /// The entity, or the ancestor of it, that the test is about.
+        entity: Entity,
+    },
+    /// Hidden: it is under an entity that the nearest viewer senses only vaguely.
+    #[non_exhaustive]
+    VagueAncestor {
+        /// That entity.
         entity: Entity,
     },
     /// Hidden: its chunk is outside the nearest viewer's square.
@@ -200,6 +212,7 @@ impl Reason {
                 | Self::Overridden { .. }
                 | Self::Carried { .. }
                 | Self::Expanded { .. }
+                | Self::LimitedOverride { .. }
                 | Self::Ancestor
                 | Self::InSquare { .. }
                 | Self::Sensed { .. }
@@ -236,6 +249,10 @@ impl fmt::Display for Reason {
             }
             Self::Carried { root } => write!(f, "the session's own entity, {root}, carries it"),
             Self::Expanded { root } => write!(f, "the expand hook added entity {root}"),
+            Self::LimitedOverride { target } => write!(f, "it has a limited override for {}", whom(target)),
+            Self::VagueAncestor { entity } => {
+                write!(f, "it is under entity {entity}, which is sensed only vaguely")
+            }
             Self::Ancestor => write!(f, "it is an ancestor of a wanted entity"),
             Self::InSquare { viewer, tier, chunk: [x, y], square: [left, low, right, high] }
             | Self::OutOfSquare { viewer, tier, chunk: [x, y], square: [left, low, right, high] } => {
@@ -259,7 +276,7 @@ impl fmt::Display for Reason {
             Self::Sensed { viewer, entity, sense, distance, reach }
             | Self::TooFaint { viewer, entity, sense, distance, reach } => {
                 write!(f, "entity {entity} is {distance:.1} from viewer {viewer}, ")?;
-                write!(f, "whose {} picks it up within {reach:.1}", name(sense))
+                write!(f, "whose {sense} picks it up within {reach:.1}")
             }
             Self::SharedSight { group } => write!(f, "a viewer of group {group} has it in view"),
             Self::Pending => write!(f, "it was spawned after the last tick"),
@@ -306,14 +323,5 @@ fn whom(target: Target) -> String {
         Target::Everyone => "everyone".into(),
         Target::Session(_) => "this session".into(),
         Target::Group(group) => format!("group {group}"),
-    }
-}
-
-fn name(sense: Sense) -> String {
-    match sense {
-        Sense::SIGHT => "sight".into(),
-        Sense::HEARING => "hearing".into(),
-        Sense::SMELL => "smell".into(),
-        other => format!("sense {}", other.index()),
     }
 }

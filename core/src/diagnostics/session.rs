@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use crate::access::Access;
 use crate::interest::ActiveViewer;
 use crate::session::Client;
-use crate::{Budget, ComponentKind, Entity, Group, Presence, Server, Session, SessionStats, Tick, Viewer};
+use crate::wire::Format;
+use crate::{
+    Budget, ComponentKind, Entity, Group, Presence, Senses, Server, Session, SessionStats, Tick, Viewer,
+};
 
 /// A session on a [`Server`]. What it holds is what its client has once it applies the last frame.
 #[derive(Clone, Copy)]
@@ -48,6 +52,11 @@ impl<'a> SessionRef<'a> {
         self.client.interest.identity.groups.to_vec()
     }
 
+    /// The sessions that have [lent](Server::lend_secrets) it their secrets, sorted.
+    pub fn lenders(&self) -> Vec<Session> {
+        self.client.interest.identity.lenders.clone()
+    }
+
     /// Its own budget, or else that of the settings.
     pub fn budget(&self) -> Budget {
         self.client.budget(&self.server.config)
@@ -87,12 +96,33 @@ impl<'a> SessionRef<'a> {
 
     /// The components of a present entity that it may read, by kind, with the values that they have now.
     pub fn components(&self, entity: Entity) -> impl Iterator<Item = (ComponentKind, &'a [u8])> + use<'a> {
-        let (Server { world, chunks, schema, .. }, rows) = (self.server, &self.client.ledger.rows);
+        let (Server { world, chunks, .. }, rows) = (self.server, &self.client.ledger.rows);
         let row = world.index(entity).ok().and_then(|index| rows.of(chunks, index));
         row.filter(|row| row.is_in(&rows.held)).into_iter().flat_map(move |row| {
-            let all = world.components[entity.index() as usize].values();
-            all.filter(move |&(kind, _)| rows.access(row).reads(schema, kind))
+            let (all, access) =
+                (world.components[entity.index() as usize].values(), rows.access(&world.classes, row));
+            all.filter(move |&(kind, _)| world.classes.reads(access, kind))
         })
+    }
+
+    /// The senses by which its viewers have a present entity, if the server [reports](crate::Config::report_senses) them.
+    pub fn senses(&self, entity: Entity) -> Option<Senses> {
+        self.access(entity)
+            .filter(|_| self.server.world.classes.reports_senses)
+            .map(|access| access.sensed().senses)
+    }
+
+    /// The position that its client gets of a present entity which only [vague senses](crate::Config::vague_senses) find.
+    pub fn vague_position(&self, entity: Entity) -> Option<[f32; 3]> {
+        let (Server { world, log, config, .. }, access) = (self.server, self.access(entity)?);
+        let ((place, _), format) =
+            (log.vague_moves.get(world.classes.vague_sense(access)?, entity.index()), Format::of(config));
+        Some(world.up.swap(format.position(format.encoder()(place, 0.0))))
+    }
+
+    fn access(&self, entity: Entity) -> Option<Access> {
+        let (Server { world, chunks, .. }, rows) = (self.server, &self.client.ledger.rows);
+        Some(rows.access(&world.classes, rows.of_present(chunks, world.index(entity).ok()?)?))
     }
 
     /// The entities that it reads of a present entity's links of one kind.

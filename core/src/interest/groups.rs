@@ -1,15 +1,19 @@
 //! What each group's viewers have in view between them. It is worked out once, however many members read it.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
 use purview_soa::BitSet;
 
+use super::perception::Perception;
 use super::scene::Scene;
 use super::shared::SharedViewer;
 use super::subscriptions::{PageSet, SubscribedPage, Subscriptions};
-use crate::Group;
+use crate::access::Classes;
 use crate::chunks::{Address, Chunk};
 use crate::geometry::Point;
 use crate::workers::List;
+use crate::{Group, Senses};
 
 #[derive(Debug, Default)]
 pub(crate) struct GroupView {
@@ -20,6 +24,8 @@ pub(crate) struct GroupView {
     /// This tick's events that one of the viewers hears, and those whose despawned source one would have in view.
     pub heard: BitSet,
     pub saw: BitSet,
+    /// By event, the senses by which they hear it. It reaches only as far as the last that they do.
+    senses: Vec<Senses>,
     /// The map and the position there of each viewer that has them.
     pub places: Vec<(u32, Point)>,
     /// The positions of its viewers in their list.
@@ -28,18 +34,43 @@ pub(crate) struct GroupView {
 }
 
 impl GroupView {
+    /// The words of a chunk, if it follows that.
+    #[inline]
+    fn words(&self, chunk: &Chunk) -> Option<Range<usize>> {
+        let row = self.seen.find(Address { place: chunk.site.place, slot: 0 })?;
+        Some(self.seen.list[row.subscription as usize].words())
+    }
+
     /// What it has in view of a chunk, if it follows that.
     #[inline]
     pub fn in_chunk(&self, chunk: &Chunk) -> Option<&[u64]> {
-        let row = self.seen.find(Address { place: chunk.site.place, slot: 0 })?;
-        Some(&self.seen.held[self.seen.list[row.subscription as usize].words()])
+        Some(&self.seen.held[self.words(chunk)?])
+    }
+
+    /// The same, and how.
+    #[inline]
+    pub fn perception<'a>(
+        &self,
+        classes: &Classes,
+        chunk: &Chunk,
+        arena: &'a Bump,
+    ) -> Option<Perception<'a>> {
+        self.words(chunk).map(|words| load(classes, &self.seen, words, arena))
+    }
+
+    /// The senses by which its viewers hear one of this tick's events.
+    #[inline]
+    pub fn hears(&self, event: u32) -> Senses {
+        self.senses.get(event as usize).copied().unwrap_or(Senses::NONE)
     }
 
     /// Joins its viewers' sets again in the chunks where any has changed.
     pub(super) fn update(&mut self, scene: Scene<'_>, all: &[SharedViewer], arena: &Bump) {
-        let viewers = self.viewers.iter().map(|&at| &all[at]);
+        let (viewers, classes) = (self.viewers.iter().map(|&at| &all[at]), &scene.world.classes);
+        self.seen.reserve_planes(if classes.are_graded() { Perception::planes(classes) } else { 0 });
         self.heard.clear();
         self.saw.clear();
+        self.senses.clear();
         self.changed.clear();
         self.places.clear();
         self.has_moved = std::mem::take(&mut self.has_lost_viewer);
@@ -47,7 +78,11 @@ impl GroupView {
             self.changed.extend(self.seen.pages.iter().map(|page| page.set));
         }
         for viewer in viewers.clone() {
-            viewer.heard.iter().for_each(|&event| self.heard.insert(event));
+            for &(event, sense) in &viewer.heard {
+                self.heard.insert(event);
+                self.senses.resize(self.senses.len().max(event as usize + 1), Senses::NONE);
+                self.senses[event as usize] = self.senses[event as usize] | sense;
+            }
             viewer.saw.iter().for_each(|&event| self.saw.insert(event));
             self.changed.extend_from_slice(&viewer.changed);
             self.has_moved |= viewer.has_moved;
@@ -69,7 +104,7 @@ impl GroupView {
             let has_grown =
                 |page: &SubscribedPage| scene.chunks.lattice.pages[page.set.number as usize].grown != 0;
             self.seen.outgrown = self.seen.pages.iter().any(has_grown);
-            self.seen.change(scene.chunks, &mut wanted, |_, _, _| {});
+            self.seen.change(scene.chunks, &mut wanted, |_, _, _, _| {});
         }
         let Subscriptions { pages, list, held, .. } = &mut self.seen;
         for page in &mut *pages {
@@ -84,6 +119,11 @@ impl GroupView {
                 };
                 for subscription in page.subscriptions(joined.stale).map(|at| own.list[at]) {
                     let words = self.seen.list[joined.subscription(subscription.bit())].words();
+                    if classes.are_graded() {
+                        let mut both = load(classes, &self.seen, words.clone(), arena);
+                        both.add(&load(classes, own, subscription.words(), arena));
+                        both.store(classes, |at| both.in_view()[at], self.seen.planes.of_mut(words.clone()));
+                    }
                     let pairs = self.seen.held[words].iter_mut().zip(&own.held[subscription.words()]);
                     pairs.for_each(|(joined, bits)| *joined |= bits);
                 }
@@ -91,6 +131,16 @@ impl GroupView {
         }
         self.seen.pages.iter_mut().for_each(|page| page.stale = 0);
     }
+}
+
+#[inline]
+fn load<'a>(
+    classes: &Classes,
+    seen: &Subscriptions<()>,
+    words: Range<usize>,
+    arena: &'a Bump,
+) -> Perception<'a> {
+    Perception::load(classes, seen.planes.of(words.clone()), &seen.held[words], arena)
 }
 
 /// By the group's index.

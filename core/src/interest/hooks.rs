@@ -69,7 +69,7 @@ impl fmt::Debug for Hooks<'_> {
 /// What the expand hook adds for one session in one tick.
 pub struct Expansion<'a> {
     world: &'a World,
-    roots: &'a mut Vec<(u32, u8)>,
+    roots: &'a mut Vec<(u32, u32)>,
     mask: Option<Mask>,
 }
 
@@ -175,7 +175,7 @@ impl<'a> Guarded<'a> {
 
     /// Adds a session's roots for this tick, and gives the mask that replaces its viewers'.
     #[inline]
-    pub fn expand(&self, session: Session, world: &World, roots: &mut Vec<(u32, u8)>) -> Option<Mask> {
+    pub fn expand(&self, session: Session, world: &World, roots: &mut Vec<(u32, u32)>) -> Option<Mask> {
         let (hook, mut expansion) = (self.hooks.expand?, Expansion { world, roots, mask: None });
         self.call(|| hook(session, &mut expansion));
         expansion.mask

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::scene::Scene;
+use crate::access::Access;
 use crate::chunks::is;
-use crate::log::Access;
 use crate::world::Traits;
 use crate::{Audience, Group, Session, Target};
 
@@ -13,6 +13,8 @@ pub(crate) struct Identity {
     pub session: Session,
     /// Sorted.
     pub groups: SmallVec<[Group; 2]>,
+    /// The sessions that have lent it their secrets, sorted.
+    pub lenders: Vec<Session>,
 }
 
 impl Identity {
@@ -29,6 +31,12 @@ impl Identity {
             Target::Session(session) => session == self.session,
             Target::Group(group) => self.groups.binary_search(&group).is_ok(),
         }
+    }
+
+    /// Whether it counts as this owner.
+    #[inline]
+    fn acts_for(&self, owner: Session) -> bool {
+        owner == self.session || self.lenders.binary_search(&owner).is_ok()
     }
 
     #[inline]
@@ -52,7 +60,7 @@ impl Identity {
                 Audience::Owner => for_owner = Some(above),
                 Audience::Team => for_team = Some(above),
             }
-            let not_owner = traits.owner.and_then(|owner| for_owner.take().filter(|_| owner != self.session));
+            let not_owner = traits.owner.and_then(|owner| for_owner.take().filter(|_| !self.acts_for(owner)));
             let not_in_team =
                 traits.team.and_then(|team| for_team.take().filter(|_| !self.is_in(team.into())));
             if let Some(limited) = not_owner.or(not_in_team) {
@@ -62,10 +70,12 @@ impl Identity {
         for_owner.or(for_team)
     }
 
-    /// Which of an entity's components the session may read, of the audiences that the schema has `in_use`.
+    /// Which of an entity's audiences the session is in, of those that any kind of component has.
     #[inline]
-    pub fn access(&self, scene: Scene<'_>, index: u32, in_use: Access) -> Access {
-        let owns = in_use.has(Audience::Owner) && scene.world.owner(index) == Some(self.session);
+    pub fn access(&self, scene: Scene<'_>, index: u32) -> Access {
+        let in_use = scene.world.classes.audiences;
+        let owns =
+            in_use.has(Audience::Owner) && scene.world.owner(index).is_some_and(|owner| self.acts_for(owner));
         let is_ally =
             in_use.has(Audience::Team) && scene.world.team(index).is_some_and(|team| self.is_in(team.into()));
         Access::new(owns, is_ally)

@@ -1,6 +1,6 @@
 //! Who may know what: the rules of `docs/rules.md`, and the chunks that each observer subscribes to.
 //!
-//! `pins` decides forces and overrides, `view` what a viewer has in view, and `identity` the audiences. A session joins their
+//! `pins` decides forces and overrides, `view` what a viewer has in view, `perception` how well, and `identity` the audiences. A session joins their
 //! answers in `session::presence`.
 //!
 //! The rules answer for a whole chunk at a time, as a bit mask over its slots. They are asked again only for a chunk that is
@@ -13,7 +13,9 @@ mod groups;
 mod hooks;
 mod identity;
 mod occluders;
+mod perception;
 mod pins;
+mod planes;
 mod radar;
 mod roots;
 mod scene;
@@ -30,6 +32,7 @@ mod window;
 pub(crate) use groups::Groups;
 pub(crate) use hooks::Guarded;
 pub use hooks::{Expansion, Hooks, Observer, Sensing, Stage};
+pub(crate) use perception::Perception;
 pub(crate) use roots::Pinned;
 pub(crate) use scene::Scene;
 pub(crate) use session::{Advance, Interest};

@@ -22,7 +22,7 @@ pub(crate) struct PinRules {
     /// The parent under which its own entity is concealed, or `NONE`.
     pub container: u32,
     /// The expand hook's roots with their sorts, sorted, and all the entities that they brought.
-    expanded: Vec<(u32, u8)>,
+    expanded: Vec<(u32, u32)>,
     brought: Vec<u32>,
 }
 
@@ -37,7 +37,10 @@ impl PinRules {
             return Some(Pinned::Forced);
         }
         let descends = || self.root_above(scene, index).is_some() && identity.is_admitted(scene, index);
-        self.roots.rule(index).or_else(|| descends().then_some(Pinned::Overridden))
+        match self.roots.rule(index) {
+            None | Some(Pinned::Limited) if descends() => Some(Pinned::Overridden),
+            rule => rule,
+        }
     }
 
     /// The same for an entity that has despawned, given it and its ancestors as they were. Audiences are left to the caller.
@@ -71,7 +74,7 @@ impl PinRules {
     }
 
     /// Goes up a lineage, in which each entity comes with its sorts of pin, to the first root whose descent is not stopped.
-    fn descent<'a>(&self, mut lineage: impl Iterator<Item = (u32, u8, &'a Derived)>) -> Option<u32> {
+    fn descent<'a>(&self, mut lineage: impl Iterator<Item = (u32, u32, &'a Derived)>) -> Option<u32> {
         let (mut stopped, mut concealed_below) = (false, false);
         lineage.find_map(|(above, sorts, derived)| {
             let reaches = sorts & pin::OWN != 0 || (sorts & pin::DESCENDING != 0 && !stopped);
@@ -130,7 +133,7 @@ impl PinRules {
         &mut self,
         scene: Scene<'_>,
         identity: &Identity,
-        roots: &mut Vec<(u32, u8)>,
+        roots: &mut Vec<(u32, u32)>,
         changed: &mut List<'_, u32>,
     ) {
         if roots.is_empty() && self.expanded.is_empty() {
@@ -157,7 +160,7 @@ impl PinRules {
         identity: &Identity,
         index: u32,
         changed: &mut List<'_, u32>,
-    ) -> u8 {
+    ) -> u32 {
         let expanded = self.expanded[self.expanded.partition_point(|&(root, _)| root < index)..].iter();
         let expanded = expanded.take_while(|&&(root, _)| root == index).map(|&(_, sort)| sort);
         let pins = identity.targets().map(|target| scene.world.pins.get(target, index));

@@ -14,18 +14,20 @@ use crate::world::pin;
 pub(crate) enum Pinned {
     Forced,
     Overridden,
+    /// It is wanted only for a limited override, its own or a descendant's.
+    Limited,
 }
 
 #[derive(Debug)]
 struct Root {
-    sorts: u8,
+    sorts: u32,
     /// The root and its ancestors as they were counted.
     lineage: SmallVec<[u32; 4]>,
 }
 
 impl Root {
     fn rule(&self) -> usize {
-        usize::from(self.sorts & pin::FORCING == 0)
+        usize::from(self.sorts & pin::FORCING == 0) + usize::from(self.sorts & !pin::LIMITED == 0)
     }
 }
 
@@ -33,8 +35,9 @@ impl Root {
 pub(crate) struct Roots {
     roots: AHashMap<u32, Root>,
     forced: AHashSet<u32>,
-    /// How many roots at or under each entity are forced, and how many are overridden.
-    counts: AHashMap<u32, [u32; 2]>,
+    /// How many roots at or under each entity have each rule.
+    counts: AHashMap<u32, [u32; 3]>,
+    limited: usize,
 }
 
 impl Roots {
@@ -42,6 +45,7 @@ impl Roots {
         self.roots.clear();
         self.forced.clear();
         self.counts.clear();
+        self.limited = 0;
     }
 
     /// The roots that are forced, in no set order.
@@ -51,28 +55,37 @@ impl Roots {
 
     /// The sorts of pin that make an entity one of the session's roots.
     #[inline]
-    pub fn sorts(&self, index: u32) -> u8 {
+    pub fn sorts(&self, index: u32) -> u32 {
         self.roots.get(&index).map_or(0, |root| root.sorts)
     }
 
     /// The rule that wants an entity as a root or as an ancestor of one.
     #[inline]
     pub fn rule(&self, index: u32) -> Option<Pinned> {
-        self.counts
-            .get(&index)
-            .map(|&[forced, _]| if forced > 0 { Pinned::Forced } else { Pinned::Overridden })
+        self.counts.get(&index).map(|counts| match counts {
+            [0, 0, _] => Pinned::Limited,
+            [0, ..] => Pinned::Overridden,
+            _ => Pinned::Forced,
+        })
+    }
+
+    /// Whether the rule of any entity may be [`Pinned::Limited`].
+    #[inline]
+    pub fn has_limited(&self) -> bool {
+        self.limited != 0
     }
 
     /// Counts an entity anew as a root with these sorts of pin, or as none if they are 0. Adds it and its ancestors, old and
     /// new, to `changed`.
-    pub(super) fn update(&mut self, chunks: &Chunks, index: u32, sorts: u8, changed: &mut List<'_, u32>) {
+    pub(super) fn update(&mut self, chunks: &Chunks, index: u32, sorts: u32, changed: &mut List<'_, u32>) {
         if let Some(old) = self.roots.remove(&index) {
             self.forced.remove(&index);
+            self.limited -= usize::from(old.rule() == Pinned::Limited as usize);
             changed.extend_from_slice(&old.lineage);
             for &above in &old.lineage {
                 if let Entry::Occupied(mut counts) = self.counts.entry(above) {
                     counts.get_mut()[old.rule()] -= 1;
-                    if *counts.get() == [0; 2] {
+                    if *counts.get() == [0; 3] {
                         counts.remove();
                     }
                 }
@@ -83,6 +96,7 @@ impl Roots {
             changed.extend_from_slice(&new.lineage);
             new.lineage.iter().for_each(|&above| self.counts.entry(above).or_default()[new.rule()] += 1);
             self.forced.extend((sorts & pin::FORCING != 0).then_some(index));
+            self.limited += usize::from(new.rule() == Pinned::Limited as usize);
             self.roots.insert(index, new);
         }
     }

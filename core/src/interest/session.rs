@@ -30,10 +30,10 @@ pub(crate) struct Interest {
     has_own: bool,
     /// The expand hook's mask, and the buffer to which it adds roots.
     replaced_mask: Option<Mask>,
-    expansion: Vec<(u32, u8)>,
+    expansion: Vec<(u32, u32)>,
     /// What the filter hook has vetoed in this tick, sorted: the viewer, the entity and the sense.
     vetoes: Vec<(Entity, Entity, Sense)>,
-    /// Whether its viewers, masks or groups, or the settings, have changed since the last tick.
+    /// Whether its viewers, masks, groups or loans, or the settings, have changed since the last tick.
     is_stale: bool,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Advance<'a> {
 impl Interest {
     pub fn new(session: Session) -> Self {
         Self {
-            identity: Identity { session, groups: SmallVec::new() },
+            identity: Identity { session, groups: SmallVec::new(), lenders: Vec::new() },
             pins: PinRules::new(),
             viewers: SmallVec::new(),
             has_own: false,
@@ -71,13 +71,13 @@ impl Interest {
     }
 
     /// The position of the viewer that a pin of this sort on this entity stands for.
-    fn find(&self, sort: u8, entity: u32) -> Option<usize> {
+    fn find(&self, sort: u32, entity: u32) -> Option<usize> {
         let camera = self.cameras().iter().position(|camera| camera.entity == entity);
         if sort == pin::OWN { self.has_own.then_some(0) } else { Some(camera? + usize::from(self.has_own)) }
     }
 
     /// Sets the own viewer, or adds or replaces a camera.
-    pub fn set_viewer(&mut self, sort: u8, entity: u32, settings: Viewer, config: &Config) -> Result<()> {
+    pub fn set_viewer(&mut self, sort: u32, entity: u32, settings: Viewer, config: &Config) -> Result<()> {
         if let Some(at) = self.find(sort, entity) {
             let viewer = &mut self.viewers[at];
             self.is_stale |= viewer.entity != entity || viewer.settings.mask() != settings.mask();
@@ -94,7 +94,7 @@ impl Interest {
         Ok(())
     }
 
-    pub fn remove_viewer(&mut self, sort: u8, entity: u32) {
+    pub fn remove_viewer(&mut self, sort: u32, entity: u32) {
         if let Some(at) = self.find(sort, entity) {
             self.viewers.remove(at);
             self.has_own &= sort != pin::OWN;
@@ -107,6 +107,16 @@ impl Interest {
         match (groups.binary_search(&group), member) {
             (Err(at), true) => groups.insert(at, group),
             (Ok(at), false) => drop(groups.remove(at)),
+            _ => return,
+        }
+        self.is_stale = true;
+    }
+
+    pub fn set_loan(&mut self, owner: Session, is_lent: bool) {
+        let lenders = &mut self.identity.lenders;
+        match (lenders.binary_search(&owner), is_lent) {
+            (Err(at), true) => lenders.insert(at, owner),
+            (Ok(at), false) => drop(lenders.remove(at)),
             _ => return,
         }
         self.is_stale = true;
@@ -196,13 +206,13 @@ impl Interest {
         scene: Scene<'_>,
         groups: &Groups,
         filter: Filter<'_>,
-        event: u32,
-        source: &DespawnedSource,
+        (event, source): (u32, &DespawnedSource),
+        arena: &Bump,
     ) -> bool {
         let snapshots = scene.world.events.lineage(&scene.world.events.list[event as usize]);
         let pinned = self.pins.rule_for_despawned(scene, &self.identity, snapshots, &source.lineage);
         let in_view = || {
-            self.views(scene, filter).any(|view| view.has_despawned(source))
+            self.views(scene, filter).any(|view| view.has_despawned(source, arena))
                 || self.identity.groups.iter().any(|&group| groups.get(group).saw.contains(event))
         };
         let is_admitted = || {

@@ -4,6 +4,7 @@ use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::hooks::Guarded;
+use super::perception::Perception;
 use super::radar;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, Subscriptions};
@@ -12,7 +13,7 @@ use super::viewer::ActiveViewer;
 use crate::chunks::{Chunk, is, word_and_bit};
 use crate::ids::NONE;
 use crate::workers::List;
-use crate::{Entity, Observer};
+use crate::{Entity, Observer, Sense};
 
 /// What a watcher senses. Each list is sorted by index.
 #[derive(Clone, Copy, Debug)]
@@ -68,10 +69,10 @@ pub(super) struct SharedViewer {
     /// For a watcher.
     pub sensed: Sensed,
     /// For a group viewer in this tick: the chunks in which its set has changed, whether it follows other chunks, the events
-    /// that it hears, and those whose despawned source it would have in view.
+    /// that it hears with the sense of each, and those whose despawned source it would have in view.
     pub changed: Vec<PageSet>,
     pub has_moved: bool,
-    pub heard: Vec<u32>,
+    pub heard: Vec<(u32, Sense)>,
     pub saw: Vec<u32>,
 }
 
@@ -89,12 +90,15 @@ impl SharedViewer {
         self.changed.clear();
         self.heard.clear();
         self.saw.clear();
+        if self.viewer.observer != Observer::Watcher && scene.world.classes.are_graded() {
+            self.seen.reserve_planes(Perception::planes(&scene.world.classes));
+        }
         self.follow(scene, filter, arena);
         self.test_stale_chunks(scene, filter, arena);
         if self.viewer.observer == Observer::Watcher {
             self.sensed.merge(arena);
         } else if !scene.world.events.list.is_empty() {
-            self.listen(scene, filter);
+            self.listen(scene, filter, arena);
         }
     }
 
@@ -107,7 +111,7 @@ impl SharedViewer {
         if self.has_moved || chunks.changes.lattice || self.seen.outgrown {
             let mut wanted = List::with_capacity_in(8, arena);
             self.viewer.list_chunks(scene, &mut wanted);
-            self.has_moved = self.seen.change(chunks, &mut wanted, |number, held, _| {
+            self.has_moved = self.seen.change(chunks, &mut wanted, |number, held, _, _| {
                 let chunk = chunks.get(number);
                 if is_watcher {
                     (0..)
@@ -131,18 +135,24 @@ impl SharedViewer {
         let (view, mut now) = (View { scene, viewer, container: NONE, filter }, List::new_in(arena));
         for at in seen.take_stale(scene.chunks, arena) {
             let subscription = seen.list[at];
-            let (chunk, before) =
-                (scene.chunks.get(subscription.chunk), &mut seen.held[subscription.words()]);
-            now.resize(before.len(), 0);
-            seen.clearances[at] = view.test(chunk, before, &mut now).unwrap_or_else(|| {
-                now.fill(0);
-                f32::INFINITY
-            });
+            let chunk = scene.chunks.get(subscription.chunk);
+            now.resize(chunk.words.len(), 0);
+            let mut differs = false;
+            if seen.planes.count() == 0 {
+                seen.clearances[at] = view
+                    .test(chunk, &seen.held[subscription.words()], &mut now, arena)
+                    .unwrap_or_else(|| {
+                        now.fill(0);
+                        f32::INFINITY
+                    });
+            } else {
+                differs = perceive(&view, seen, at, &mut now, arena);
+            }
+            let before = &mut seen.held[subscription.words()];
             let is_watcher = viewer.observer == Observer::Watcher;
             if is_watcher {
                 keep_watched(scene, viewer.entity, subscription.chunk, &mut now);
             }
-            let mut differs = false;
             for (at, (before, &now)) in
                 before.iter_mut().zip(&now).enumerate().filter(|(_, (before, now))| **before != **now)
             {
@@ -153,8 +163,8 @@ impl SharedViewer {
                 (*before, differs) = (now, true);
             }
             let page = &mut seen.pages[subscription.page()];
-            // What has come into view has the margin from the next tick, which may show what is under it.
-            if differs && scene.config.margin > 0.0 && chunk.has_nested() {
+            // What has come into view has the margin from the next tick, which may show what is under it, or let other senses find it.
+            if differs && scene.config.margin > 0.0 && (chunk.has_nested() || seen.planes.count() != 0) {
                 page.stale |= subscription.bit();
             }
             if differs && !is_watcher {
@@ -163,21 +173,46 @@ impl SharedViewer {
         }
     }
 
-    fn listen(&mut self, scene: Scene<'_>, filter: Filter<'_>) {
+    fn listen(&mut self, scene: Scene<'_>, filter: Filter<'_>, arena: &Bump) {
         let (view, index) =
             (View { scene, viewer: &self.viewer, container: NONE, filter }, &scene.log.events);
         index.discs.near(view.surroundings().as_slice(), |at| {
             let (event, number) = (&scene.world.events.list[at], at as u32);
-            if event.must_be_heard()
-                && event.emitter.is_some_and(|emitter| view.hears(&emitter, event.weight))
-            {
-                self.heard.push(number);
-            }
-            if index.despawned_source(number).is_some_and(|source| view.has_despawned(source)) {
+            let heard = event
+                .emitter
+                .filter(|_| event.must_be_heard())
+                .and_then(|emitter| view.hears(&emitter, event.weight));
+            self.heard.extend(heard.map(|sense| (number, sense)));
+            if index.despawned_source(number).is_some_and(|source| view.has_despawned(source, arena)) {
                 self.saw.push(number);
             }
         });
     }
+}
+
+/// Sets `in_view` for one subscription, and stores how a viewer has each entity there. Tells whether that is news.
+fn perceive(
+    view: &View<'_>,
+    seen: &mut Subscriptions<()>,
+    at: usize,
+    in_view: &mut [u64],
+    arena: &Bump,
+) -> bool {
+    let (subscription, classes) = (seen.list[at], &view.scene.world.classes);
+    let (chunk, planes) =
+        (view.scene.chunks.get(subscription.chunk), seen.planes.of_mut(subscription.words()));
+    let (old, before) = (
+        &*arena.alloc_slice_copy(planes),
+        Perception::load(classes, planes, &seen.held[subscription.words()], arena),
+    );
+    let now = Perception::of(view, chunk, &before, arena)
+        .unwrap_or_else(|| Perception::none(in_view.len(), classes.grades.len(), arena));
+    in_view.copy_from_slice(now.in_view());
+    now.store(classes, |at| in_view[at], planes);
+    let (differs, is_graded) = (old != planes, planes.iter().any(|&bits| bits != 0));
+    seen.clearances[at] = now.clearance;
+    seen.set_graded(subscription, is_graded);
+    differs
 }
 
 /// Keeps of a set the entities that a watcher reports: those with a signal and no audience, but for its own.

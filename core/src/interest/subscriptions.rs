@@ -10,6 +10,7 @@ use bumpalo::Bump;
 use bytemuck::Pod;
 use purview_soa::{ones, prefetch, prefetch_slice, runs};
 
+use super::planes::Planes;
 use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
 use crate::workers::List;
 
@@ -64,6 +65,8 @@ pub(crate) struct SubscribedPage {
     pub stale: u64,
     /// Those whose `extra` words may have any bit. The others' are not read, and so need not be in the cache.
     pub flagged: u64,
+    /// Those of the flagged whose planes may have any bit.
+    pub graded: u64,
     /// For a session: those with a pinned entity, those in which one may be waiting, and those that may have an absent one.
     pub pinned: u64,
     pub waiting: u64,
@@ -151,8 +154,9 @@ pub(crate) struct Departed {
     /// The chunk that it has left.
     pub from: u32,
     pub held: bool,
-    /// A bit for each of the `extra` sets.
+    /// A bit for each of the `extra` sets, and for each plane if it was held.
     extra: u8,
+    pub planes: u64,
 }
 
 impl Departed {
@@ -190,6 +194,7 @@ pub(crate) struct Subscriptions<W> {
     /// For a session, the entities that it wants and does not have. These bits do not follow an entity.
     pub waiting: Vec<u64>,
     pub extra: Vec<W>,
+    pub planes: Planes,
     /// By subscription, how far viewers and signals may move before it is stale. See [`radar`](super::radar).
     pub clearances: Vec<f32>,
     /// How many words belong to no subscription. They are left in place, so that a change does not move the others.
@@ -253,6 +258,22 @@ impl<W: Pod> Subscriptions<W> {
         &mut self.extra[row.word as usize]
     }
 
+    /// Has it keep at least so many planes.
+    #[inline]
+    pub fn reserve_planes(&mut self, count: usize) {
+        if count > self.planes.count() {
+            self.planes.grow(count, &self.list, self.held.len());
+        }
+    }
+
+    /// Notes whether a subscription's planes have any bit.
+    #[inline]
+    pub fn set_graded(&mut self, subscription: Subscription, is_graded: bool) {
+        let (page, bit) = (&mut self.pages[subscription.page()], subscription.bit());
+        page.graded = page.graded & !bit | if is_graded { bit } else { 0 };
+        page.flagged |= page.graded;
+    }
+
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed.
     pub fn take_departures<'a>(&mut self, chunks: &Chunks, arena: &'a Bump) -> List<'a, Departed> {
         let (mut lists, mut count) = (List::with_capacity_in(self.list.len(), arena), 0);
@@ -271,6 +292,7 @@ impl<W: Pod> Subscriptions<W> {
         let mut departed = List::with_capacity_in(count, arena);
         for &(departures, subscription, is_flagged) in &lists {
             let first_word = subscription.words().start;
+            let is_graded = is_flagged && self.pages[subscription.page()].graded & subscription.bit() != 0;
             for &departure in departures {
                 let (at, bit) = (first_word + departure.slot as usize / 64, 1 << (departure.slot % 64));
                 let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
@@ -283,8 +305,14 @@ impl<W: Pod> Subscriptions<W> {
                 } else {
                     0
                 };
+                let mut planes = 0;
+                if is_graded {
+                    planes = self.planes.get(subscription.words(), departure.slot);
+                    self.planes.flip(subscription.words(), departure.slot, planes);
+                    planes = if held { planes } else { 0 };
+                }
                 if held || extra != 0 {
-                    departed.push(Departed { departure, from: subscription.chunk, held, extra });
+                    departed.push(Departed { departure, from: subscription.chunk, held, extra, planes });
                 }
             }
         }
@@ -300,16 +328,21 @@ impl<W: Pod> Subscriptions<W> {
             let all = sets(self.extra_mut(row));
             ones(departed.extra).for_each(|at| all[at] |= row.bit());
         }
+        if departed.planes != 0 {
+            let subscription = self.list[row.subscription as usize];
+            self.planes.flip(subscription.words(), row.slot, departed.planes);
+            self.set_graded(subscription, true);
+        }
         Some(row)
     }
 
     /// Subscribes to exactly the `wanted` chunks, and tells whether that was a change. New subscriptions are stale.
-    /// `dropped` is given each one that ends, with its words. Its extra words may be missing if they are all zero.
+    /// `dropped` is given each one that ends, with its words and planes. All but the held words may be missing if they are zero.
     pub fn change(
         &mut self,
         chunks: &Chunks,
         wanted: &mut List<'_, PageSet>,
-        mut dropped: impl FnMut(u32, &[u64], &[W]),
+        mut dropped: impl FnMut(u32, &[u64], &[W], &[u64]),
     ) -> bool {
         let (count, arena): (_, &Bump) = (PageSet::merge(wanted), wanted.bump());
         if !std::mem::take(&mut self.outgrown) && self.pages.iter().map(|page| &page.set).eq(&wanted[..count])
@@ -322,7 +355,8 @@ impl<W: Pod> Subscriptions<W> {
             for old in page.subscriptions(chunks).map(|at| list[at]) {
                 let is_flagged = page.flagged & old.bit() != 0;
                 let extra = if is_flagged { &this.extra[old.words()] } else { &[] };
-                dropped(old.chunk, &this.held[old.words()], extra);
+                let planes = if is_flagged { this.planes.of(old.words()) } else { &[] };
+                dropped(old.chunk, &this.held[old.words()], extra, planes);
                 this.release(old.words(), is_flagged);
             }
         };
@@ -373,6 +407,7 @@ impl<W: Pod> Subscriptions<W> {
         let (start, end) = (self.held.len(), self.held.len() + count);
         self.held.resize(end, 0);
         self.waiting.resize(end, 0);
+        self.planes.resize(end);
         self.extra.resize(end.max(self.extra.len()), W::zeroed());
         [start as u32, end as u32]
     }
@@ -391,12 +426,14 @@ impl<W: Pod> Subscriptions<W> {
         self.held.copy_within(old.clone(), new[0] as usize);
         self.waiting.copy_within(old.clone(), new[0] as usize);
         self.extra.copy_within(old.clone(), new[0] as usize);
+        self.planes.widen(old.clone(), new[0] as usize..new[1] as usize);
         self.release(old, true);
         self.list[subscription].words = new;
     }
 
     /// Puts the words in the order of their subscriptions, with none between.
     fn compact(&mut self, arena: &Bump) {
+        self.planes.compact(&self.list, arena);
         let (held, waiting, mut flagged) =
             (take_all(&mut self.held, arena), take_all(&mut self.waiting, arena), List::new_in(arena));
         for at in self.pages.iter().flat_map(|page| page.subscriptions(page.flagged)) {

@@ -3,19 +3,22 @@
 //! Sessions, group viewers, watchers, events and `explain` all ask here. A set of a chunk's slots is a slice with a word for
 //! each of the chunk's.
 
-use purview_soa::kernels::{LANES, SignalBlock, masks_passed, nearest_edge, sensed};
+use bumpalo::Bump;
+use purview_soa::kernels::{LANES, Sensor, SignalBlock, masks_passed, nearest_edge, sensed};
 use purview_soa::ones;
 
 use super::descendants::hide_descendants;
+use super::perception::Perception;
 use super::scene::Scene;
 use super::viewer::ActiveViewer;
 use super::walls::Sightlines;
-use super::window::Window;
+use super::window::{Squares, Window};
 use crate::chunks::{Chunk, Extent, Signals, Word, is, word_and_bit};
 use crate::geometry::{contains, distance_squared, overlap};
 use crate::ids::NONE;
 use crate::log::DespawnedSource;
 use crate::senses::TIERS;
+use crate::vague::Vagueness;
 use crate::world::Emitter;
 use crate::{Mask, Sense, Sensing};
 
@@ -35,48 +38,106 @@ pub(crate) struct View<'a> {
     pub filter: Filter<'a>,
 }
 
+/// Some of a viewer's senses, as one pass over a chunk's signals tests them.
+#[derive(Clone, Copy)]
+pub(super) struct Probe<'a> {
+    sensors: &'a [Sensor],
+    /// The greatest of their radii, and of their strengths.
+    radius: f32,
+    strength: f32,
+    /// If it has only one, and that is vague.
+    vague: Option<Sense>,
+    /// Whether walls and the filter hook have a say.
+    is_obstructed: bool,
+}
+
+/// Squares, how many of their tiers a chunk is in, and the heights that they have.
+type SquareTest<'a> = (&'a Squares, [usize; 2], Option<[[f32; 2]; 2]>);
+
 impl View<'_> {
     /// Sets `out` to the members of a chunk that are in view, audiences apart. The `held` ones get the margin. Gives the
     /// [clearance](super::radar) of that answer. With `None` nothing is in view, and `out` means nothing.
     #[inline]
-    pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
-        let parent = |slot: usize| self.scene.chunks.derived(chunk.members[slot].index()).parent;
-        let clearance = self.test_each(self.viewer.window(chunk.site.anchor)?, chunk, held, parent, out)?;
-        if chunk.has_nested() {
-            hide_descendants(self.scene, chunk, out);
+    pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64], arena: &Bump) -> Option<f32> {
+        if !self.viewer.ranges.has_vague {
+            return self.test_exactly(chunk, held, out);
         }
+        let perception = Perception::of(self, chunk, &Perception::by_every_sense(held, arena), arena)?;
+        out.copy_from_slice(perception.in_view());
+        Some(perception.clearance)
+    }
+
+    /// The same where no vague sense reaches.
+    #[inline]
+    pub fn test_exactly(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
+        let (window, ranges) = (self.viewer.window(chunk.site.anchor)?, &self.viewer.ranges);
+        let (tiers, may_sense) = self.reach_into(window, chunk)?;
+        Self::test_squares((&window.squares, tiers, window.heights), chunk, held, out);
+        let (sensors, radius, strength) = (&ranges.sensors[..], ranges.radius, ranges.strength);
+        let probe = Probe { sensors, radius, strength, vague: None, is_obstructed: true };
+        let clearance =
+            if may_sense { self.sense_inline(window, chunk, probe, held, out) } else { f32::INFINITY };
+        self.apply_other_tests(chunk, out);
         Some(clearance)
+    }
+
+    /// How far a chunk is beyond the distance within which anything in it could be of a grade, or be sensed other than by sight.
+    #[inline]
+    pub fn beyond_grades(&self, chunk: &Chunk) -> f32 {
+        let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
+        let (Some(window), weight) = (self.viewer.window(chunk.site.anchor), world.classes.greatest_weight)
+        else {
+            return f32::INFINITY;
+        };
+        let corner = 1.5 * (ranges.halves.unwrap_or_default()[0] * weight + config.margin);
+        let reach = (ranges.radius * weight).max(corner).max(ranges.other_radius) + window.slack;
+        if chunk.may_have(is::EXTENDED) {
+            0.0
+        } else {
+            window.gap_to(chunk.site.cell, config.chunk_size) - reach
+        }
     }
 
     /// Whether the despawned source of an event would be in view, audiences apart. The filter hook cannot be asked about an
     /// entity that is gone, so with one it is not sensed.
-    pub fn has_despawned(&self, source: &DespawnedSource) -> bool {
+    pub fn has_despawned(&self, source: &DespawnedSource, arena: &Bump) -> bool {
         let (Some((map, pose)), Some((here, point))) = (source.anchor, self.viewer.place) else {
             return false;
         };
         let view = View { filter: self.filter.and(Some(&|_| false)), ..*self };
         let centre = if source.chunk.site.anchor == map { point } else { pose.inward(point) };
         let window = Window::new((NONE, f32::MAX), pose, centre, &self.viewer.ranges, self.scene.config);
+        let (chunk, classes) = (&source.chunk, &self.scene.world.classes);
+        let nothing = Perception::none(chunk.words.len(), 0, arena);
+        let Some(own) =
+            (map == here).then(|| Perception::of_each(&view, &window, chunk, &nothing, arena)).flatten()
+        else {
+            return false;
+        };
         // Slots are given out from the top-level entity down, and the lineage runs the other way.
-        let (last, mut out) = (source.lineage[0].address.slot, [0; crate::limits::DEPTH.div_ceil(64)]);
-        let parent = |slot: usize| source.lineage[last as usize - slot].parent;
-        let (words, held) = (source.chunk.words.len(), out);
-        map == here
-            && view.test_each(&window, &source.chunk, &held[..words], parent, &mut out[..words]).is_some()
-            && out.iter().map(|bits| bits.count_ones()).sum::<u32>() == last + 1
+        let (last, out) = (source.lineage[0].address.slot, arena.alloc_slice_copy(own.in_view()));
+        view.conceal_and_mask(chunk, |slot| source.lineage[last as usize - slot].parent, out);
+        let is_exact =
+            |(at, bit): (usize, u64)| (chunk.words[at].carried | own.exact(classes, at)) & bit != 0;
+        out.iter().map(|bits| bits.count_ones()).sum::<u32>() == last + 1
+            && (0..last).map(word_and_bit).all(is_exact)
     }
 
-    /// Like [`test`](Self::test), but whatever their ancestors do.
+    /// Takes out of those that pass their own test what is concealed, masked, or under one that is not in view.
     #[inline(always)]
-    fn test_each(
-        &self,
-        window: &Window,
-        chunk: &Chunk,
-        held: &[u64],
-        parent: impl Fn(usize) -> u32,
-        out: &mut [u64],
-    ) -> Option<f32> {
-        let clearance = self.own_tests(window, chunk, held, out)?;
+    pub(super) fn apply_other_tests(&self, chunk: &Chunk, out: &mut [u64]) {
+        self.conceal_and_mask(
+            chunk,
+            |slot| self.scene.chunks.derived(chunk.members[slot].index()).parent,
+            out,
+        );
+        if chunk.has_nested() {
+            hide_descendants(self.scene, chunk, out);
+        }
+    }
+
+    #[inline(always)]
+    fn conceal_and_mask(&self, chunk: &Chunk, parent: impl Fn(usize) -> u32, out: &mut [u64]) {
         if chunk.may_have(is::CONCEALED) {
             for (at, (word, out)) in chunk.words.iter().zip(&mut *out).enumerate() {
                 let concealed = if self.container == NONE { 0 } else { word.concealed };
@@ -88,21 +149,28 @@ impl View<'_> {
         if !self.viewer.mask.passes(chunk.layers) {
             self.apply_mask(chunk, out);
         }
-        Some(clearance)
     }
 
-    /// The same, before masks and concealment.
+    /// How many tiers of a chunk are in its squares, and whether it may sense anything there. `None` if nothing there is in view.
     #[inline(always)]
-    pub fn own_tests(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
+    pub(super) fn reach_into(&self, window: &Window, chunk: &Chunk) -> Option<([usize; 2], bool)> {
         let (cell, has_squares) = (chunk.site.cell, self.viewer.ranges.halves.is_some());
-        let [enter, stay] = if has_squares { window.squares.tiers(cell) } else { [TIERS; 2] };
+        let tiers = if has_squares { window.squares.tiers(cell) } else { [TIERS; 2] };
         let may_sense = chunk.may_have(is::SIGNAL) && contains(&window.sensed, cell);
-        if stay == 0 && !may_sense && !chunk.may_have(is::EXTENDED) {
-            return None;
-        }
+        (tiers[1] != 0 || may_sense || chunk.may_have(is::EXTENDED)).then_some((tiers, may_sense))
+    }
+
+    /// Sets `out` to those that are in their square, and those that have no test of their own.
+    #[inline(always)]
+    pub(super) fn test_squares(
+        (squares, [enter, stay], heights): SquareTest<'_>,
+        chunk: &Chunk,
+        held: &[u64],
+        out: &mut [u64],
+    ) {
         let up_to = |word: &Word, tiers: usize| word.tiers.get(tiers.wrapping_sub(1)).copied().unwrap_or(0);
         let words = chunk.words.iter().zip(held).zip(&mut *out);
-        match window.heights {
+        match heights {
             None => words.for_each(|((word, held), out)| {
                 *out = word.carried | up_to(word, enter) | up_to(word, stay) & held
             }),
@@ -118,23 +186,56 @@ impl View<'_> {
         if chunk.may_have(is::EXTENDED) {
             for &Extent { slot, tier, ref cells, heights: [low, high] } in &chunk.extents {
                 let (at, bit) = word_and_bit(slot);
-                let squares = if held[at] & bit == 0 { &window.squares.enter } else { &window.squares.stay };
-                let range = window.heights.map(|ranges| ranges[usize::from(held[at] & bit != 0)]);
+                let squares = if held[at] & bit == 0 { &squares.enter } else { &squares.stay };
+                let range = heights.map(|ranges| ranges[usize::from(held[at] & bit != 0)]);
                 let is_level = range.is_none_or(|[least, most]| least <= high && low <= most);
                 out[at] |= if is_level && overlap(&squares[tier], cells) { bit } else { 0 };
             }
         }
-        Some(if may_sense { self.sense(window, chunk, held, out) } else { f32::INFINITY })
+    }
+
+    /// One sense by itself. With `is_obstructed`, walls and the filter hook have a say.
+    #[inline]
+    pub(super) fn probe<'a>(&self, sensor: &'a Sensor, is_obstructed: bool) -> Probe<'a> {
+        let vague = Some(Sense::at(sensor.sense))
+            .filter(|&sense| self.scene.world.classes.vagueness.senses.contains(sense));
+        Probe {
+            sensors: std::slice::from_ref(sensor),
+            radius: sensor.radius,
+            strength: sensor.strength,
+            vague,
+            is_obstructed,
+        }
     }
 
     /// Adds to `out` the signals that some sense picks up, and gives the clearance. Blocks too weak to matter are not read.
+    #[inline(never)]
+    pub(super) fn sense(
+        &self,
+        window: &Window,
+        chunk: &Chunk,
+        probe: Probe<'_>,
+        held: &[u64],
+        out: &mut [u64],
+    ) -> f32 {
+        self.sense_inline(window, chunk, probe, held, out)
+    }
+
     #[inline(always)]
-    fn sense(&self, window: &Window, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> f32 {
+    fn sense_inline(
+        &self,
+        window: &Window,
+        chunk: &Chunk,
+        probe: Probe<'_>,
+        held: &[u64],
+        out: &mut [u64],
+    ) -> f32 {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
             (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
-        let (blocked, mut occluders) = (if world.has_walls() { ranges.blocked } else { 0 }, None);
-        let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
+        let (blocked, mut occluders) =
+            (if probe.is_obstructed && world.has_walls() { ranges.blocked } else { 0 }, None);
+        let reach = |signal: f32| least(signal * probe.strength, probe.radius) + window.slack;
 
         let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);
         for (at, (block, &strongest)) in blocks.iter().zip(&strongest[..]).enumerate() {
@@ -142,12 +243,22 @@ impl View<'_> {
                 clearance = least(clearance, gap - reach(strongest));
                 break;
             }
+            let rounded;
+            let block = match probe.vague {
+                None => block,
+                Some(sense) if block.signals[sense.index()] == [0.0; LANES] => continue,
+                Some(sense) => {
+                    // The least move may take a signal to its next step.
+                    (rounded, clearance) = (as_sensed(block, &world.classes.vagueness, sense), 0.0);
+                    &rounded
+                }
+            };
             let (passed, mut near, mut far) = (masks_passed(&block.masks, self.viewer.mask.0), 0, 0);
-            for &sensor in &ranges.sensors {
+            for &sensor in probe.sensors {
                 let mut lanes = sensed(block, window.centre, sensor, config.margin) & passed & !near;
                 nearest_edge(block, window.centre, sensor, config.margin, &mut edges);
                 let is_blocked = blocked >> sensor.sense & 1 != 0;
-                if lanes != 0 && (is_blocked || self.filter.is_some()) {
+                if lanes != 0 && (is_blocked || probe.is_obstructed && self.filter.is_some()) {
                     // The least move may put a wall in the way, or take one out of it.
                     clearance = 0.0;
                     if is_blocked {
@@ -207,24 +318,26 @@ impl View<'_> {
         }
     }
 
-    /// Whether it hears an event of this weight.
-    pub fn hears(&self, emitter: &Emitter, weight: f32) -> bool {
-        let Self { scene, viewer, .. } = *self;
-        let Some(window) = viewer.window(emitter.map).filter(|_| viewer.mask.passes(emitter.mask)) else {
-            return false;
+    /// The sense by which it hears an event of this weight. Of several, that is one with the least step.
+    pub fn hears(&self, emitter: &Emitter, weight: f32) -> Option<Sense> {
+        let (Self { scene, viewer, .. }, vagueness) = (*self, &self.scene.world.classes.vagueness);
+        let window = viewer.window(emitter.map.index()).filter(|_| viewer.mask.passes(emitter.mask))?;
+        let within = |emitter: &Emitter, reach: f32| {
+            distance_squared(emitter.position, window.centre) <= (weight * reach) * (weight * reach)
         };
-        let distance = distance_squared(emitter.position, window.centre);
-        let within = |reach: f32| distance <= (weight * reach) * (weight * reach);
         let Some(signal) = emitter.signal else {
-            return within(viewer.settings.radius(Sense::SIGHT, scene.config));
+            return within(emitter, viewer.settings.radius(Sense::SIGHT, scene.config))
+                .then_some(Sense::SIGHT);
         };
-        viewer.ranges.sensors.iter().any(|sensor| {
-            let signal = signal.0[sensor.sense];
+        let hears = |sensor: &&Sensor| {
+            let (signal, emitter) =
+                (signal.0[sensor.sense], emitter.as_sensed(vagueness, Sense::at(sensor.sense)));
             signal > 0.0
-                && within(sensor.radius.min(sensor.strength * signal))
+                && within(&emitter, sensor.radius.min(sensor.strength * signal))
                 && (viewer.ranges.blocked >> sensor.sense & 1 == 0
-                    || !self.sightlines(window, emitter.anchor.index()).hide_event(emitter))
-        })
+                    || !self.sightlines(window, emitter.anchor.index()).hide_event(&emitter))
+        };
+        viewer.ranges.sensors.iter().find(hears).map(|sensor| Sense::at(sensor.sense))
     }
 
     /// Where it stands on the ground, and how far from there it could hear or see anything.
@@ -235,6 +348,16 @@ impl View<'_> {
         let reach = reach.max(self.viewer.settings.radius(Sense::SIGHT, self.scene.config));
         self.viewer.place.map(|(_, point)| crate::geometry::surroundings(point, reach))
     }
+}
+
+/// A block with each signal where a sense takes it to be.
+fn as_sensed(block: &SignalBlock, vagueness: &Vagueness, sense: Sense) -> SignalBlock {
+    let mut block = *block;
+    for lane in (0..LANES).filter(|&lane| block.signals[sense.index()][lane] > 0.0) {
+        let [x, y, height] = &mut block.position;
+        [x[lane], y[lane], height[lane]] = vagueness.place(sense, [x[lane], y[lane], height[lane]]);
+    }
+    block
 }
 
 /// It is one instruction, where `f32::min` takes several to pass over a NaN.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::occluders::Occluders;
 use super::scene::Scene;
 use super::subscriptions::{PageSet, SubscribedPage};
-use super::window::{Ranges, Window};
+use super::window::{Ranges, Squares, Window};
 use crate::chunks::Chunk;
 use crate::geometry::{LEAST_TRAVEL, NO_CELLS, Point, travel};
 use crate::ids::NONE;
@@ -161,6 +161,15 @@ impl ActiveViewer {
             new.travel = travel(old.centre, new.centre)
                 + if has_moved || world.has_walls() { LEAST_TRAVEL } else { 0.0 };
             differs |= mark_difference(scene, old, new, is_new, pages);
+            for grade in &world.classes.grades {
+                let squares = [old, new]
+                    .map(|window| Squares::scaled(window.centre, &self.ranges, grade.weight, config));
+                if let [Some(before), Some(after)] = squares
+                    && before != after
+                {
+                    mark_squares(scene, new.anchor, [before, after], pages);
+                }
+            }
         }
         self.windows.clear();
         self.windows.extend_from_slice(&windows);
@@ -188,6 +197,14 @@ impl ActiveViewer {
                 sets.extend((chunks != 0).then(|| PageSet::of(page, chunks)));
             });
         }
+    }
+}
+
+/// Makes stale the chunks of an anchor that have anything in either of two squares.
+fn mark_squares(scene: Scene<'_>, anchor: u32, squares: [Squares; 2], pages: &mut [SubscribedPage]) {
+    for SubscribedPage { set, stale, .. } in pages.iter_mut().filter(|page| page.set.key.anchor == anchor) {
+        let [before, after] = squares.map(|squares| set.key.within(squares.outermost()));
+        *stale |= before | after | scene.chunks.lattice.pages[set.number as usize].with_extents;
     }
 }
 

@@ -52,7 +52,7 @@ impl Sightlines<'_> {
         let grid = world
             .index(anchor)
             .ok()
-            .filter(|&grid| !world.boxes.is_empty() && world.tree.parent(grid) == map);
+            .filter(|&grid| !world.boxes.is_empty() && world.tree.parent(grid) == map.index());
         let from_grid = |grid: u32| {
             let pose = world.pose(grid);
             let on = &Window { anchor: grid, pose, centre: pose.inward(self.on.centre), ..Window::NONE };

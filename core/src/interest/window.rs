@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use crate::geometry::{Cell, NO_CELLS, Point, contains, slack, square};
 use crate::pose::Pose;
 use crate::senses::TIERS;
+use crate::vague::Vagueness;
 use crate::{Config, Sense, Viewer};
 
 /// What follows from a viewer and the settings.
@@ -15,8 +16,11 @@ pub(crate) struct Ranges {
     pub halves: Option<[f32; TIERS]>,
     /// How far its squares reach below it and above it, if that is set.
     vertical: Option<[f32; 2]>,
-    /// The senses that it has.
+    /// The senses that it has, by their steps, so the exact ones come first.
     pub sensors: SmallVec<[Sensor; 1]>,
+    pub has_vague: bool,
+    /// The greatest radius of those other than sight.
+    pub other_radius: f32,
     /// The greatest of their radii, and of their strengths.
     pub radius: f32,
     pub strength: f32,
@@ -34,17 +38,35 @@ impl Ranges {
             radius: viewer.radius(sense, config),
             strength: viewer.strength(sense),
         };
-        let sensors: SmallVec<_> =
+        let mut sensors: SmallVec<_> =
             Sense::all().map(sensor).filter(|sensor| sensor.radius > 0.0 && sensor.strength > 0.0).collect();
+        let vagueness = Vagueness::of(config);
+        let step = |sensor: &Sensor| vagueness.step(Sense::at(sensor.sense));
+        sensors.sort_by_key(|sensor| step(sensor).to_bits());
+        // Rounding moves a signal by less than its step.
+        let longest_step = sensors.last().map_or(0.0, step);
         let greatest = |part: fn(&Sensor) -> f32| sensors.iter().map(part).fold(0.0, f32::max);
         let (radius, strength) = (greatest(|sensor| sensor.radius), greatest(|sensor| sensor.strength));
         let halves = has_squares.then(|| viewer.ranges(config).map(|side| side * 0.5));
         let corner = halves.map_or(0.0, |halves| (halves[0] + config.margin) * std::f32::consts::SQRT_2);
         let is_blocked = |sensor: &&Sensor| config.walls_block.contains(&Sense::at(sensor.sense));
         let blocked = sensors.iter().filter(is_blocked).fold(0, |bits, sensor| bits | 1 << sensor.sense);
-        let (vertical, reach) = (viewer.vertical_range(), corner.max(radius + config.margin + config.peek));
-        let mut ranges =
-            Self { halves, vertical, sensors, radius, strength, blocked, reach, oriented_reach: 0.0 };
+        let (vertical, reach) =
+            (viewer.vertical_range(), corner.max(radius + longest_step + config.margin + config.peek));
+        let (has_vague, other_radius) =
+            (longest_step > 0.0, greatest(|sensor| if sensor.sense == 0 { 0.0 } else { sensor.radius }));
+        let mut ranges = Self {
+            halves,
+            vertical,
+            sensors,
+            has_vague,
+            other_radius,
+            radius,
+            strength,
+            blocked,
+            reach,
+            oriented_reach: 0.0,
+        };
         let tallest = ranges.vertical(true).map_or(0.0, |[below, above]| below.max(above) + config.margin);
         ranges.oriented_reach = reach.max(libm::hypotf(corner, tallest));
         ranges
@@ -85,6 +107,12 @@ impl Squares {
         };
         let enter = squares(0.0);
         Self { enter, stay: if config.margin == 0.0 { enter } else { squares(config.margin) } }
+    }
+
+    /// Those within which a viewer reads components of some weight, unless it has no squares.
+    #[inline]
+    pub fn scaled(centre: Point, ranges: &Ranges, weight: f32, config: &Config) -> Option<Self> {
+        Some(Self::around(centre, &ranges.halves?.map(|half| half * weight), config))
     }
 
     /// How many tiers of a chunk are in view without the margin, and with it.

@@ -2,8 +2,10 @@
 
 use purview_soa::prefetch;
 
-use super::record::{Access, Record};
+use super::record::Record;
+use super::vague_moves::VagueMoves;
 use crate::Schema;
+use crate::access::Access;
 use crate::ids::{NONE, Stamp};
 use crate::wire::write::{Action, ComponentOp, EntityOp};
 use crate::wire::{Format, Hunks, Transform};
@@ -16,7 +18,7 @@ pub(crate) struct Pick {
     /// The client has the entity as of this tick or a later one.
     pub baseline: Stamp,
     pub access: Access,
-    /// Whether the frame has its transform already, as a step.
+    /// Whether the frame has its transform already, as a step. That is never so under a restricted access.
     pub stepped: bool,
 }
 
@@ -31,6 +33,7 @@ impl Pick {
 pub(crate) struct Encoder<'a> {
     pub world: &'a World,
     pub records: &'a [Record],
+    pub vague_moves: &'a VagueMoves,
     pub schema: &'a Schema,
     pub format: Format,
 }
@@ -54,11 +57,11 @@ impl Encoder<'_> {
         self.world.components[index as usize].prefetch();
     }
 
-    /// An entry for a client that has the entity as of `baseline` or later. With 0, it may have nothing of it. Gives how many
-    /// of its bytes come before the components.
+    /// An entry for a client that has the entity as of `baseline` or later, with the same components readable. With 0, it may have
+    /// nothing of it. Gives how many of its bytes come before the components.
     #[inline]
     pub fn entry(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, access: Access) -> usize {
-        let op = self.entry_op(index, baseline);
+        let op = self.entry_op(index, baseline, access);
         if baseline != 0 {
             // A patch would tell more of what the entity did while it was hidden.
             return self.write(
@@ -68,22 +71,51 @@ impl Encoder<'_> {
             );
         }
         let all = self.world.components[index as usize].iter();
-        let is_read = |stored: &Stored<'_>| stored.value.is_some() && access.reads(self.schema, stored.kind);
-        self.write(out, op, all.filter(is_read).map(whole))
+        self.write(
+            out,
+            op,
+            all.filter(|stored| stored.value.is_some() && self.reads(access, stored)).map(whole),
+        )
     }
 
-    /// The same, given its components as an earlier entry had them.
+    /// The same for a client that `had` another access, which it has lost at the tick `lost`. Every kind that it may no longer read
+    /// is removed, since whether the entity has one is now a secret.
+    #[inline(never)]
+    pub fn entry_after(&self, out: &mut Vec<u8>, pick: Pick, (had, lost): (Access, Stamp)) -> usize {
+        let (Pick { index, baseline, access, .. }, classes) = (pick, &self.world.classes);
+        let mut all = self.world.components[index as usize].iter().peekable();
+        let ops = self.schema.components().zip(&self.schema.components).filter_map(|((kind, _), info)| {
+            let stored = all.next_if(|stored| stored.kind == kind);
+            match (classes.reads(had, kind), classes.reads(access, kind)) {
+                (true, true) => stored.filter(|stored| stored.written > baseline).map(whole),
+                (false, true) => {
+                    stored.filter(|stored| stored.value.is_some() || stored.written > lost).map(whole)
+                }
+                (true, false) if !info.holds_links => Some(ComponentOp { kind, value: None, hunks: None }),
+                _ => None,
+            }
+        });
+        self.write(out, self.entry_op(index, baseline, access), ops)
+    }
+
+    /// Either of those, given its components as an earlier entry had them.
     #[inline]
-    pub fn entry_with(&self, out: &mut Vec<u8>, index: u32, baseline: Stamp, components: &[u8]) {
-        self.entry_op(index, baseline).write(out, self.format).push_encoded(components);
+    pub fn entry_with(
+        &self,
+        out: &mut Vec<u8>,
+        Pick { index, baseline, access, .. }: Pick,
+        components: &[u8],
+    ) {
+        self.entry_op(index, baseline, access).write(out, self.format).push_encoded(components);
     }
 
     #[inline(always)]
-    fn entry_op(&self, index: u32, baseline: Stamp) -> EntityOp<'_> {
+    fn entry_op(&self, index: u32, baseline: Stamp, access: Access) -> EntityOp<'_> {
         if baseline != 0 {
-            return self.op(Action::Return, Pick::public(index, baseline, false));
+            return self.op(Action::Return, Pick { index, baseline, access, stepped: false });
         }
-        let Record { parent, transform, generation, kind, is_part, .. } = *self.record(index);
+        let (Record { parent, generation, kind, is_part, .. }, (transform, _)) =
+            (*self.record(index), self.pose(index, access));
         EntityOp {
             action: Action::Whole { generation, kind },
             index,
@@ -91,6 +123,25 @@ impl Encoder<'_> {
             transform: (transform != Transform::default()).then_some(transform),
             orientations: &self.world.orientations,
         }
+    }
+
+    /// An entity's transform as it travels under some access, and when that last changed.
+    #[inline(always)]
+    pub fn pose(&self, index: u32, access: Access) -> (Transform, Stamp) {
+        let Record { transform, moved, .. } = *self.record(index);
+        if access.sensed().is_vague { self.vague_pose(index, access) } else { (transform, moved) }
+    }
+
+    #[inline(never)]
+    fn vague_pose(&self, index: u32, access: Access) -> (Transform, Stamp) {
+        let sense = self.world.classes.vague_sense(access);
+        let (place, moved) = sense.map(|sense| self.vague_moves.get(sense, index)).unwrap_or_default();
+        (self.format.encoder()(place, 0.0), moved)
+    }
+
+    #[inline(always)]
+    fn reads(&self, access: Access, stored: &Stored<'_>) -> bool {
+        self.world.classes.reads(access, stored.kind)
     }
 
     /// What has changed after the pick's baseline, if anything has. Gives how many of its bytes come before the components.
@@ -143,11 +194,22 @@ impl Encoder<'_> {
     #[inline]
     pub fn changed(&self, index: u32, access: Access) -> Stamp {
         let record = self.record(index);
-        if access == Access::PUBLIC || record.secret <= record.changed() {
+        if access.is_restricted() {
+            return self.changed_when_restricted(index, access, false);
+        }
+        if access.is_public() || record.secret <= record.changed() {
             return record.changed();
         }
         let secrets = self.components(Pick { index, baseline: record.changed(), access, stepped: false });
         secrets.map(|stored| stored.written).max().unwrap_or(record.changed())
+    }
+
+    /// The same without the record's stamps, which such an access may not go by. With `stepped` it leaves the pose out.
+    #[inline(never)]
+    fn changed_when_restricted(&self, index: u32, access: Access, stepped: bool) -> Stamp {
+        let moved = if stepped { 0 } else { self.pose(index, access).1 };
+        let read = self.world.components[index as usize].iter().filter(|stored| self.reads(access, stored));
+        read.fold(moved.max(self.record(index).reparented), |latest, stored| latest.max(stored.written))
     }
 
     /// Whether a component that `access` reads has changed after `baseline`.
@@ -159,6 +221,9 @@ impl Encoder<'_> {
     /// Whether [`update`](Self::update) would add anything.
     #[inline(always)]
     pub fn has_update(&self, pick: Pick) -> bool {
+        if pick.access.is_restricted() {
+            return self.changed_when_restricted(pick.index, pick.access, pick.stepped) > pick.baseline;
+        }
         let Record { moved, reparented, written, secret, .. } = *self.record(pick.index);
         reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
             || secret > pick.baseline && self.reads_change(pick.index, pick.baseline, pick.access)
@@ -169,18 +234,19 @@ impl Encoder<'_> {
     #[inline(always)]
     pub fn only_moves(&self, index: u32, baseline: Stamp, access: Access) -> bool {
         self.record(index).moved == self.world.now
+            && !access.is_restricted()
             && !self.has_update(Pick { index, baseline, access, stepped: true })
     }
 
     #[inline(always)]
-    fn op(&self, action: Action, Pick { index, baseline, stepped, .. }: Pick) -> EntityOp<'_> {
-        let record = self.record(index);
+    fn op(&self, action: Action, Pick { index, baseline, access, stepped }: Pick) -> EntityOp<'_> {
+        let (record, (transform, moved)) = (self.record(index), self.pose(index, access));
         let parent = (record.reparented > baseline).then_some((record.parent, record.is_part));
         EntityOp {
             action,
             index,
             parent,
-            transform: (record.moved > baseline && !stepped).then_some(record.transform),
+            transform: (moved > baseline && !stepped).then_some(transform),
             orientations: &self.world.orientations,
         }
     }
@@ -190,9 +256,9 @@ impl Encoder<'_> {
     pub(super) fn components(&self, pick: Pick) -> impl Iterator<Item = Stored<'_>> {
         let Pick { index, baseline, access, .. } = pick;
         let record = self.record(index);
-        let any = record.written.max(if access == Access::PUBLIC { 0 } else { record.secret }) > baseline;
+        let any = record.written.max(if access.is_public() { 0 } else { record.secret }) > baseline;
         let all = self.world.components[index as usize].iter_if(any);
-        all.filter(move |stored| stored.written > baseline && access.reads(self.schema, stored.kind))
+        all.filter(move |stored| stored.written > baseline && self.reads(access, stored))
     }
 
     /// Gives how many bytes come before the components.

@@ -11,6 +11,7 @@ mod moves;
 mod page_rows;
 mod record;
 mod stretch;
+mod vague_moves;
 mod writes;
 
 use purview_soa::{BitSet, pipelined, prefetch};
@@ -21,11 +22,12 @@ pub(crate) use events::{DespawnedSource, EventIndex};
 pub(crate) use lists::{Key, Listed, Lists};
 pub(crate) use moves::Moves;
 pub(crate) use page_rows::PageRows;
-pub(crate) use record::{Access, Record};
+pub(crate) use record::Record;
 pub(crate) use stretch::Stretch;
 pub(crate) use writes::{Encoded, Listing, Writes};
 
 use self::moves::Source;
+use self::vague_moves::VagueMoves;
 use crate::chunks::{Chunks, is};
 use crate::ids::Stamp;
 use crate::wire::Format;
@@ -49,9 +51,10 @@ pub(crate) struct Log {
     /// The changes that everyone may read, but for this tick's moves. An entity that stops is listed for its last move.
     pub changes: Lists<Listing>,
     pub writes: Writes,
-    /// The changes to components for an owner or a team. They are apart, so that they cannot affect the order of
-    /// the others.
+    /// The changes that only some sessions read: to components with an audience or a weight, and to vague places. They are apart,
+    /// so that they cannot affect the order of the others.
     pub secrets: Lists<()>,
+    pub vague_moves: VagueMoves,
     pub events: EventIndex,
     /// The entities whose links have been written in this tick.
     pub relinked: ByChunk,
@@ -84,8 +87,10 @@ impl Log {
 
         let source = Source { world, chunks, format, origins: format.origins(config.chunk_size) };
         self.moves.rebuild(source, &mut self.records);
+        self.vague_moves.update(world);
         let others = self.add_other_changes(world, chunks, schema, format);
-        let encoder = Encoder { world, records: &self.records, schema, format };
+        let encoder =
+            Encoder { world, records: &self.records, vague_moves: &self.vague_moves, schema, format };
         for (key, listing) in self.changes.after(encoded_after.max(baselines.least)) {
             self.writes.lay_out(&encoder, &self.moves, key, listing);
         }
@@ -124,12 +129,12 @@ impl Log {
         schema: &Schema,
         format: Format,
     ) -> usize {
-        let Self { records, changes, writes, secrets, were_moving, pending, indices, .. } = self;
+        let Self { records, changes, writes, secrets, vague_moves, were_moving, pending, indices, .. } = self;
         let Moves { moving, disturbed, .. } = &mut self.moves;
         let (dirty, now, mut count) = (&world.dirty, world.now, 0);
         disturbed.add(were_moving, |word| !moving.word(word));
         pending.add(were_moving, |word| !moving.word(word));
-        for set in [&dirty.written, &dirty.secrets, &chunks.changes.relisted] {
+        for set in [&dirty.written, &dirty.secrets, &vague_moves.moved, &chunks.changes.relisted] {
             pending.add(set, |_| u64::MAX);
         }
         chunks.changes.spawned.iter().for_each(|&index| _ = pending.remove(index));
@@ -156,7 +161,8 @@ impl Log {
             record.reparented =
                 stamp(derived.parent != record.parent || record.is_part != was_part, record.reparented);
             record.written = stamp(dirty.written.contains(index), record.written);
-            record.secret = stamp(dirty.secrets.contains(index), record.secret);
+            record.secret =
+                stamp(dirty.secrets.contains(index) || vague_moves.moved.contains(index), record.secret);
             let last_move = if record.moved == now { record.listed } else { record.moved };
             record.listed = record.reparented.max(record.written).max(last_move);
             (record.parent, record.quarter) = (derived.parent, derived.address.place.quarter());
@@ -165,7 +171,7 @@ impl Log {
                 disturbed.insert(index);
                 count += usize::from(moved != now);
             }
-            let encoder = Encoder { world, records, schema, format };
+            let encoder = Encoder { world, records, vague_moves, schema, format };
             changes.insert(derived.address, Key { stamp: listed, index }, || writes.encode(&encoder, index));
             secrets.insert(derived.address, Key { stamp: secret, index }, || ());
         });
@@ -178,6 +184,7 @@ impl Log {
     pub fn reset_stamps(&mut self) {
         (self.changes, self.writes, self.secrets) = Default::default();
         self.moves.moving.clear();
+        self.vague_moves.reset_stamps();
         for record in &mut self.records {
             (record.moved, record.reparented, record.written, record.secret, record.listed) = (0, 0, 0, 0, 0);
         }

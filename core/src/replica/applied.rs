@@ -29,6 +29,8 @@ pub enum Change {
     Forgotten(Entity),
     /// Its [links](crate::ReplicaEntity::links) of this kind differ. One that has entered has this for each kind that it has.
     Relinked(Entity, ComponentKind),
+    /// Its [senses](crate::ReplicaEntity::senses) differ, or whether it is [vague](crate::ReplicaEntity::is_vague).
+    SensesChanged(Entity),
 }
 
 /// An event that a frame brought.

@@ -7,7 +7,7 @@ use super::records::{Node, counted_bytes};
 use super::{Frame, Store};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
-use crate::wire::{Fields, Op, SentPose, Value};
+use crate::wire::{Fields, Op, Sensed, SentPose, Value};
 use crate::{ComponentKind, Delivery, Entity, limits};
 
 /// How a frame changes one slot.
@@ -50,7 +50,7 @@ impl Plan {
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
         let (mut progress, mut applied) = ([None; limits::TRANSFERS], [0; limits::TRANSFERS]);
-        let mut assembled = None;
+        let (mut assembled, mut sensed) = (None, Sensed::default());
         while let Some(op) = frame.ops.next()? {
             let (is_transfer, before) = (matches!(op, Op::Assembled(..)), assembled.take());
             let (resolved, _, length) = frame.buffers.resolve(op, &frame.ops, frame.tick)?;
@@ -104,7 +104,8 @@ impl Plan {
             if bytes > limits::REPLICA_BYTES {
                 return Err(FrameError::Limit { what: "bytes in a replica", limit: limits::REPLICA_BYTES });
             }
-            self.add_op(store, op)?;
+            self.add_op(store, op, sensed)?;
+            sensed = if let Op::Senses(next) = op { next } else { Sensed::default() };
         }
         if !self.link_ends.iter().all(|&index| self.node(store, index).is_some_and(|node| node.present)) {
             return Err(Inconsistent("it links an entity that is not present"));
@@ -132,14 +133,16 @@ impl Plan {
         edit
     }
 
-    fn add_op(&mut self, store: &Store, op: Op<'_>) -> Result<(), FrameError> {
+    /// `sensed` counts if the op is an entry.
+    fn add_op(&mut self, store: &Store, op: Op<'_>, sensed: Sensed) -> Result<(), FrameError> {
         match op {
             Op::Update { index, returning, fields } => {
                 let node = self.node(store, index).filter(|node| node.present || returning);
                 let node = node.ok_or(Inconsistent("it updates an entity that is not here"))?;
                 if returning || fields.parent.is_some() {
                     let is_part = fields.parent.map_or(node.is_part, |_| fields.is_part);
-                    let edit = self.set(store, index, Some(Node { present: true, is_part, ..node }));
+                    let sensed = if returning { sensed } else { node.sensed };
+                    let edit = self.set(store, index, Some(Node { present: true, is_part, sensed, ..node }));
                     edit.parent = fields.parent.or(edit.parent);
                 }
                 if let Some(edit) = self.edits.get_mut(&index) {
@@ -151,7 +154,8 @@ impl Plan {
                 if store.node(entity.index()).is_some_and(contradicts) {
                     return Err(Inconsistent("it contradicts what an entity's slot holds"));
                 }
-                let node = Node { id: entity, kind, present: true, parent: None, is_part: fields.is_part };
+                let node =
+                    Node { id: entity, kind, present: true, parent: None, is_part: fields.is_part, sensed };
                 let edit = self.set(store, entity.index(), Some(node));
                 (edit.parent, edit.pose, edit.is_whole) = (fields.parent, fields.pose, true);
             }
@@ -166,7 +170,12 @@ impl Plan {
                     self.set(store, entity.index(), None).forgotten = matches!(op, Op::Forget(_));
                 }
             }
-            Op::Sequence(_) | Op::Event { .. } | Op::Piece(_) | Op::Assembled(..) | Op::Links { .. } => {}
+            Op::Sequence(_)
+            | Op::Senses(_)
+            | Op::Event { .. }
+            | Op::Piece(_)
+            | Op::Assembled(..)
+            | Op::Links { .. } => {}
         }
         Ok(())
     }

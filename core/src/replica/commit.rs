@@ -110,7 +110,7 @@ impl Store {
                     kinds.event(kind).inspect(|&kind| report.event(kind, origin, payload));
                 }
                 Op::Piece(_) => has_pieces = true,
-                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) | Op::Assembled(..) => {}
+                Op::Leave(_) | Op::Despawn(_) | Op::Forget(_) | Op::Senses(_) | Op::Assembled(..) => {}
             }
         }
         has_pieces
@@ -140,6 +140,9 @@ impl Store {
         }
         if (before.parent, before.is_part) != (after.parent, after.is_part) {
             list(Change::Reparented);
+        }
+        if before.sensed != after.sensed {
+            list(Change::SensesChanged);
         }
     }
 

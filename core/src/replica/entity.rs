@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::Store;
 use super::records::Record;
-use crate::{Component, ComponentKind, Entity, EntityKind, Tick};
+use crate::{Component, ComponentKind, Entity, EntityKind, Senses, Tick};
 
 /// An entity in a [`Replica`](crate::Replica).
 #[derive(Clone, Copy)]
@@ -39,6 +39,19 @@ impl<'a> ReplicaEntity<'a> {
     /// Whether it is a [part](crate::Server::set_part) of its parent.
     pub fn is_part(&self) -> bool {
         self.record.node().is_part
+    }
+
+    /// The senses by which the session's viewers have it, or `None` unless the server [reports](crate::Config::report_senses) them.
+    /// They are none for a map or a grid, and for what is present only because it is forced or overridden. Like its links,
+    /// they are as of the replica's own tick.
+    pub fn senses(&self) -> Option<Senses> {
+        self.store.reports_senses.then_some(self.record.node().sensed.senses)
+    }
+
+    /// Whether only [vague senses](crate::Config::vague_senses) find it. Its position is then rounded to their step, its rotation is
+    /// 0, and it has no present children.
+    pub fn is_vague(&self) -> bool {
+        self.record.node().sensed.is_vague
     }
 
     /// Its position in its parent's coordinates.

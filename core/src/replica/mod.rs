@@ -56,6 +56,7 @@ struct Epoch {
 struct Store {
     format: Format,
     up: Up,
+    reports_senses: bool,
     records: Records,
     /// The size of all components, as [`REPLICA_BYTES`](crate::limits::REPLICA_BYTES) counts it.
     bytes: usize,
@@ -114,6 +115,7 @@ impl Replica {
                 let store = Store {
                     format: hello.format,
                     up: hello.up,
+                    reports_senses: hello.reports_senses,
                     next_event: hello.first_event,
                     ..Store::default()
                 };

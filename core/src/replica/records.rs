@@ -4,10 +4,10 @@ use ahash::AHashMap;
 use smallvec::SmallVec;
 
 use crate::link_lists::LinkLists;
-use crate::wire::SentPose;
+use crate::wire::{Sensed, SentPose};
 use crate::{ComponentKind, Entity, EntityKind, Tick, limits};
 
-/// An entity's place in the tree.
+/// An entity's place in the tree, and how the session has it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Node {
     pub id: Entity,
@@ -15,6 +15,7 @@ pub(super) struct Node {
     pub present: bool,
     pub parent: Option<Entity>,
     pub is_part: bool,
+    pub sensed: Sensed,
 }
 
 /// All that a replica knows of one entity.

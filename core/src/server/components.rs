@@ -27,10 +27,9 @@ impl Server {
         for &entity in entities {
             self.world.components[self.world.index(entity)? as usize].has_room(kind, size_of::<T>())?;
         }
-        entities
-            .iter()
-            .zip(values)
-            .for_each(|(entity, value)| self.write(entity.index(), kind, Some(bytemuck::bytes_of(value))));
+        entities.iter().zip(values).for_each(|(entity, value)| {
+            self.world.set_component(entity.index(), kind, Some(bytemuck::bytes_of(value)))
+        });
         Ok(())
     }
 
@@ -39,7 +38,7 @@ impl Server {
         let index = self.world.index(entity)?;
         self.schema.accepts(kind, value.len())?;
         self.world.components[index as usize].has_room(kind, value.len())?;
-        self.write(index, kind, Some(value));
+        self.world.set_component(index, kind, Some(value));
         Ok(())
     }
 
@@ -81,13 +80,8 @@ impl Server {
         let (index, kind) = (self.world.index(entity)?, kind.into());
         match self.schema.component_info(kind)?.holds_links {
             true => self.world.set_links(index, kind, &[]),
-            false => self.write(index, kind, None),
+            false => self.world.set_component(index, kind, None),
         }
         Ok(())
-    }
-
-    #[inline]
-    fn write(&mut self, index: u32, kind: ComponentKind, value: Option<&[u8]>) {
-        self.world.set_component(index, kind, self.schema.components[kind.index()].audience, value);
     }
 }

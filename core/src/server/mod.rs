@@ -16,7 +16,7 @@ pub use entities::Despawned;
 
 use crate::chunks::{Chunks, Updater};
 use crate::interest::{Scene, SharedViewers};
-use crate::log::{Access, Log};
+use crate::log::Log;
 use crate::session::Sessions;
 use crate::wire::{self, Format};
 use crate::workers::Workers;
@@ -37,8 +37,6 @@ pub struct Server {
     pub(crate) log: Log,
     pub(crate) shared: SharedViewers,
     pub(crate) sessions: Sessions,
-    /// The audiences that the schema's components have.
-    audiences: Access,
     groups: Slots,
     /// The schema as a new epoch gives it.
     description: Vec<u8>,
@@ -64,12 +62,12 @@ impl Server {
             })?;
         }
         Ok(Self {
-            world: World::new(&config),
+            world: World::new(&config, &schema),
             chunks: Chunks::default(),
             log: Log::default(),
             shared: SharedViewers::default(),
             sessions: Sessions::default(),
-            audiences: Access::used_by(&schema),
+
             groups: Slots::new(limits::GROUPS),
             description: wire::describe(&schema, Format::of(&config).protocol),
             last_tick: Tick(config.first_tick - 1),

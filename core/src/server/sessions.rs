@@ -5,7 +5,8 @@ use crate::error::within;
 use crate::wire::Receipt;
 use crate::world::pin;
 use crate::{
-    AckError, Budget, Entity, Error, Group, Inbox, Observer, Result, Session, Target, Viewer, Watch, limits,
+    AckError, Budget, ComponentKind, Entity, Error, Group, Inbox, Observer, Result, Session, Target, Viewer,
+    Watch, limits,
 };
 
 /// Sessions.
@@ -15,11 +16,46 @@ impl Server {
         self.sessions.connect(&self.config)
     }
 
-    /// Closes a session, and drops its viewers and overrides.
+    /// Closes a session, and drops its viewers, overrides and loans.
     pub fn disconnect(&mut self, session: Session) -> Result<()> {
         self.sessions.disconnect(session)?;
         self.world.unpin_all(session.into());
+        self.sessions.clients.iter_mut().for_each(|client| client.interest.set_loan(session, false));
         Ok(())
+    }
+
+    /// Lets `borrower` count as the owner of all that `owner` owns, as a spectator needs to. It then reads the components for the owner,
+    /// and the entities that are limited to the owner may be in its view. It gains no viewer, and nothing that `owner` has borrowed.
+    /// The loan lasts until it is [ended](Self::end_loan) or either disconnects.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// let hand = schema.bytes_component("hand", Audience::Owner)?;
+    /// # let mut server = Server::new(Config::station(), schema)?;
+    /// # let (map, player, spectator) = (server.spawn_map()?, server.connect()?, server.connect()?);
+    /// let seat = server.spawn(map, [0.0, 0.0])?;
+    /// server.set_owner(seat, Some(player))?;
+    /// server.set_bytes(seat, hand, b"two aces")?;
+    ///
+    /// server.add_camera(spectator, seat, Viewer::default())?;
+    /// server.lend_secrets(player, spectator)?;
+    /// server.tick();
+    /// assert!(server.session(spectator)?.components(seat).eq([(hand, &b"two aces"[..])]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn lend_secrets(&mut self, owner: Session, borrower: Session) -> Result<()> {
+        self.set_loan(owner, borrower, true)
+    }
+
+    /// Undoes [`lend_secrets`](Self::lend_secrets), if there is such a loan.
+    pub fn end_loan(&mut self, owner: Session, borrower: Session) -> Result<()> {
+        self.set_loan(owner, borrower, false)
+    }
+
+    fn set_loan(&mut self, owner: Session, borrower: Session, is_lent: bool) -> Result<()> {
+        self.check_target(owner.into())?;
+        self.sessions.get_mut(borrower).map(|client| client.interest.set_loan(owner, is_lent))
     }
 
     /// Takes an ack from a session's client. One that is old, repeated or from an earlier epoch acknowledges nothing. If
@@ -172,7 +208,7 @@ impl Server {
         self.shared.watchers().map(|(index, watch)| (self.world.entity(index), watch))
     }
 
-    fn add_viewer(&mut self, session: Session, entity: Entity, viewer: Viewer, sort: u8) -> Result<()> {
+    fn add_viewer(&mut self, session: Session, entity: Entity, viewer: Viewer, sort: u32) -> Result<()> {
         self.check_pin(session.into(), entity)?;
         viewer.validate()?;
         self.sessions.get_mut(session)?.interest.set_viewer(sort, entity.index(), viewer, &self.config)?;
@@ -205,20 +241,62 @@ impl Server {
         self.remove_pin(target.into(), entity, pin::OVERRIDE)
     }
 
+    /// Sends an entity's place and only these kinds of its components, wherever it is and whatever their weights. Its ancestors come
+    /// with their places alone, and its descendants and events do not come. Masks, audiences and budgets apply, and a viewer that has
+    /// it in view still reads what it would. It replaces any limited override of that entity for the same target.
+    ///
+    /// ```
+    /// # use purview::*;
+    /// let mut schema = Schema::new();
+    /// let health = schema.component::<u16>("health", Audience::Everyone)?;
+    /// let outfit = schema.component::<u16>("outfit", Audience::Everyone)?;
+    /// # let (mut server, mut replica) = (Server::new(Config::open_world(), schema.clone())?, Replica::new(schema));
+    /// # let (map, alice, party) = (server.spawn_map()?, server.connect()?, server.create_group()?);
+    /// # server.join(alice, party)?;
+    /// let friend = server.spawn(map, [900.0, 0.0])?;
+    /// server.set(friend, health, &70)?;
+    /// server.set(friend, outfit, &3)?;
+    /// server.add_limited_override(friend, party, &[health.kind()])?;
+    ///
+    /// replica.apply(server.tick().next().unwrap().1)?;
+    /// let on_the_map = replica.get(friend).unwrap();
+    /// assert_eq!((on_the_map.get(health), on_the_map.get(outfit)), (Some(70), None));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn add_limited_override(
+        &mut self,
+        entity: Entity,
+        target: impl Into<Target>,
+        kinds: &[ComponentKind],
+    ) -> Result<()> {
+        let target = target.into();
+        let index = self.check_pin(target, entity)?;
+        kinds.iter().try_for_each(|&kind| self.schema.component_info(kind).map(drop))?;
+        let class = self.world.classes.list(kinds)?;
+        self.world.pin(target, index, class);
+        self.world.unpin(target, index, pin::LIMITED & !class);
+        Ok(())
+    }
+
+    /// Undoes [`add_limited_override`](Self::add_limited_override) for the same target.
+    pub fn remove_limited_override(&mut self, entity: Entity, target: impl Into<Target>) -> Result<()> {
+        self.remove_pin(target.into(), entity, pin::LIMITED)
+    }
+
     fn check_pin(&self, target: Target, entity: Entity) -> Result<u32> {
         self.check_target(target).and_then(|()| self.world.index(entity))
     }
 
-    fn add_pin(&mut self, target: Target, entity: Entity, sort: u8) -> Result<()> {
+    fn add_pin(&mut self, target: Target, entity: Entity, sort: u32) -> Result<()> {
         self.check_pin(target, entity).map(|index| self.world.pin(target, index, sort))
     }
 
-    fn remove_pin(&mut self, target: Target, entity: Entity, sort: u8) -> Result<()> {
+    fn remove_pin(&mut self, target: Target, entity: Entity, sort: u32) -> Result<()> {
         self.check_pin(target, entity).map(|index| self.release(target, index, sort))
     }
 
     /// Removes pins, and the viewers that they stand for.
-    fn release(&mut self, target: Target, index: u32, sorts: u8) {
+    fn release(&mut self, target: Target, index: u32, sorts: u32) {
         let removed = self.world.unpin(target, index, sorts);
         match target {
             Target::Session(session) => {
@@ -242,7 +320,7 @@ impl Server {
             {
                 client.lost_own.push(entity);
             }
-            self.release(target, entity.index(), u8::MAX);
+            self.release(target, entity.index(), u32::MAX);
         }
     }
 }

@@ -67,13 +67,19 @@ impl Server {
     }
 
     fn make_frames(&mut self, clock: Clock, hooks: &Guarded<'_>) {
-        let Self { world, chunks, log, config, schema, audiences, description, .. } = self;
+        let Self { world, chunks, log, config, schema, description, .. } = self;
         let context = Context {
             scene: Scene { world, chunks, log, config },
             groups: &self.shared.groups,
-            encoder: Encoder { world, records: &log.records, schema, format: Format::of(config) },
+            encoder: Encoder {
+                world,
+                records: &log.records,
+                vague_moves: &log.vague_moves,
+                schema,
+                format: Format::of(config),
+            },
             hooks,
-            audiences: *audiences,
+            has_secrets: world.classes.has_secrets(),
             description,
             clock,
         };

@@ -295,11 +295,15 @@ impl<'a, 'b> Choice<'a, 'b> {
         let (mut length, mut has_origin) = (0, self.notes[subscription as usize].has_origin);
         for &Owed { ref debt, row, .. } in &*owed {
             if !self.is_entering(debt) {
-                let step =
-                    Some(scene.log.moves.of(debt.index)).filter(|op| op.is_step && self.updates.is_due(row));
-                let (index, baseline) = (debt.index, debt.history.frame_baseline(ledger.deliveries));
-                let pick =
-                    Pick { index, baseline, access: self.updates.access(row), stepped: step.is_some() };
+                let (index, access) = (debt.index, self.updates.access(row));
+                let step = Some(scene.log.moves.of(index))
+                    .filter(|op| op.is_step && !access.is_restricted() && self.updates.is_due(row));
+                let pick = Pick {
+                    index,
+                    baseline: debt.history.frame_baseline(ledger.deliveries),
+                    access,
+                    stepped: step.is_some(),
+                };
                 if let Some(op) = step {
                     let origin = if has_origin { 0 } else { self.updates.stretch(subscription).origin_len() };
                     (length, has_origin) = (length + origin + usize::from(op.length), true);

@@ -126,8 +126,8 @@ impl Client {
         let has_rates = self.rates.are_in_use() || !scene.config.rates.is_empty();
         let mut decisions = presence::decide(context, &mut self.interest, &mut self.ledger, has_rates, arena);
         let Self { interest, ledger, outbox, lost_own, .. } = self;
-        let listener =
-            Listener { context, interest, ledger, lost_own, despawned: &decisions.removals.despawned };
+        let (despawned, limited) = (&decisions.removals.despawned, &decisions.limited);
+        let listener = Listener { context, interest, ledger, lost_own, despawned, limited };
         let events = outbox.collect(&listener, &mut decisions.free);
         lost_own.clear();
 
@@ -166,7 +166,13 @@ impl Client {
 
         let (format, first_event) = (encoder.format, self.outbox.first);
         let basis = match self.ledger.basis {
-            0 => Basis::Nothing(Hello { schema: description, format, up: scene.world.up, first_event }),
+            0 => Basis::Nothing(Hello {
+                schema: description,
+                format,
+                up: scene.world.up,
+                reports_senses: scene.world.classes.reports_senses,
+                first_event,
+            }),
             basis => Basis::Age(clock.now - basis),
         };
         Envelope::begin(frame, format, link.identity, link.epoch, clock.tick);
@@ -191,7 +197,7 @@ impl Client {
             let repeated = ledger.removals.after(ledger.basis).0.len() + ledger.links.len(ledger.basis);
             let room = room.saturating_sub(frame.len() + repeated);
             let over_budget = if link.goes_back { congestion::excess_over(ledger, room) } else { 0 };
-            free.extend_from_slice(&removals.resent);
+            free.extend(removals.regraded.iter().map(|regrade| regrade.index));
             let count = window.excess(ledger).max(over_budget);
             window.is_closed = count > 0;
             congestion::withdraw(context, interest, ledger, (count, free), marks, &mut removals.leavers);
@@ -210,7 +216,9 @@ impl Client {
     fn update_rates(&mut self, context: &Context<'_>, decisions: &Decisions<'_>) {
         let Self { interest, ledger, rates, scheduler, .. } = self;
         for (index, row, history) in rates.update(context, interest, ledger, &decisions.crossers) {
-            if !ledger.rows.is_owed(row) && decisions.removals.resent.binary_search(&index).is_err() {
+            if !ledger.rows.is_owed(row)
+                && decisions.removals.regraded.binary_search_by_key(&index, |regrade| regrade.index).is_err()
+            {
                 context.encoder.prefetch(index);
                 ledger.rows.extra_mut(row).owed |= row.bit();
                 scheduler.debts.to_review.push(Debt::new(index, history));
@@ -251,7 +259,7 @@ impl Client {
         };
         free.sort_unstable();
         free.iter().for_each(|&index| gate.admit_lineage(index));
-        removals.resent.iter().for_each(|&index| gate.resend(index));
+        removals.regraded.iter().for_each(|&regrade| gate.regrade(regrade));
 
         if !window.is_closed && (!link.is_congested || window.bytes == usize::MAX) {
             let within_window = start.saturating_add(window.bytes);

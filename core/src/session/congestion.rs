@@ -11,9 +11,9 @@ use super::assemblies;
 use super::context::Context;
 use super::detached::Leaver;
 use super::ledger::Ledger;
+use crate::access::Access;
 use crate::chunks::is;
 use crate::interest::{Interest, Pinned};
-use crate::log::Access;
 use crate::workers::List;
 
 /// The least window, in bytes.
@@ -122,7 +122,12 @@ pub(super) fn withdraw(
         }
         for (index, row) in members {
             let derived = chunks.derived(index);
-            leavers.push(Leaver { index, ordinal: derived.ordinal, access: rows.access(row), baseline: 0 });
+            leavers.push(Leaver {
+                index,
+                ordinal: derived.ordinal,
+                access: rows.access(&scene.world.classes, row),
+                baseline: 0,
+            });
             let flags = rows.extra_mut(row);
             flags.set_access(row.bit(), Access::PUBLIC);
             flags.owed &= !row.bit();

@@ -2,7 +2,7 @@
 
 use super::link::Clock;
 use crate::interest::{Groups, Guarded, Scene};
-use crate::log::{Access, Encoder};
+use crate::log::Encoder;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -10,8 +10,8 @@ pub(crate) struct Context<'a> {
     pub groups: &'a Groups,
     pub encoder: Encoder<'a>,
     pub hooks: &'a Guarded<'a>,
-    /// The audiences that the schema's components have.
-    pub audiences: Access,
+    /// Whether what sessions read of a present entity can differ.
+    pub has_secrets: bool,
     /// The schema as a new epoch gives it.
     pub description: &'a [u8],
     pub clock: Clock,

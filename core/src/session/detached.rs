@@ -2,9 +2,9 @@
 
 use purview_soa::TaggedSet;
 
+use crate::access::Access;
 use crate::chunks::Ordinals;
 use crate::ids::Stamp;
-use crate::log::Access;
 
 /// An entity that has lost its present bit.
 #[derive(Clone, Copy, Debug)]
@@ -16,10 +16,11 @@ pub(super) struct Leaver {
     pub baseline: Stamp,
 }
 
-/// A tag has the tick of the leave, above its age and two bits of access. Those that leave together usually share one.
+/// A tag has the tick of the leave, above its age and two bits for the audiences. Those that leave together usually share one.
 const LEFT_SHIFT: u32 = TaggedSet::TAG_BITS - Stamp::BITS;
 
-/// An age is how long before the leave the baseline is. It is this if there is none, or if it is older.
+/// An age is how long before the leave the baseline is. It is this if there is none, if it is older, or if the access had more than
+/// audiences.
 const NO_AGE: Stamp = (1 << (LEFT_SHIFT - 2)) - 1;
 
 fn left(tag: u64) -> Stamp {
@@ -63,17 +64,25 @@ impl Detached {
     #[inline]
     pub(super) fn extend(&mut self, leavers: &[Leaver], now: Stamp) {
         self.set.extend(leavers.iter().map(|&Leaver { ordinal, baseline, access, .. }| {
-            let age = if baseline == 0 { NO_AGE } else { NO_AGE.min(now - baseline) };
-            (ordinal, u64::from(now) << LEFT_SHIFT | u64::from(age << 2) | u64::from(access.0))
+            let age = if baseline == 0 || access.without_senses() != access.audiences() {
+                NO_AGE
+            } else {
+                NO_AGE.min(now - baseline)
+            };
+            (ordinal, u64::from(now) << LEFT_SHIFT | u64::from(age << 2) | u64::from(access.audiences().0))
         }));
     }
 
-    /// The baseline of a detached entity's re-entry. It is 0 under other access than it left with.
+    /// The baseline of a detached entity's re-entry. It is 0 with other audiences than it left with, or with a restriction.
     #[inline]
     pub(super) fn baseline(&self, ordinal: u32, access: Access) -> Option<Stamp> {
         let tag = self.set.get(ordinal)?;
         let age = tag as Stamp >> 2 & NO_AGE;
-        Some(if tag as u8 & 3 == access.0 && age != NO_AGE { left(tag) - age } else { 0 })
+        Some(if tag as u32 & 3 == access.audiences().0 && !access.is_restricted() && age != NO_AGE {
+            left(tag) - age
+        } else {
+            0
+        })
     }
 
     #[inline]

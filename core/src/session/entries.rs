@@ -8,9 +8,11 @@ use purview_soa::{BitSet, Buffer, prefetch, prefetch_slice};
 
 use super::context::Context;
 use super::transfers::Buffered;
+use crate::access::Access;
 use crate::chunks::Address;
 use crate::ids::Stamp;
-use crate::log::{Access, Encoder, Pick};
+use crate::log::{Encoder, Pick};
+use crate::wire::write;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -29,6 +31,8 @@ pub(super) struct Entry {
     /// 0 for a whole entity.
     pub baseline: Stamp,
     pub access: Access,
+    /// The access that the client had at the baseline.
+    pub had: Access,
     /// Whether its entity was absent before. If not, it is sent again for a change of access.
     pub is_arrival: bool,
     /// Where the client has the whole entity as of `baseline`, if it came in pieces.
@@ -39,10 +43,30 @@ impl Entry {
     /// Writes it as its entity is now, and gives how many of its bytes come before the components.
     #[inline]
     pub fn encode(self, encoder: &Encoder<'_>, frame: &mut Vec<u8>) -> usize {
-        let Self { index, baseline, access, .. } = self;
-        let Some(buffer) = self.buffer else { return encoder.entry(frame, index, baseline, access) };
-        buffer.write(frame, encoder.world.now - baseline);
-        encoder.update(frame, Pick { index, baseline, access, stepped: false })
+        let (Self { stamp, index, baseline, access, had, .. }, start) = (self, frame.len());
+        write::senses(frame, access.sensed());
+        let senses = frame.len() - start;
+        senses
+            + match self.buffer {
+                None if baseline != 0 && self.reads_otherwise() => {
+                    encoder.entry_after(frame, self.pick(), (had, stamp))
+                }
+                None => encoder.entry(frame, index, baseline, access),
+                Some(buffer) => {
+                    buffer.write(frame, encoder.world.now - baseline);
+                    encoder.update(frame, self.pick())
+                }
+            }
+    }
+
+    #[inline]
+    fn pick(self) -> Pick {
+        Pick { index: self.index, baseline: self.baseline, access: self.access, stepped: false }
+    }
+
+    #[inline]
+    fn reads_otherwise(self) -> bool {
+        self.had.without_senses() != self.access.without_senses()
     }
 }
 
@@ -162,7 +186,8 @@ impl Entries {
         let recent = self.items.iter_mut().rev().take_while(|item| item.entry.stamp > least);
         for Item { entry, state, .. } in recent.filter(|item| entities.contains(item.entry.index)) {
             if std::mem::replace(state, State::Cancelled) != State::Cancelled {
-                let before = if entry.buffer.is_some() { 0 } else { entry.baseline };
+                let before =
+                    if entry.buffer.is_some() || entry.reads_otherwise() { 0 } else { entry.baseline };
                 each(entry.index, if entry.stamp <= acked { entry.stamp } else { before });
             }
         }
@@ -186,7 +211,8 @@ impl Entries {
             let index = item.entry.index;
             item.state == State::Stored
                 && !scene.log.moves.disturbed.contains(index)
-                && (steps_follow || !scene.log.moves.moving.contains(index))
+                && (steps_follow && !item.entry.access.is_restricted()
+                    || !scene.log.moves.moving.contains(index))
         };
         let changing = items.iter().filter(|item| item.state == State::Changing);
         changing.for_each(|item| prefetch(encoder.record(item.entry.index)));
@@ -195,13 +221,13 @@ impl Entries {
             if is_undisturbed(item) {
                 continue;
             }
-            let Entry { index, stamp, baseline, access, buffer, .. } = item.entry;
+            let Entry { index, stamp, access, buffer, .. } = item.entry;
             let has_changed = |stepped| {
                 buffer.is_some() || encoder.has_update(Pick { index, baseline: stamp, access, stepped })
             };
             // This must rest only on what the session may read, though any write disturbs.
             if item.state != State::Cancelled
-                && !has_changed(steps_follow && scene.log.moves.of(index).is_step)
+                && !has_changed(steps_follow && !access.is_restricted() && scene.log.moves.of(index).is_step)
             {
                 (item.state, item.length) = (State::Stored, item.stored);
                 continue;
@@ -216,7 +242,8 @@ impl Entries {
                     item.entry.encode(&encoder, frame);
                 } else {
                     let components = &self.bytes[end - item.stored as usize + usize::from(item.head)..end];
-                    encoder.entry_with(frame, index, baseline, components);
+                    write::senses(frame, access.sensed());
+                    encoder.entry_with(frame, item.entry.pick(), components);
                 }
                 (item.state, item.length) = (State::Changing, (frame.len() - before) as u32);
                 if scene.log.moves.moving.contains(index) {

@@ -7,7 +7,8 @@ use crate::ids::Stamp;
 use crate::interest::{Filter, Interest};
 use crate::wire::write;
 use crate::workers::List;
-use crate::{Delivery, Entity, limits};
+use crate::{Delivery, Entity, Sense, Senses, limits};
+use bumpalo::Bump;
 
 /// What a reliable event counts for against its limit, besides its payload.
 const OVERHEAD: usize = 16;
@@ -25,8 +26,8 @@ pub(super) struct Outbox {
 /// This tick's events for one session.
 pub(super) struct NewEvents<'a> {
     reliable: usize,
-    /// Each goes if its source is present once admission is over.
-    unreliable: List<'a, u32>,
+    /// Each goes if its source is present once admission is over. It comes with the sense by which it is heard.
+    unreliable: List<'a, (u32, Sense)>,
     /// The most bytes that all the frame's events take.
     pub bytes: usize,
 }
@@ -54,16 +55,15 @@ impl Outbox {
         if !world.events.list.is_empty() {
             listener.list(&mut new.unreliable);
         }
-        new.unreliable.retain(|&number| {
+        new.unreliable.retain(|&(number, sense)| {
             let event = &world.events.list[number as usize];
-            let encoded = world.events.encoded(event);
             if event.delivery == Delivery::Reliable {
                 self.reliable
-                    .push(now, event.payload_length + OVERHEAD, |out| out.extend_from_slice(encoded));
+                    .push(now, event.payload_length + OVERHEAD, |out| world.write_event(event, sense, out));
                 free.extend(event.source.and_then(|source| world.index(source).ok()));
                 new.reliable += 1;
             } else {
-                new.bytes += encoded.len();
+                new.bytes += world.events.encoded(event).len();
             }
             event.delivery == Delivery::Unreliable
         });
@@ -86,10 +86,12 @@ impl Outbox {
             frame.extend_from_slice(bytes);
         }
         let (world, mut count) = (context.scene.world, new.reliable);
-        for event in new.unreliable.iter().map(|&number| &world.events.list[number as usize]) {
+        for (event, sense) in
+            new.unreliable.iter().map(|&(number, sense)| (&world.events.list[number as usize], sense))
+        {
             let source = event.source.and_then(|source| world.index(source).ok());
             if source.is_none_or(|source| ledger.rows.is_present(context.scene.chunks, source)) {
-                frame.extend_from_slice(world.events.encoded(event));
+                world.write_event(event, sense, frame);
                 count += 1;
             }
         }
@@ -105,14 +107,16 @@ pub(super) struct Listener<'a> {
     /// The entities that have despawned since the last tick while they were its own, and those that were present.
     pub lost_own: &'a [Entity],
     pub despawned: &'a [u32],
+    /// Those of the latter that it had only for a limited override.
+    pub limited: &'a [u32],
 }
 
 impl Listener<'_> {
     /// Lists in order the events that reach the session if their source enters. It tests only those that come from a chunk
     /// that it subscribes to, from near one of its viewers, or from an entity that it had.
-    fn list(&self, events: &mut List<'_, u32>) {
-        let (Context { scene, groups, .. }, arena) = (*self.context, events.bump());
-        let index = &scene.log.events;
+    fn list(&self, heard: &mut List<'_, (u32, Sense)>) {
+        let (Context { scene, groups, .. }, arena) = (*self.context, heard.bump());
+        let (index, mut events) = (&scene.log.events, List::new_in(arena));
         self.ledger.rows.filed(&index.by_chunk).for_each(|numbers| events.extend_from_slice_copy(numbers));
         let surroundings = self.interest.views(scene, None).filter_map(|view| view.surroundings());
         let mut near = List::from_iter_in(surroundings, arena);
@@ -124,37 +128,47 @@ impl Listener<'_> {
         }
         let despawned = self.despawned.iter().copied().filter(|_| index.has_despawned_sources());
         let mut had = List::from_iter_in(despawned, arena);
+        let limited = arena.alloc_slice_copy(self.limited);
+        limited.sort_unstable();
+        had.retain(|source| limited.binary_search(source).is_err());
         had.sort_unstable();
         for source in had.iter().copied().chain(self.lost_own.iter().map(|own| own.index())) {
             events.extend(index.of_despawned(source));
         }
         events.sort_unstable();
         events.dedup();
-        events.retain(|&number| self.gets(number, &had));
+        heard.extend(events.iter().filter_map(|&number| Some((number, self.gets(number, &had, arena)?))));
     }
 
-    /// `had` lists the despawned entities that were present, sorted.
-    fn gets(&self, number: u32, had: &[u32]) -> bool {
-        let (Context { scene, groups, hooks, .. }, interest) = (*self.context, self.interest);
-        let (event, identity) = (&scene.world.events.list[number as usize], &interest.identity);
+    /// The sense by which it gets an event, which is sight if that need not be heard. `had` lists the despawned entities that were
+    /// present, sorted.
+    fn gets(&self, number: u32, had: &[u32], arena: &Bump) -> Option<Sense> {
+        let (Context { scene, groups, hooks, .. }, interest, rows) =
+            (*self.context, self.interest, &self.ledger.rows);
+        let (event, identity, classes) =
+            (&scene.world.events.list[number as usize], &interest.identity, &scene.world.classes);
         if !identity.is_in(event.emission.target) || event.emission.except == Some(identity.session) {
-            return false;
+            return None;
         }
-        let is_heard = || {
-            event.emitter.is_some_and(|emitter| {
-                interest.views(scene, None).any(|view| view.hears(&emitter, event.weight))
-            }) || identity.groups.iter().any(|&group| groups.get(group).heard.contains(number))
+        let heard = || {
+            let own = interest
+                .views(scene, None)
+                .filter_map(|view| view.hears(event.emitter.as_ref()?, event.weight));
+            let shared = identity.groups.iter().map(|&group| groups.get(group).hears(number));
+            classes.vagueness.finest(shared.fold(Senses::from_iter(own), |all, senses| all | senses))
         };
-        let Some(source) = event.source else { return is_heard() };
+        let Some(source) = event.source else { return heard() };
         if self.lost_own.contains(&source) || interest.own().is_some_and(|own| own.entity == source.index()) {
-            return true;
+            return Some(Sense::SIGHT);
         }
         let filter: Filter<'_> = hooks.filters().then_some(&|_| false);
         let is_wanted = match scene.log.events.despawned_source(number) {
-            None => self.ledger.rows.is_wanted(scene.chunks, source.index()),
+            None => rows
+                .of_wanted(scene.chunks, source.index())
+                .is_some_and(|row| !rows.graded_access(classes, row).is_limited()),
             Some(_) if had.binary_search(&source.index()).is_ok() => true,
-            Some(despawned) => interest.wants_despawned(scene, groups, filter, number, despawned),
+            Some(despawned) => interest.wants_despawned(scene, groups, filter, (number, despawned), arena),
         };
-        is_wanted && (!event.must_be_heard() || is_heard())
+        is_wanted.then(|| if event.must_be_heard() { heard() } else { Some(Sense::SIGHT) })?
     }
 }

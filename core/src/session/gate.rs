@@ -3,12 +3,13 @@
 use super::assemblies;
 use super::context::Context;
 use super::entries::Entry;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Regrade};
 use super::transfers::{Purpose, Transfers};
+use crate::access::Access;
 use crate::chunks::{Chunk, NESTED, is};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row};
-use crate::log::{Access, Pick};
+use crate::log::Pick;
 use crate::workers::List;
 
 /// What is left of a tick's budgets.
@@ -156,7 +157,7 @@ impl Gate<'_, '_> {
     fn arrival(&mut self, row: Row, chunk: &Chunk) -> (Entry, bool) {
         let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
         let baseline = self.ledger.detached.baseline(member.ordinal, access);
-        let mut entry = self.entry(member.index(), baseline.unwrap_or(0), access, true);
+        let mut entry = self.entry(member.index(), baseline.unwrap_or(0), access);
         if let Some(transfer) = self.transfers.of(entry.index)
             && let Some(buffer) = transfer.entry(self.context.scene.world.entity(entry.index), access)
         {
@@ -200,30 +201,43 @@ impl Gate<'_, '_> {
         }
     }
 
-    /// Sends a present entity whole.
-    pub fn resend(&mut self, index: u32) {
+    /// Sends what a change of access makes of a present entity.
+    pub fn regrade(&mut self, Regrade { index, had, baseline }: Regrade) {
         let chunks = self.context.scene.chunks;
         if let Some(row) = self.ledger.rows.of(chunks, index) {
             let chunk = chunks.get(chunks.derived(index).chunk);
-            let entry = self.entry(index, 0, self.access(row, chunk), false);
+            let access = self.access(row, chunk);
+            let baseline = if (had | access).is_restricted() { 0 } else { baseline };
+            let entry = Entry { had, is_arrival: false, ..self.entry(index, baseline, access) };
             _ = self.write(row, chunk, (entry, false), usize::MAX);
         }
     }
 
+    #[inline]
     fn access(&self, row: Row, chunk: &Chunk) -> Access {
-        let (Context { scene, audiences, .. }, slot) = (*self.context, row.slot as usize);
-        if audiences != Access::PUBLIC
+        let (scene, slot) = (self.context.scene, row.slot as usize);
+        let graded = self.ledger.rows.graded_access(&scene.world.classes, row);
+        if self.context.has_secrets
             && chunk.may_have(is::CLAIMED)
             && chunk.words[slot / 64].claimed & row.bit() != 0
         {
-            return self.interest.identity.access(scene, chunk.members[slot].index(), audiences);
+            return graded | self.interest.identity.access(scene, chunk.members[slot].index());
         }
-        Access::PUBLIC
+        graded
     }
 
+    /// An entity that was detached with a baseline had no more than its audiences.
     #[inline]
-    fn entry(&self, index: u32, baseline: Stamp, access: Access, is_arrival: bool) -> Entry {
-        Entry { stamp: self.ledger.now, index, baseline, access, is_arrival, buffer: None }
+    fn entry(&self, index: u32, baseline: Stamp, access: Access) -> Entry {
+        Entry {
+            stamp: self.ledger.now,
+            index,
+            baseline,
+            access,
+            had: access.audiences(),
+            is_arrival: true,
+            buffer: None,
+        }
     }
 
     fn write(

@@ -15,10 +15,10 @@ use super::rows::Rows;
 use super::sent_links::SentLinks;
 use super::unacked::Unacked;
 use crate::Entity;
+use crate::access::Access;
 use crate::chunks::Member;
 use crate::ids::Stamp;
 use crate::interest::{Row, Scene};
-use crate::log::Access;
 use crate::wire::write;
 use crate::workers::List;
 
@@ -26,8 +26,18 @@ use crate::workers::List;
 pub(super) struct Removals<'a> {
     pub leavers: List<'a, Leaver>,
     pub despawned: List<'a, u32>,
-    /// Those that stay and must be sent whole, because the session may read other components of them.
-    pub resent: List<'a, u32>,
+    /// Those that stay with another access, and so get a new entry. They are sorted.
+    pub regraded: List<'a, Regrade>,
+    /// Those that stay with other kinds of link readable. Nothing of theirs is cancelled.
+    pub relinked: List<'a, u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Regrade {
+    pub index: u32,
+    pub had: Access,
+    /// A tick at or after which the client surely had it with that access, or 0.
+    pub baseline: Stamp,
 }
 
 #[derive(Debug, Default)]
@@ -75,7 +85,7 @@ impl Ledger {
     }
 
     /// Writes an entity's entry and makes it present, unless that takes the frame past the length `limit`. Then it gives the
-    /// entry's length. If the entity is present already it is sent whole.
+    /// entry's length. If the entity is present already, its access has changed.
     #[inline]
     pub(super) fn enter(
         &mut self,
@@ -95,7 +105,7 @@ impl Ledger {
         if was_detached {
             self.detached.remove(member.ordinal);
         }
-        if access != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
+        if access.audiences() != Access::PUBLIC || self.rows.is_flagged(row.subscription as usize) {
             let flags = self.rows.extra_mut(row);
             for bits in [&mut flags.new, &mut flags.noted, &mut flags.owed] {
                 *bits &= !row.bit();
@@ -108,8 +118,10 @@ impl Ledger {
         if context.scene.world.links.involve(entry.index) {
             self.links.enter(context, &self.rows, entry.index);
         }
-        let record = context.encoder.record(entry.index);
-        self.entries.push(entry, record.changed().max(record.secret) > self.least_baseline, head, length);
+        let has_past = !access.is_public()
+            || !entry.is_arrival
+            || context.encoder.record(entry.index).changed() > self.least_baseline;
+        self.entries.push(entry, has_past, head, length);
         Ok(())
     }
 
@@ -118,24 +130,33 @@ impl Ledger {
     pub(super) fn remove(
         &mut self,
         scene: Scene<'_>,
-        Removals { leavers, despawned, resent }: &mut Removals<'_>,
+        Removals { leavers, despawned, regraded, .. }: &mut Removals<'_>,
         marks: &mut BitSet,
         cancel_others: impl FnOnce(&BitSet, &mut dyn FnMut(u32, Stamp)),
     ) {
         let arena = leavers.bump();
         let mut indices = List::from_iter_in(leavers.iter().map(|leaver| leaver.index), arena);
-        if !(leavers.is_empty() && despawned.is_empty() && resent.is_empty()) {
+        if !(leavers.is_empty() && despawned.is_empty() && regraded.is_empty()) {
             let mut baselines = List::new_in(arena);
-            marks.with([&indices[..], despawned, resent].into_iter().flatten().copied(), |gone| {
-                let mut set_baseline = |index: u32, baseline: Stamp| baselines.push((index, baseline));
-                self.entries.cancel(gone, [self.least_baseline, self.acked], &mut set_baseline);
-                cancel_others(gone, &mut set_baseline);
-            });
+            marks.with(
+                indices
+                    .iter()
+                    .chain(&*despawned)
+                    .copied()
+                    .chain(regraded.iter().map(|regrade| regrade.index)),
+                |gone| {
+                    let mut set_baseline = |index: u32, baseline: Stamp| baselines.push((index, baseline));
+                    self.entries.cancel(gone, [self.least_baseline, self.acked], &mut set_baseline);
+                    cancel_others(gone, &mut set_baseline);
+                },
+            );
             baselines.sort_unstable();
             baselines.dedup_by_key(|&mut (index, _)| index);
-            for leaver in leavers.iter_mut().take(if baselines.is_empty() { 0 } else { usize::MAX }) {
-                let found = baselines.binary_search_by_key(&leaver.index, |&(index, _)| index);
-                leaver.baseline = found.map_or(leaver.baseline, |at| baselines[at].1);
+            let all = leavers.iter_mut().map(|leaver| (leaver.index, &mut leaver.baseline));
+            let all = all.chain(regraded.iter_mut().map(|regrade| (regrade.index, &mut regrade.baseline)));
+            for (index, baseline) in all.take(if baselines.is_empty() { 0 } else { usize::MAX }) {
+                let found = baselines.binary_search_by_key(&index, |&(index, _)| index);
+                *baseline = found.map_or(*baseline, |at| baselines[at].1);
             }
             self.present -= leavers.len() + despawned.len();
             marks.sort(&mut indices);

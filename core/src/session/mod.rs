@@ -17,6 +17,7 @@ mod entries;
 mod events;
 mod frames;
 mod gate;
+mod grades;
 mod history;
 mod ledger;
 mod link;

@@ -1,18 +1,22 @@
 //! Applies the rules to a session's stale chunks, which tells what stays, what leaves and what waits to enter.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use bumpalo::Bump;
 use purview_soa::{ones, prefetch};
 
 use super::context::Context;
 use super::detached::Leaver;
-use super::ledger::{Ledger, Removals};
+use super::grades::{self, Grader, Regraded};
+use super::ledger::{Ledger, Regrade, Removals};
 use super::rows::{Flags, Rows};
+use crate::access::Access;
 use crate::chunks::{ANCHORS, Address, Chunk, Member, is, word_and_bit};
 use crate::ids::NONE;
-use crate::interest::{Advance, Departed, Filter, Interest, PageSet, Pinned, Row, SubscribedPage};
-use crate::log::Access;
+use crate::interest::{
+    Advance, Departed, Filter, Interest, PageSet, Perception, Pinned, Row, SubscribedPage,
+};
 use crate::workers::List;
 
 /// What the rules have decided for a session in one tick, besides the bits that they have set.
@@ -20,6 +24,8 @@ pub(super) struct Decisions<'a> {
     pub removals: Removals<'a>,
     /// The entities that enter whatever the budgets, with their ancestors, unless they are present.
     pub free: List<'a, u32>,
+    /// Those of the despawned that it had only for a limited override.
+    pub limited: List<'a, u32>,
     /// They are listed only while there are rates.
     pub crossers: List<'a, Crosser>,
 }
@@ -43,15 +49,22 @@ pub(super) fn decide<'a>(
     arena: &'a Bump,
 ) -> Decisions<'a> {
     let Context { scene, groups, hooks, .. } = *context;
+    ledger.rows.reserve_planes(grades::planes(&scene.world.classes));
     let mut departed = ledger.rows.take_departures(scene.chunks, arena);
     let advance = interest.advance(scene, groups, hooks, &mut ledger.rows, arena);
 
     let removals = Removals {
         leavers: List::with_capacity_in(64 + departed.len(), arena),
         despawned: List::with_capacity_in(departed.len(), arena),
-        resent: List::new_in(arena),
+        regraded: List::new_in(arena),
+        relinked: List::new_in(arena),
     };
-    let decisions = Decisions { removals, free: List::new_in(arena), crossers: List::new_in(arena) };
+    let decisions = Decisions {
+        removals,
+        free: List::new_in(arena),
+        limited: List::new_in(arena),
+        crossers: List::new_in(arena),
+    };
     let (edited, changes) = (List::new_in(arena), List::with_capacity_in(64, arena));
     let mut pass = Pass { context, interest, ledger, decisions, edited, changes };
     let pins =
@@ -95,18 +108,23 @@ struct Change<'a> {
     parts: u64,
     owner: u64,
     team: u64,
+    /// Those that had a class or a restriction.
+    graded: u64,
 }
 
 impl<'a> Change<'a> {
     /// It starts loading the first and the last of them, which are usually all.
     #[inline]
-    fn new(chunk: &'a Chunk, word: usize, [leaving, arriving]: [u64; 2], flags: &Flags) -> Self {
+    fn new(chunk: &'a Chunk, word: usize, [leaving, arriving]: [u64; 2], flags: &Flags, graded: u64) -> Self {
         let (members, all) = (&chunk.members[word * 64..], leaving | arriving);
         [all.trailing_zeros(), all.ilog2()].into_iter().for_each(|bit| prefetch(&members[bit as usize]));
         let parts = if chunk.may_have(is::PART) { arriving } else { 0 };
-        Self { members, leaving, arriving, parts, owner: flags.owner, team: flags.team }
+        Self { members, leaving, arriving, parts, owner: flags.owner, team: flags.team, graded }
     }
 }
+
+/// The bits of an access that are restrictions or classes.
+const GRADED: Range<usize> = Access::LIMITED..u32::BITS as usize;
 
 /// An entity whose pin rule may have changed, and that rule.
 type Pin = (u32, Option<Pinned>);
@@ -121,7 +139,7 @@ struct Pass<'a, 'b> {
     changes: List<'b, Change<'b>>,
 }
 
-impl Pass<'_, '_> {
+impl<'a> Pass<'a, '_> {
     /// Subscribes to the chunks that the viewers need, those with a pinned entity, and that of the anchors. Tells whether
     /// that was a change.
     fn subscribe(&mut self, advance: &Advance<'_>, departed: &[Departed], pins: &[Pin]) -> bool {
@@ -145,10 +163,11 @@ impl Pass<'_, '_> {
         wanted.extend(with_pins.map(|page| PageSet { chunks: page.pinned, ..page.set }));
         let places = pinned.map(|address| address.place).chain([chunks.get(ANCHORS).site.place]);
         wanted.extend(places.map(|place| PageSet::of(chunks.lattice.page(place), place.bit())));
-        rows.change(chunks, &mut wanted, |chunk, present, flags| {
+        rows.change(chunks, &mut wanted, |chunk, present, flags, planes| {
             for (at, &bits) in present.iter().enumerate().filter(|&(_, &bits)| bits != 0) {
                 let flags = flags.get(at).unwrap_or(&Flags::NONE);
-                self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags));
+                let graded = grades::with_any(&scene.world.classes, (planes, present.len()), at, GRADED);
+                self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags, graded));
             }
         })
     }
@@ -158,6 +177,7 @@ impl Pass<'_, '_> {
     fn put_back(&mut self, departed: &Departed, has_rates: bool) {
         let index = departed.departure.index;
         let (row, removals) = (self.ledger.rows.put_back(departed), &mut self.decisions.removals);
+        let graded = || grades::access(&self.context.scene.world.classes, departed.planes);
         match row {
             _ if !departed.held => {}
             Some(row) => {
@@ -165,9 +185,13 @@ impl Pass<'_, '_> {
                 self.edited.extend(is_edited.then_some((index, row)));
                 self.decisions.crossers.extend(has_rates.then_some(Crosser { index, row, from, is_edited }));
             }
-            None if departed.departure.to.is_none() => removals.despawned.push(index),
+            None if departed.departure.to.is_none() => {
+                removals.despawned.push(index);
+                self.decisions.limited.extend(graded().is_limited().then_some(index));
+            }
             None => {
-                let (ordinal, access) = (departed.departure.ordinal, departed.extra::<Flags>().access(1));
+                let (ordinal, access) =
+                    (departed.departure.ordinal, departed.extra::<Flags>().access(1) | graded());
                 removals.leavers.push(Leaver {
                     index,
                     ordinal,
@@ -183,6 +207,9 @@ impl Pass<'_, '_> {
         let Some(row) = rows.of(self.context.scene.chunks, index) else { return };
         if (rows.flags(row).pinned & row.bit() != 0) != rule.is_some() {
             rows.extra_mut(row).pinned ^= row.bit();
+            rows.make_row_stale(row);
+        } else if rule.is_some() && rows.planes.count() != 0 {
+            // Its override may have become a limited one, or have another list.
             rows.make_row_stale(row);
         }
         if rule == Some(Pinned::Forced) {
@@ -202,8 +229,20 @@ impl Pass<'_, '_> {
                     wanted.resize(count, 0);
                     seen.resize(count, 0);
                 }
-                self.in_view(at, filter, &mut wanted[..count], &mut seen[..count]);
-                self.judge(at, &wanted[..count]);
+                let (wanted, seen) = (&mut wanted[..count], &mut seen[..count]);
+                let beyond_grades = self.beyond_grades(at);
+                if beyond_grades > 0.0 {
+                    self.in_view(at, filter, beyond_grades, wanted, seen);
+                    self.apply_audiences(at, wanted);
+                    self.judge(at, wanted);
+                } else {
+                    let mut perception = self.perceive(at, filter);
+                    wanted.copy_from_slice(perception.in_view());
+                    self.apply_audiences(at, wanted);
+                    perception.keep(wanted);
+                    self.judge(at, wanted);
+                    self.regrade(at, wanted, &perception);
+                }
             }
         }
         let has_lost =
@@ -215,16 +254,41 @@ impl Pass<'_, '_> {
         }
     }
 
-    /// Rule 3: sets `wanted` to what the session's viewers and groups have in view of a chunk, and the audiences allow.
+    /// How far a chunk is from having any entity that is more than merely seen. At 0 or less it may have one.
     #[inline(always)]
-    fn in_view(&mut self, subscription: usize, filter: Filter<'_>, wanted: &mut [u64], seen: &mut [u64]) {
-        let (Context { scene, groups, .. }, Rows { pages, list, held, extra, clearances, .. }) =
+    fn beyond_grades(&self, subscription: usize) -> f32 {
+        let (Context { scene, groups, .. }, rows) = (*self.context, &self.ledger.rows);
+        if rows.planes.count() == 0 {
+            return f32::INFINITY;
+        }
+        let (chunk, is_graded) =
+            (scene.chunks.get(rows.list[subscription].chunk), scene.world.classes.are_graded());
+        let is_shared = |&group: &_| is_graded && groups.get(group).in_chunk(chunk).is_some();
+        if rows.is_flagged(subscription) || self.interest.identity.groups.iter().any(is_shared) {
+            return 0.0;
+        }
+        let views = self.interest.views(scene, None).filter(|_| is_graded);
+        views.fold(f32::INFINITY, |least, view| least.min(view.beyond_grades(chunk)))
+    }
+
+    /// Rule 3: sets `wanted` to what the session's viewers and groups have in view of a chunk, which is so far beyond all grades.
+    #[inline(always)]
+    fn in_view(
+        &mut self,
+        subscription: usize,
+        filter: Filter<'_>,
+        mut clearance: f32,
+        wanted: &mut [u64],
+        seen: &mut [u64],
+    ) {
+        let (Context { scene, groups, .. }, Rows { list, held, clearances, .. }) =
             (*self.context, &mut self.ledger.rows);
         let (chunk, words, identity) =
             (scene.chunks.get(list[subscription].chunk), list[subscription].words(), &self.interest.identity);
-        let (mut any, mut clearance) = (false, f32::INFINITY);
+        let mut any = false;
         for view in self.interest.views(scene, filter) {
-            let Some(own) = view.test(chunk, &held[words.clone()], if any { seen } else { wanted }) else {
+            let Some(own) = view.test_exactly(chunk, &held[words.clone()], if any { seen } else { wanted })
+            else {
                 continue;
             };
             if any {
@@ -239,6 +303,51 @@ impl Pass<'_, '_> {
         for seen in identity.groups.iter().filter_map(|&group| groups.get(group).in_chunk(chunk)) {
             add(wanted, seen);
         }
+    }
+
+    /// Rule 3 for any other chunk.
+    #[inline(never)]
+    fn perceive(&mut self, subscription: usize, filter: Filter<'_>) -> Perception<'a> {
+        let (Context { scene, groups, .. }, rows, arena) =
+            (*self.context, &mut self.ledger.rows, self.edited.bump());
+        let (classes, each) = (&scene.world.classes, rows.list[subscription]);
+        let (chunk, words) = (scene.chunks.get(each.chunk), each.words());
+        let before =
+            Perception::load(classes, rows.planes.of(words.clone()), &rows.held[words.clone()], arena);
+        let own = self
+            .interest
+            .views(scene, filter)
+            .filter_map(|view| Perception::of(&view, chunk, &before, arena));
+        let shared = self.interest.identity.groups.iter().map(|&group| groups.get(group));
+        let all = own.chain(shared.filter_map(|group| group.perception(classes, chunk, arena))).reduce(
+            |mut all, more| {
+                all.add(&more);
+                all
+            },
+        );
+        let all = all.unwrap_or_else(|| Perception::none(words.len(), classes.grades.len(), arena));
+        rows.clearances[subscription] = all.clearance;
+        all
+    }
+
+    /// Gives the entities of a chunk that has just been judged their access.
+    #[inline(never)]
+    fn regrade(&mut self, subscription: usize, in_view: &[u64], perception: &Perception<'_>) {
+        let (Removals { regraded, relinked, .. }, baseline) =
+            (&mut self.decisions.removals, self.ledger.least_baseline);
+        let grader = Grader { scene: self.context.scene, interest: self.interest, arena: self.edited.bump() };
+        grader.update(&mut self.ledger.rows, subscription, (in_view, perception), |index, how| match how {
+            Regraded::Components(had) => regraded.push(Regrade { index, had, baseline }),
+            Regraded::Links => relinked.push(index),
+        });
+    }
+
+    /// Takes out of `wanted` what the audiences keep from the session.
+    #[inline(always)]
+    fn apply_audiences(&mut self, subscription: usize, wanted: &mut [u64]) {
+        let (scene, Rows { pages, list, extra, .. }) = (self.context.scene, &mut self.ledger.rows);
+        let (chunk, words, identity) =
+            (scene.chunks.get(list[subscription].chunk), list[subscription].words(), &self.interest.identity);
         if chunk.may_have(is::LIMITED) {
             pages[list[subscription].page()].flagged |= list[subscription].bit();
             for (at, ((word, flags), wanted)) in
@@ -270,6 +379,14 @@ impl Pass<'_, '_> {
         }
         if let Some(row) = rows.find(Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
             self.judge(row.subscription as usize, wanted);
+            if self.ledger.rows.planes.count() != 0 {
+                let grades = self.context.scene.world.classes.grades.len();
+                self.regrade(
+                    row.subscription as usize,
+                    wanted,
+                    &Perception::none(wanted.len(), grades, wanted.bump()),
+                );
+            }
         }
     }
 
@@ -285,7 +402,12 @@ impl Pass<'_, '_> {
             let (leaving, waiting) = (present & !wanted, wanted & !present);
             let arriving = waiting & !rows.waiting[word];
             if leaving | arriving != 0 {
-                self.changes.push(Change::new(chunk, at, [leaving, arriving], flags));
+                let planes = (
+                    if is_flagged { rows.planes.of(subscription.words()) } else { &[] },
+                    subscription.words().len(),
+                );
+                let graded = grades::with_any(&self.context.scene.world.classes, planes, at, GRADED);
+                self.changes.push(Change::new(chunk, at, [leaving, arriving], flags, graded));
             }
             (rows.held[word], rows.waiting[word]) = (present & wanted, waiting);
             if is_flagged {
@@ -302,10 +424,12 @@ impl Pass<'_, '_> {
     fn list_leavers(&mut self) {
         let (Ledger { detached, least_baseline, .. }, leavers) =
             (&*self.ledger, &mut self.decisions.removals.leavers);
-        for &Change { members, leaving, arriving, owner, team, .. } in &self.changes {
+        for &Change { members, leaving, arriving, owner, team, graded, .. } in &self.changes {
             for bit in ones(leaving) {
                 let (member, access) =
                     (members[bit], Access::new(owner >> bit & 1 != 0, team >> bit & 1 != 0));
+                // All that matters of its classes is that it had some.
+                let access = access | Access(if graded >> bit & 1 == 0 { 0 } else { Access::CLASSES });
                 detached.prefetch(member.ordinal);
                 let (index, ordinal) = (member.index(), member.ordinal);
                 leavers.push(Leaver { index, ordinal, access, baseline: *least_baseline });
@@ -332,15 +456,17 @@ impl Pass<'_, '_> {
         }
     }
 
-    /// An entity that stays after an edit never waits for its new ancestors, and is sent whole if its access has changed.
-    /// `is_fresh` says that the session's groups may have changed too, which bears on every entity with a team.
+    /// An entity that stays after an edit never waits for its new ancestors, and has an entry if its audiences have changed.
+    /// `is_fresh` says that the session's groups or loans may have changed too, which bears on every entity with an owner or a team.
     fn check_stayers(&mut self, is_fresh: bool) {
-        let (Context { scene, audiences, .. }, rows) = (*self.context, &self.ledger.rows);
+        let (Context { scene, .. }, rows) = (*self.context, &self.ledger.rows);
         self.edited.retain(|(_, row)| row.is_in(&rows.held));
         self.decisions.free.extend(self.edited.iter().map(|&(index, _)| index));
-        if audiences == Access::PUBLIC {
-            return;
+        let (classes, regraded) = (&scene.world.classes, &mut self.decisions.removals.regraded);
+        if classes.audiences == Access::PUBLIC {
+            self.edited.clear();
         }
+        let is_fresh = is_fresh && classes.audiences != Access::PUBLIC;
         for (at, subscription) in rows.list.iter().enumerate().take(if is_fresh { usize::MAX } else { 0 }) {
             let chunk = scene.chunks.get(subscription.chunk);
             for (word, (bits, present)) in
@@ -351,13 +477,20 @@ impl Pass<'_, '_> {
                     .extend(slots.map(|slot| (chunk.members[slot].index(), rows.row(at, slot as u32))));
             }
         }
-        let resent = &mut self.decisions.removals.resent;
-        let differs = |&&(index, row): &&(u32, Row)| {
-            rows.access(row) != self.interest.identity.access(scene, index, audiences)
-        };
-        resent.extend(self.edited.iter().filter(differs).map(|&(index, _)| index));
-        resent.sort_unstable();
-        resent.dedup();
+        for &(index, row) in &self.edited {
+            if rows.flags(row).access(row.bit()) != self.interest.identity.access(scene, index) {
+                regraded.push(Regrade {
+                    index,
+                    had: rows.access(classes, row),
+                    baseline: self.ledger.least_baseline,
+                });
+            }
+        }
+        // Only an entity's first mention has all of the access that it had.
+        let mut order = List::from_iter_in(regraded.iter().copied().enumerate(), regraded.bump());
+        regraded.clear();
+        order.sort_unstable_by_key(|&(at, regrade)| (regrade.index, at));
+        regraded.extend(order.chunk_by(|a, b| a.1.index == b.1.index).map(|same| same[0].1));
     }
 }
 

@@ -150,9 +150,9 @@ impl Rates {
             let place = scene.chunks.get(from).site.place;
             let own = old_history(old_page(scene.chunks.lattice.page(place).key), place.position());
             let chunks = self.history(ledger, row);
-            let only_moves =
-                || own.sent >= chunks.sent && encoder.only_moves(index, own.baseline, rows.access(row));
-            let is_settled = || encoder.changed(index, rows.access(row)) <= own.baseline;
+            let access = || rows.access(&scene.world.classes, row);
+            let only_moves = || own.sent >= chunks.sent && encoder.only_moves(index, own.baseline, access());
+            let is_settled = || encoder.changed(index, access()) <= own.baseline;
             let is_stray = is_edited
                 || was_in_use != self.are_in_use()
                 || !(own.covers(&chunks) || only_moves() || is_settled());

@@ -153,7 +153,7 @@ impl Round<'_, '_, '_> {
             let chunk = scene.chunks.get(self.gate.ledger.rows.list[at].chunk);
             set.clear();
             set.resize(chunk.words.len(), u64::MAX);
-            if !(has_one_view || view.test(chunk, self.gate.held_before(at), &mut set).is_some()) {
+            if !(has_one_view || view.test(chunk, self.gate.held_before(at), &mut set, arena).is_some()) {
                 continue;
             }
             while self.keep_eligible(at, chunk, &mut set) {

@@ -2,10 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::grades;
 use crate::Audience;
+use crate::access::{Access, Classes};
 use crate::chunks::{ANCHORS, Chunk, Chunks, is};
 use crate::interest::{Row, SubscribedPage, Subscription, Subscriptions};
-use crate::log::{Access, ByChunk};
+use crate::log::ByChunk;
 
 /// The `held` bits are the present entities.
 pub(crate) type Rows = Subscriptions<Flags>;
@@ -70,8 +72,8 @@ impl Rows {
     }
 
     #[inline]
-    pub fn is_wanted(&self, chunks: &Chunks, index: u32) -> bool {
-        self.of(chunks, index).is_some_and(|row| row.is_in(&self.held) || row.is_in(&self.waiting))
+    pub fn of_wanted(&self, chunks: &Chunks, index: u32) -> Option<Row> {
+        self.of(chunks, index).filter(|row| row.is_in(&self.held) || row.is_in(&self.waiting))
     }
 
     #[inline]
@@ -85,9 +87,27 @@ impl Rows {
         if self.is_flagged(row.subscription as usize) { &self.extra[row.word as usize] } else { &Flags::NONE }
     }
 
+    /// That of a present entity.
     #[inline]
-    pub fn access(&self, row: Row) -> Access {
-        self.flags(row).access(row.bit())
+    pub fn access(&self, classes: &Classes, row: Row) -> Access {
+        if !self.is_flagged(row.subscription as usize) {
+            return Access::PUBLIC;
+        }
+        self.extra[row.word as usize].access(row.bit()) | self.graded_access(classes, row)
+    }
+
+    /// That of any wanted entity, but for the audiences.
+    #[inline]
+    pub fn graded_access(&self, classes: &Classes, row: Row) -> Access {
+        if self.planes.count() == 0 { Access::PUBLIC } else { grades::access(classes, self.in_planes(row)) }
+    }
+
+    /// A bit for each plane that has a row.
+    #[inline]
+    pub fn in_planes(&self, row: Row) -> u64 {
+        let subscription = self.list[row.subscription as usize];
+        let is_graded = self.pages[subscription.page()].graded & subscription.bit() != 0;
+        if is_graded { self.planes.get(subscription.words(), row.slot) } else { 0 }
     }
 
     #[inline]
@@ -142,7 +162,10 @@ impl Rows {
             let flags = &self.extra[words];
             set(&mut page.pinned, flags.iter().fold(0, |any, flags| any | flags.pinned));
             let sets: &[u64] = bytemuck::cast_slice(flags);
-            set(&mut page.flagged, sets.iter().fold(0, |any, bits| any | bits));
+            set(
+                &mut page.flagged,
+                sets.iter().fold(page.graded & subscription.bit(), |any, bits| any | bits),
+            );
         }
     }
 

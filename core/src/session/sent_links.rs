@@ -11,9 +11,9 @@ use super::context::Context;
 use super::ledger::Removals;
 use super::rows::Rows;
 use crate::ComponentKind;
+use crate::access::Access;
 use crate::ids::Stamp;
 use crate::interest::Scene;
-use crate::log::Access;
 use crate::wire::write::{self, LINKS_OVERHEAD, LONGEST_LINK};
 
 /// One holder's targets of one kind. An empty one is kept until the client has acknowledged it.
@@ -77,7 +77,11 @@ impl SentLinks {
             left.for_each(|target| self.mark_holders(context, rows, target));
         }
         if !links.is_empty() {
-            rows.filed(&log.relinked).flatten().for_each(|&holder| self.mark_lists(context, rows, holder));
+            let regraded = removals.relinked.iter().filter(|&&holder| links.involve(holder));
+            rows.filed(&log.relinked)
+                .flatten()
+                .chain(regraded)
+                .for_each(|&holder| self.mark_lists(context, rows, holder));
         }
         // Which lists are stale now depends on hidden targets, so `cost` must not see that.
         self.refresh(context, rows);
@@ -91,10 +95,10 @@ impl SentLinks {
         (index, access): (u32, Access),
         is_entering: impl Fn(u32) -> bool,
     ) -> usize {
-        let (links, chunks, schema) =
-            (&context.scene.world.links, context.scene.chunks, context.encoder.schema);
+        let (links, chunks, classes) =
+            (&context.scene.world.links, context.scene.chunks, &context.scene.world.classes);
         let own = links.of(index).into_iter().flat_map(|lists| lists.iter());
-        let own = own.filter(|&(kind, _)| access.reads(schema, kind)).map(|(_, targets)| {
+        let own = own.filter(|&(kind, _)| classes.reads(access, kind)).map(|(_, targets)| {
             let is_there = |&target: &u32| rows.is_present(chunks, target) || is_entering(target);
             let count = targets.iter().map(|target| target.index()).filter(is_there).count();
             if count == 0 { 0 } else { LINKS_OVERHEAD + count * LONGEST_LINK }
@@ -138,8 +142,10 @@ impl SentLinks {
         }
         let (Scene { world, chunks, .. }, now) = (context.scene, context.clock.now);
         let mut stale = std::mem::take(&mut self.stale);
-        for (holder, kind) in stale.drain().filter(|&list| is_read(context, rows, list)) {
-            let all = world.links.get(holder, kind).iter().map(|target| target.index());
+        for (holder, kind) in stale.drain() {
+            let all =
+                if is_read(context, rows, (holder, kind)) { world.links.get(holder, kind) } else { &[] };
+            let all = all.iter().map(|target| target.index());
             let targets = SmallVec::from_iter(all.filter(|&target| rows.is_present(chunks, target)));
             if self.get(holder, kind) != &targets[..] {
                 let lists = self.by_holder.entry(holder).or_default();
@@ -178,6 +184,6 @@ impl SentLinks {
 /// Whether a holder is present, and the session may read that kind of it.
 #[inline]
 fn is_read(context: &Context<'_>, rows: &Rows, (holder, kind): (u32, ComponentKind)) -> bool {
-    let row = rows.of_present(context.scene.chunks, holder);
-    row.is_some_and(|row| rows.access(row).reads(context.encoder.schema, kind))
+    let (row, classes) = (rows.of_present(context.scene.chunks, holder), &context.scene.world.classes);
+    row.is_some_and(|row| classes.reads(rows.access(classes, row), kind))
 }

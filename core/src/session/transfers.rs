@@ -8,9 +8,10 @@ use std::num::NonZeroU32;
 
 use super::context::Context;
 use super::ledger::Ledger;
+use crate::access::Access;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Scene};
-use crate::log::{Access, Encoder, Pick};
+use crate::log::{Encoder, Pick};
 use crate::wire::write::{self, LONGEST_ASSEMBLED, PIECE_OVERHEAD};
 use crate::wire::{Piece, TransferId};
 use crate::{Entity, limits};
@@ -100,7 +101,7 @@ impl Transfer {
 
     /// Whether its root still waits for it, or an entry may name it. Nothing more is sent of a root that has been hidden.
     fn is_needed(&self, context: &Context<'_>, interest: &Interest, ledger: &Ledger) -> bool {
-        let (rows, Context { scene, audiences, .. }) = (&ledger.rows, *context);
+        let (rows, Context { scene, .. }) = (&ledger.rows, *context);
         let root = rows.of(scene.chunks, self.root).zip(self.member(self.root));
         let root = root.filter(|(_, member)| scene.world.index(member.entity).is_ok());
         match self.purpose {
@@ -114,7 +115,9 @@ impl Transfer {
             Purpose::Entry if self.applied_in.is_some() && !self.is_done(ledger.acked) => true,
             Purpose::Entry => root.is_some_and(|(row, member)| {
                 row.is_in(&rows.waiting)
-                    && member.access == interest.identity.access(scene, self.root, audiences)
+                    && member.access
+                        == interest.identity.access(scene, self.root)
+                            | rows.graded_access(&scene.world.classes, row)
             }),
         }
     }

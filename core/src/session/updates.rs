@@ -3,13 +3,15 @@
 use purview_soa::ones;
 
 use super::context::Context;
+use super::grades;
 use super::ledger::Ledger;
 use super::rates::Turn;
+use crate::access::Access;
 use crate::chunks::PageSlot;
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Row, SubscribedPage};
-use crate::log::{Access, Encoded, Key, Listed, Lists, PageRows, Pick, Stretch};
+use crate::log::{Encoded, Key, Listed, Lists, PageRows, Pick, Stretch};
 use crate::workers::List;
 
 /// An entity's update, other than a step.
@@ -31,6 +33,8 @@ pub(super) struct Updates<'a> {
     pub due: &'a mut [u64],
     /// The rows of those chunks whose moves of this tick are copied, with a word for each of the session's, and one more that is zero.
     pub copied: &'a mut [u64],
+    /// The rows with a restricted access, which are never copied and only ever picked. It is empty if there are none.
+    restricted: &'a mut [u64],
     /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
     partial: &'a mut [u64],
     /// Those that a byte budget has yet to choose from, and then those that it has chosen.
@@ -47,7 +51,34 @@ impl<'a> Updates<'a> {
         let copied = arena.alloc_slice_fill_copy(ledger.rows.held.len() + 1, 0);
         copied[..ledger.rows.held.len()].copy_from_slice(&ledger.rows.held);
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
-        Self { context, ledger, turns, first_pick: 0, due, copied, partial, picks: List::new_in(arena) }
+        let picks = List::new_in(arena);
+        let mut updates =
+            Self { context, ledger, turns, first_pick: 0, due, copied, restricted: &mut [], partial, picks };
+        if context.scene.world.classes.may_restrict() {
+            updates.set_restricted_apart();
+        }
+        updates
+    }
+
+    #[inline(never)]
+    fn set_restricted_apart(&mut self) {
+        let (rows, classes) = (&self.ledger.rows, &self.context.scene.world.classes);
+        for subscription in
+            rows.pages.iter().flat_map(|page| page.subscriptions(page.graded)).map(|at| rows.list[at])
+        {
+            let planes = (rows.planes.of(subscription.words()), subscription.words().len());
+            for (at, word) in subscription.words().enumerate() {
+                let bits = rows.held[word]
+                    & grades::with_any(classes, planes, at, Access::LIMITED..Access::FIRST_CLASS);
+                if bits != 0 {
+                    if self.restricted.is_empty() {
+                        self.restricted = self.picks.bump().alloc_slice_fill_copy(self.copied.len(), 0);
+                    }
+                    (self.restricted[word], self.copied[word]) = (bits, self.copied[word] & !bits);
+                    self.partial[subscription.page()] |= subscription.bit();
+                }
+            }
+        }
     }
 
     /// Adds the turn of one more chunk.
@@ -78,6 +109,7 @@ impl<'a> Updates<'a> {
     pub fn leave_out(&mut self, row: Row) {
         let subscription = self.ledger.rows.list[row.subscription as usize];
         self.copied[row.word as usize] &= !row.bit();
+        self.restricted.get_mut(row.word as usize).into_iter().for_each(|bits| *bits &= !row.bit());
         self.partial[subscription.page()] |= subscription.bit();
     }
 
@@ -88,6 +120,7 @@ impl<'a> Updates<'a> {
             *partial |= page.flagged;
             for word in page.subscriptions(page.flagged).flat_map(|at| rows.list[at].words()) {
                 self.copied[word] &= !rows.extra[word].owed;
+                self.restricted.get_mut(word).into_iter().for_each(|bits| *bits &= !rows.extra[word].owed);
             }
         }
     }
@@ -117,7 +150,8 @@ impl<'a> Updates<'a> {
 
     #[inline]
     pub fn access(&self, row: Row) -> Access {
-        if self.context.audiences == Access::PUBLIC { Access::PUBLIC } else { self.ledger.rows.access(row) }
+        let classes = &self.context.scene.world.classes;
+        if self.context.has_secrets { self.ledger.rows.access(classes, row) } else { Access::PUBLIC }
     }
 
     #[inline]
@@ -187,6 +221,7 @@ impl<'a> Updates<'a> {
         self.turns.iter().any(|&Turn { page, chunks, baseline }| {
             let page = &pages[page];
             log.changes.may_have(page.set.number, chunks, baseline)
+                || !self.restricted.is_empty() && chunks & page.graded != 0
                 || log.secrets.may_have(page.set.number, chunks & page.flagged, baseline)
         })
     }
@@ -198,7 +233,10 @@ impl<'a> Updates<'a> {
         let (log, &Ledger { ref rows, basis, .. }) = (self.context.scene.log, self.ledger);
         let (changes, secrets) = (self.changed(&log.changes, |_| u64::MAX), self.secret_changes(entered));
         self.picks.reserve(256usize.saturating_sub(self.picks.len()));
-        let has_secrets = self.context.audiences != Access::PUBLIC;
+        let has_secrets = self.context.has_secrets;
+        if !self.restricted.is_empty() {
+            self.pick_restricted(entered);
+        }
         self.each_listed(
             &changes,
             #[inline(always)]
@@ -209,7 +247,7 @@ impl<'a> Updates<'a> {
                 }
                 let is_public = !has_secrets
                     || rows.pages[page].flagged >> slot.position() & 1 == 0
-                    || rows.extra[word].access(1 << (slot.slot() % 64)) == Access::PUBLIC;
+                    || this.access(this.row(slot, page, word)).is_public();
                 match listing.get(key.stamp - baseline).filter(|_| is_public) {
                     Some(encoded) => {
                         log.writes.prefetch(encoded);
@@ -227,21 +265,64 @@ impl<'a> Updates<'a> {
     /// The entities of which it reads a secret that has changed, and that are not listed for any other change, with their
     /// baselines. They are sorted by index, because their lists are in the order of writes that the session may not all read.
     fn secret_changes(&mut self, entered: &SparseColumn<Stamp>) -> List<'a, (u32, Row, Stamp)> {
-        let (Context { scene, encoder, .. }, &Ledger { ref rows, basis, .. }) = (self.context, self.ledger);
+        let (Context { scene, encoder, .. }, &Ledger { basis, .. }) = (self.context, self.ledger);
         let lists = self.changed(&scene.log.secrets, |page| page.flagged);
         let mut secrets = List::new_in(lists.bump());
         self.each_listed(&lists, |this, &(Key { index, .. }, (slot, ())), turn, word| {
             let (row, baseline) =
                 (this.row(slot, turn.page, word), turn.baseline.max(entered.get(index).unwrap_or(0)));
-            if rows.access(row) != Access::PUBLIC
+            let access = this.access(row);
+            if !access.is_public()
                 && (encoder.record(index).listed..=basis).contains(&baseline)
-                && encoder.reads_change(index, baseline, rows.access(row))
+                && encoder.reads_change(index, baseline, access)
             {
                 secrets.push((index, row, baseline));
             }
         });
         secrets.sort_unstable_by_key(|&(index, ..)| index);
         secrets
+    }
+
+    /// Picks the restricted rows of which something readable has changed. The lists and the stretches name those among others, in an
+    /// order that rests on what the session may not read.
+    #[inline(never)]
+    fn pick_restricted(&mut self, entered: &SparseColumn<Stamp>) {
+        let (Context { scene, encoder, .. }, ledger, arena) = (self.context, self.ledger, self.picks.bump());
+        let graded = |page: &SubscribedPage| page.graded;
+        let (changes, secrets) =
+            (self.changed(&scene.log.changes, graded), self.changed(&scene.log.secrets, graded));
+        let mut found = List::new_in(arena);
+        std::mem::swap(&mut self.copied, &mut self.restricted);
+        self.each_listed(&changes, |this, &(key, (slot, _)), turn, word| {
+            found.push((key.index, this.row(slot, turn.page, word), turn.baseline))
+        });
+        self.each_listed(&secrets, |this, &(key, (slot, _)), turn, word| {
+            found.push((key.index, this.row(slot, turn.page, word), turn.baseline))
+        });
+        std::mem::swap(&mut self.copied, &mut self.restricted);
+        for &Turn { page, chunks, baseline } in &self.turns {
+            let page = &ledger.rows.pages[page];
+            for at in
+                page.subscriptions(chunks & page.graded & scene.log.moves.in_page(page.set.number).chunks())
+            {
+                let rows = &self.restricted[ledger.rows.list[at].words()];
+                if rows.iter().any(|&bits| bits != 0) {
+                    let movers = self.stretch(at as u32).of(rows, arena);
+                    found.extend(
+                        movers.map(|(mover, _)| {
+                            (mover.index, ledger.rows.row(at, mover.slot.slot()), baseline)
+                        }),
+                    );
+                }
+            }
+        }
+        found.sort_unstable_by_key(|&(index, ..)| index);
+        for (index, row, baseline) in found.chunk_by(|a, b| a.0 == b.0).map(|same| same[0]) {
+            let baseline = baseline.max(entered.get(index).unwrap_or(0));
+            let pick = Pick { index, baseline, access: self.access(row), stepped: false };
+            self.picks
+                .extend((baseline <= ledger.basis && encoder.has_update(pick)).then_some(Picked::Own(pick)));
+        }
     }
 
     /// A step stays in its stretch. Any other move is shorter as part of the pick.

@@ -26,7 +26,7 @@ pub(crate) use preamble::{Basis, Hello, Preamble};
 pub(crate) use read::{Fields, Op, Ops, Value};
 pub use weigh::FrameWeight;
 
-use crate::Entity;
+use crate::{Entity, Sense, Senses};
 
 /// The low two bits of an op's head. The rest is an entity's index, or for `CONTROL` one of [`control`].
 mod op {
@@ -48,6 +48,8 @@ mod control {
     pub const PIECE: u32 = 7;
     pub const ASSEMBLED: u32 = 8;
     pub const LINKS: u32 = 9;
+    pub const SENSES: u32 = 10;
+    pub const VAGUE_SENSES: u32 = 11;
 }
 
 /// The bits that say what follows in an update or a whole entity.
@@ -75,6 +77,20 @@ mod component {
     pub const REMOVED: u32 = 2;
     /// From protocol 2.
     pub const PATCH: u32 = 4;
+}
+
+/// How a session has an entity. An entry that does not say has the default, which is by sight alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sensed {
+    pub senses: Senses,
+    pub is_vague: bool,
+}
+
+impl Default for Sensed {
+    #[inline]
+    fn default() -> Self {
+        Self { senses: Sense::SIGHT.into(), is_vague: false }
+    }
 }
 
 /// Names a transfer: the ops of an entity and its parts, which travel in pieces.

@@ -13,6 +13,7 @@ pub(crate) struct Hello<'a> {
     pub schema: &'a [u8],
     pub format: Format,
     pub up: Up,
+    pub reports_senses: bool,
     /// How many reliable events the earlier epochs had.
     pub first_event: u64,
 }
@@ -27,7 +28,7 @@ impl<'a> Hello<'a> {
         }
         out.extend_from_slice(self.schema);
         out.extend_from_slice(&step.to_le_bytes());
-        out.push(u8::from(self.up == Up::Y));
+        out.push(u8::from(self.up == Up::Y) | u8::from(self.reports_senses) << 1);
         put_long(out, self.first_event);
         if protocol == Protocol::Two {
             out.extend_from_slice(&angle_step.to_le_bytes());
@@ -41,11 +42,11 @@ impl<'a> Hello<'a> {
             Protocol::Two => body.sized("bytes in a schema", limits::FRAME_BYTES)?,
         };
         let step = f32::from_bits(body.float()?);
-        let up = match body.byte()? {
-            0 if (0.0..=1024.0).contains(&step) => Up::Z,
-            1 if (0.0..=1024.0).contains(&step) => Up::Y,
-            _ => return Err(Malformed("the step or the up axis is out of range")),
-        };
+        let flags = body.byte()?;
+        if !(0.0..=1024.0).contains(&step) || flags >> protocol as u8 != 0 {
+            return Err(Malformed("the step or the up axis is out of range"));
+        }
+        let (up, reports_senses) = (if flags & 1 == 0 { Up::Z } else { Up::Y }, flags & 2 != 0);
         let (first_event, mut format) = (body.long()?, Format::first(step));
         if protocol == Protocol::Two {
             let (angle_step, [origin_bits, ground_bits, angle_bits, coefficient_bits]) =
@@ -59,7 +60,7 @@ impl<'a> Hello<'a> {
             format =
                 Format { protocol, step, angle_step, origin_bits, ground_bits, angle_bits, coefficient_bits };
         }
-        Ok(Self { schema, format, up, first_event })
+        Ok(Self { schema, format, up, reports_senses, first_event })
     }
 }
 

@@ -6,12 +6,12 @@ use super::bytes::{finite, unzigzag};
 use super::format::EXACT_OFFSET;
 use super::patch::Patch;
 use super::{
-    Format, Orientation, Origin, Piece, Protocol, Reader, SentPose, TransferId, Transform, component,
+    Format, Orientation, Origin, Piece, Protocol, Reader, Sensed, SentPose, TransferId, Transform, component,
     control, field, op,
 };
 use crate::FrameError::{self, Malformed};
 use crate::pose::normalised;
-use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, limits};
+use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, Senses, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Op<'a> {
@@ -29,6 +29,8 @@ pub(crate) enum Op<'a> {
     Despawn(Entity),
     Forget(Entity),
     Sequence(u64),
+    /// Holds of the entry that is the next op.
+    Senses(Sensed),
     Event {
         kind: EventKind,
         origin: Origin,
@@ -178,6 +180,12 @@ impl<'a, 's> Ops<'a, 's> {
                     Op::Assembled(self.transfer()?, self.reader.varint()?)
                 }
                 (_, control::LINKS) if self.format.protocol == Protocol::Two => self.links()?,
+                (_, control::SENSES | control::VAGUE_SENSES) if self.format.protocol == Protocol::Two => {
+                    Op::Senses(Sensed {
+                        senses: Senses(self.reader.byte()?),
+                        is_vague: number == control::VAGUE_SENSES,
+                    })
+                }
                 _ => return Err(Malformed("an op is unknown")),
             }));
         }

@@ -9,7 +9,7 @@ use crate::{FrameError, Schema};
 pub struct FrameWeight {
     /// All of them. What the other fields leave over is the preamble, leaves, despawns and forgets.
     pub total: usize,
-    /// Entries and updates, less the values of their components: ids, parents, positions and rotations.
+    /// Entries and updates, less the values of their components: ids, parents, positions, rotations and senses.
     pub transforms: usize,
     /// Events.
     pub events: usize,
@@ -45,6 +45,7 @@ impl Schema {
                         weight.transforms -= length;
                     }
                 }
+                Op::Senses(_) => weight.transforms += length,
                 Op::Links { kind, .. } => weight.components[kind.index()] += length,
                 Op::Sequence(_) | Op::Event { .. } => weight.events += length,
                 Op::Piece(_) | Op::Assembled(..) => weight.pieces += length,

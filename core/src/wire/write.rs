@@ -3,8 +3,8 @@
 use super::bytes::{ShortWriter, put_bytes, put_long, put_varint, steady_varint, varint, zigzag};
 use super::format::{EXACT_OFFSET, ORIENTED_POSE_BITS, POSE_BITS};
 use super::{
-    Format, Hunks, Orientation, Origin, Piece, Protocol, StepOrigin, TransferId, Transform, component,
-    control, field, op,
+    Format, Hunks, Orientation, Origin, Piece, Protocol, Sensed, StepOrigin, TransferId, Transform,
+    component, control, field, op,
 };
 use crate::ids::NONE;
 use crate::pose::Quaternion;
@@ -346,6 +346,18 @@ fn list(out: &mut Vec<u8>, control: u32, items: impl ExactSizeIterator<Item = (u
 pub(crate) fn links(out: &mut Vec<u8>, holder: u32, kind: ComponentKind, targets: &[u32]) {
     let head = [control::LINKS << 2 | op::CONTROL, holder, kind.0.into(), targets.len() as u32];
     head.iter().chain(targets).for_each(|&number| put_varint(out, number));
+}
+
+/// Says how the session has the entity whose entry follows, unless that is the default.
+#[inline]
+pub(crate) fn senses(out: &mut Vec<u8>, sensed: Sensed) {
+    if sensed != Sensed::default() {
+        put_varint(
+            out,
+            if sensed.is_vague { control::VAGUE_SENSES } else { control::SENSES } << 2 | op::CONTROL,
+        );
+        out.push(sensed.senses.0);
+    }
 }
 
 /// Gives the number of the next reliable event.

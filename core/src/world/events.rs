@@ -6,9 +6,12 @@ use purview_soa::Buffer;
 
 use super::{Traits, World};
 use crate::geometry::Point;
-use crate::pose::Rotation;
+use crate::pose::{Pose, Rotation};
+use crate::vague::Vagueness;
 use crate::wire::write;
-use crate::{Delivery, Entity, EntityKind, EventKind, Mask, Origin, Schema, Session, Signal, Target, Up};
+use crate::{
+    Delivery, Entity, EntityKind, EventKind, Mask, Origin, Schema, Sense, Session, Signal, Target, Up,
+};
 
 /// A kind of event, and whom one emission of it is limited to. An [`EventKind`] converts into one that is for everyone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,13 +84,27 @@ impl Place {
 /// What a viewer tests to hear an event.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Emitter {
-    pub map: u32,
+    pub map: Entity,
     pub position: Point,
     /// The map or the grid that it is on, and its position there.
     pub anchor: Entity,
     pub aboard: Point,
+    /// That of the anchor.
+    pose: Pose,
     pub mask: Mask,
     pub signal: Option<Signal>,
+}
+
+impl Emitter {
+    /// The same, where a sense takes it to be.
+    #[inline]
+    pub fn as_sensed(self, vagueness: &Vagueness, sense: Sense) -> Self {
+        if !vagueness.senses.contains(sense) {
+            return self;
+        }
+        let aboard = vagueness.place(sense, self.aboard);
+        Self { aboard, position: self.pose.outward(aboard), ..self }
+    }
 }
 
 /// An event's source, or one of its ancestors, as it was at the call. It is read if the source despawns before the tick.
@@ -129,7 +146,7 @@ pub(crate) struct Events {
     pub list: Buffer<Emitted>,
     bytes: Buffer<u8>,
     snapshots: Buffer<Snapshot>,
-    pins: Buffer<(Target, u8)>,
+    pins: Buffer<(Target, u32)>,
 }
 
 impl Events {
@@ -143,7 +160,7 @@ impl Events {
     }
 
     /// The targets for which an entity was pinned, each with its sorts of pin.
-    pub fn pins(&self, snapshot: &Snapshot) -> &[(Target, u8)] {
+    pub fn pins(&self, snapshot: &Snapshot) -> &[(Target, u32)] {
         &self.pins[snapshot.pins.clone()]
     }
 
@@ -187,14 +204,34 @@ impl World {
         if let Some((map, position)) = self.on_map(place.parent.index(), place.point(self.up)) {
             let origin = Origin::Place { map: self.entity(map), position: self.up.swap(position) };
             let emitter = Emitter {
-                map,
+                map: self.entity(map),
                 position,
                 anchor: place.parent,
                 aboard: place.point(self.up),
+                pose: self.pose(place.parent.index()),
                 mask: place.mask,
                 signal: Some(place.signal),
             };
             self.push_event(schema, emission, origin, Some(emitter), payload);
+        }
+    }
+
+    /// Writes an event for a session that has heard it by some sense. A place is then where that sense takes it to be.
+    #[inline]
+    pub fn write_event(&self, event: &Emitted, sense: Sense, out: &mut Vec<u8>) {
+        let (encoded, vagueness) = (self.events.encoded(event), &self.classes.vagueness);
+        match event.emitter.filter(|_| event.source.is_none() && vagueness.senses.contains(sense)) {
+            None => out.extend_from_slice(encoded),
+            Some(emitter) => {
+                let position = self.up.swap(emitter.as_sensed(vagueness, sense).position);
+                let origin = Origin::Place { map: emitter.map, position };
+                write::event(
+                    out,
+                    event.emission.kind,
+                    origin,
+                    &encoded[encoded.len() - event.payload_length..],
+                );
+            }
         }
     }
 
@@ -229,10 +266,11 @@ impl World {
         let (aboard, anchor) =
             (if top == anchor { [0.0; 3] } else { self.position(top) }, self.entity(anchor));
         Some(Emitter {
-            map,
+            map: self.entity(map),
             position,
             anchor,
             aboard,
+            pose: self.pose(anchor.index()),
             mask: self.effective_mask(index),
             signal: self.signal(index),
         })

@@ -21,10 +21,13 @@ pub(crate) use pins::{Pins, pin};
 pub(crate) use tree::Tree;
 pub(crate) use walls::{Slice, Tiles, Walls};
 
+use crate::access::Classes;
 use crate::geometry::Point;
 use crate::ids::{NONE, Stamp};
 use crate::pose::{Pose, Quaternion, Rotation};
-use crate::{Audience, Config, Entity, EntityKind, Error, Group, Mask, Result, Session, Signal, Up, limits};
+use crate::{
+    Audience, Config, Entity, EntityKind, Error, Group, Mask, Result, Schema, Session, Signal, Up, limits,
+};
 
 /// An entity's position and rotation within its parent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,9 +63,9 @@ pub(crate) struct Dirty {
     pub moved: BitSet,
     /// Those of `moved` that may have left their cell.
     pub crossed: BitSet,
-    /// A component for everyone.
+    /// A component that everyone reads.
     pub written: BitSet,
-    /// A component for an owner or a team.
+    /// Any other component.
     pub secrets: BitSet,
     pub links: BitSet,
     /// Their existence, parent or traits.
@@ -96,6 +99,7 @@ pub(crate) struct World {
     pub signals: Vec<Signal>,
     pub importance: Vec<f32>,
     pub components: Vec<Components>,
+    pub classes: Classes,
     pub links: Links,
     pub tree: Tree,
     pub pins: Pins,
@@ -114,7 +118,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, schema: &Schema) -> Self {
         Self {
             slots: Slots::new(limits::ENTITIES),
             kinds: Vec::new(),
@@ -125,6 +129,7 @@ impl World {
             signals: Vec::new(),
             importance: Vec::new(),
             components: Vec::new(),
+            classes: Classes::new(schema, config),
             links: Links::default(),
             tree: Tree::default(),
             pins: Pins::default(),

@@ -8,19 +8,22 @@ use crate::Target;
 
 /// The sorts of pin, as bits.
 pub(crate) mod pin {
-    pub const FORCE: u8 = 1;
-    pub const OVERRIDE: u8 = 2;
-    pub const OWN: u8 = 4;
-    pub const CAMERA: u8 = 8;
-    pub const GROUP_VIEWER: u8 = 16;
+    pub const FORCE: u32 = 1;
+    pub const OVERRIDE: u32 = 2;
+    pub const OWN: u32 = 4;
+    pub const CAMERA: u32 = 8;
+    pub const GROUP_VIEWER: u32 = 16;
     /// The expand hook's two sorts, which each session keeps for itself.
-    pub const EXPANDED: u8 = 32;
-    pub const EXPANDED_SUBTREE: u8 = 64;
+    pub const EXPANDED: u32 = 32;
+    pub const EXPANDED_SUBTREE: u32 = 64;
+
+    /// A limited override has one of these, which is the bit of its list's class.
+    pub const LIMITED: u32 = crate::access::Access::CLASSES;
 
     /// Those that make an entity forced.
-    pub const FORCING: u8 = FORCE | OWN | CAMERA;
+    pub const FORCING: u32 = FORCE | OWN | CAMERA;
     /// Those that make it a root with descendants.
-    pub const DESCENDING: u8 = OVERRIDE | OWN | GROUP_VIEWER | EXPANDED_SUBTREE;
+    pub const DESCENDING: u32 = OVERRIDE | OWN | GROUP_VIEWER | EXPANDED_SUBTREE;
 }
 
 impl Target {
@@ -37,14 +40,14 @@ impl Target {
 /// The pins, findable from either end. Each change marks the entity in the `dirty` set that it is given.
 #[derive(Debug, Default)]
 pub(crate) struct Pins {
-    by_target: AHashMap<Target, AHashMap<u32, u8>>,
+    by_target: AHashMap<Target, AHashMap<u32, u32>>,
     by_entity: AHashMap<u32, SmallVec<[Target; 2]>>,
 }
 
 impl Pins {
     /// The sorts of pin that an entity has for exactly this target.
     #[inline]
-    pub fn get(&self, target: Target, index: u32) -> u8 {
+    pub fn get(&self, target: Target, index: u32) -> u32 {
         self.by_target.get(&target).and_then(|pins| pins.get(&index)).copied().unwrap_or(0)
     }
 
@@ -57,7 +60,7 @@ impl Pins {
         self.by_entity.get(&index).map_or(&[], |targets| targets)
     }
 
-    pub(super) fn add(&mut self, target: Target, index: u32, sort: u8, dirty: &mut BitSet) {
+    pub(super) fn add(&mut self, target: Target, index: u32, sort: u32, dirty: &mut BitSet) {
         let sorts = self.by_target.entry(target).or_default().entry(index).or_default();
         if *sorts == 0 {
             self.by_entity.entry(index).or_default().push(target);
@@ -69,7 +72,7 @@ impl Pins {
     }
 
     /// Takes some sorts of pin away, and gives those of them that were there.
-    pub(super) fn remove(&mut self, target: Target, index: u32, sorts: u8, dirty: &mut BitSet) -> u8 {
+    pub(super) fn remove(&mut self, target: Target, index: u32, sorts: u32, dirty: &mut BitSet) -> u32 {
         let Some(pins) = self.by_target.get_mut(&target) else { return 0 };
         let Some(held) = pins.get_mut(&index).filter(|held| **held & sorts != 0) else { return 0 };
         let removed = *held & sorts;

@@ -3,10 +3,11 @@
 use purview_soa::Aabb;
 
 use super::{Components, Placement, Traits, World};
+use crate::access::Access;
 use crate::column::put;
 use crate::geometry::{Cell, Point, in_one_cell};
 use crate::pose::Quaternion;
-use crate::{Audience, ComponentKind, Entity, EntityKind, Error, Result, Signal, Target, Wall, limits};
+use crate::{ComponentKind, Entity, EntityKind, Error, Result, Signal, Target, Wall, limits};
 
 impl World {
     pub fn spawn(&mut self, kind: EntityKind, parent: u32, position: Point) -> Result<Entity> {
@@ -87,17 +88,11 @@ impl World {
         self.tags[index as usize] = tag;
     }
 
-    /// Sets or removes a component, whose kind has this audience.
+    /// Sets or removes a component.
     #[inline]
-    pub fn set_component(
-        &mut self,
-        index: u32,
-        kind: ComponentKind,
-        audience: Audience,
-        value: Option<&[u8]>,
-    ) {
+    pub fn set_component(&mut self, index: u32, kind: ComponentKind, value: Option<&[u8]>) {
         if self.components[index as usize].set(kind, value, self.now, self.keeps_edits) {
-            let is_public = audience == Audience::Everyone;
+            let is_public = self.classes.reads(Access::PUBLIC, kind);
             if is_public { &mut self.dirty.written } else { &mut self.dirty.secrets }.insert(index);
         }
     }
@@ -152,12 +147,12 @@ impl World {
         self.boxes.remove(wall).map(|()| self.dirty.walls = true)
     }
 
-    pub fn pin(&mut self, target: Target, index: u32, sort: u8) {
+    pub fn pin(&mut self, target: Target, index: u32, sort: u32) {
         self.pins.add(target, index, sort, &mut self.dirty.pins);
     }
 
     /// Takes some sorts of pin away, and gives those of them that were there.
-    pub fn unpin(&mut self, target: Target, index: u32, sorts: u8) -> u8 {
+    pub fn unpin(&mut self, target: Target, index: u32, sorts: u32) -> u32 {
         self.pins.remove(target, index, sorts, &mut self.dirty.pins)
     }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use purview::{Audience, Budget, Config, Entity, EntityKind, Mask, Sense, Session, Signal, Target, limits};
+use purview::{
+    Audience, Budget, Config, Entity, EntityKind, Mask, Sense, Senses, Session, Signal, Target, limits,
+};
 
 use super::geometry::Spot;
 use super::{Model, Node, orientation};
@@ -82,8 +84,14 @@ impl Model {
                 None => value.length <= limits::COMPONENT_BYTES,
             },
             SetOpaque(tile, _) => !is_plain && tile.iter().all(|index| index.unsigned_abs() <= 1 << 24),
-            Force(target) | Unforce(target) | AddOverride(target) | RemoveOverride(target) => {
-                self.is_target(target)
+            Force(target)
+            | Unforce(target)
+            | AddOverride(target)
+            | RemoveOverride(target)
+            | RemoveLimitedOverride(target) => self.is_target(target),
+            AddLimitedOverride(target, ref kinds) => {
+                let is_known = self.lists.contains(&kinds.iter().copied().collect());
+                self.is_target(target) && (is_known || self.kit_grades() + self.lists.len() < limits::CLASSES)
             }
             AddWatcher(ref viewer) => is_viewer(viewer),
             Emit(emission) => self.is_emission(emission),
@@ -106,7 +114,18 @@ impl Model {
             }
             RemoveCamera(entity) => self.nodes.contains_key(entity),
             Join(group) | Leave(group) => self.groups.contains_key(group),
+            LendSecrets(borrower) | EndLoan(borrower) => self.sessions.contains_key(borrower),
         }
+    }
+
+    /// How many classes of access the weights take.
+    fn kit_grades(&self) -> usize {
+        let weights =
+            self.kit.weights.iter().filter(|&&(_, weight, senses)| (weight, senses) != (1.0, Senses::ALL));
+        // Each kind of link is the only one with its audience.
+        let sort = |kind: usize| self.kit.components.get(kind).map_or(kind, |spec| spec.audience as usize);
+        BTreeSet::from_iter(weights.map(|&(kind, weight, senses)| (sort(kind), weight.to_bits(), senses.0)))
+            .len()
     }
 
     pub(crate) fn is(&self, entity: Entity, kind: EntityKind) -> bool {
@@ -154,6 +173,8 @@ impl Model {
                 config.position_step,
                 config.angle_step,
                 config.first_tick,
+                config.vague_senses.clone(),
+                config.report_senses,
             )
         };
         let is_rate =
@@ -257,6 +278,11 @@ impl Model {
             Unforce(target) => self.node_mut(entity).forced.retain(|&other| other != target),
             AddOverride(target) => self.node_mut(entity).overridden.push(target),
             RemoveOverride(target) => self.node_mut(entity).overridden.retain(|&other| other != target),
+            AddLimitedOverride(target, ref kinds) => {
+                self.lists.insert(kinds.iter().copied().collect());
+                self.node_mut(entity).limited.insert(target, kinds.iter().copied().collect());
+            }
+            RemoveLimitedOverride(target) => _ = self.node_mut(entity).limited.remove(&target),
             AddWatcher(ref viewer) => self.watchers.entry(entity).or_default().viewer = viewer.clone(),
             RemoveWatcher => _ = self.watchers.remove(&entity),
             Emit(emission) => self.emit(entity, emission),
@@ -274,6 +300,7 @@ impl Model {
         match *call {
             Disconnect => {
                 self.sessions.remove(&session);
+                self.sessions.values_mut().for_each(|state| _ = state.lenders.remove(&session));
                 self.drop_target(Target::Session(session));
             }
             SetBudget(budget) => state.budget = budget,
@@ -288,6 +315,8 @@ impl Model {
             RemoveCamera(entity) => state.cameras.retain(|camera| camera.0 != entity),
             Join(group) => _ = state.groups.insert(group),
             Leave(group) => _ = state.groups.remove(&group),
+            LendSecrets(borrower) => _ = self.session_mut(borrower).lenders.insert(session),
+            EndLoan(borrower) => _ = self.session_mut(borrower).lenders.remove(&session),
         }
     }
 
@@ -314,6 +343,7 @@ impl Model {
             links: Default::default(),
             forced: Vec::new(),
             overridden: Vec::new(),
+            limited: Default::default(),
             own_of: Vec::new(),
             walls: BTreeSet::new(),
         };
@@ -340,6 +370,7 @@ impl Model {
         for node in self.nodes.values_mut() {
             node.forced.retain(|&other| other != target);
             node.overridden.retain(|&other| other != target);
+            node.limited.remove(&target);
         }
     }
 

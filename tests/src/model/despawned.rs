@@ -38,7 +38,7 @@ impl Model {
         let admits = (0..lineage.len()).all(|at| {
             let mut upward = lineage[at..].iter().map(|(_, node)| node);
             match lineage[at].1.audience {
-                Audience::Owner => upward.find_map(|node| node.owner) == Some(session),
+                Audience::Owner => self.counts_as(upward.find_map(|node| node.owner), session),
                 Audience::Team => {
                     upward.find_map(|node| node.team).is_some_and(|team| state.groups.contains(&team))
                 }
@@ -79,16 +79,20 @@ impl Model {
             lineage.split_at(lineage.iter().take_while(|(_, node)| node.kind == EntityKind::Plain).count());
         let (Some((_, top)), Some(&(map, _))) = (nest.last(), anchors.last()) else { return false };
         let position = self.swap_axes(top.position);
-        let (centre, point) = match anchors {
-            [(_, grid), _] => (self.inward(grid, here.point), self.outward(grid, position)),
-            _ => (here.point, position),
-        };
+        let centre = if let [(_, grid), _] = anchors { self.inward(grid, here.point) } else { here.point };
         let meets_test = |at: usize| {
             let (node, above) = (&nest[at].1, &nest[at + 1..]);
             if let Some(signal) = node.signal {
                 return self.script.veto.is_none()
-                    && Sense::all().any(|sense| {
-                        self.reach(viewer, signal, sense).is_some_and(|reach| within(position, centre, reach))
+                    && Sense::all().filter(|&sense| at == 0 || self.step(sense).is_none()).any(|sense| {
+                        let position = self.as_sensed(sense, position);
+                        let point = if let [(_, grid), _] = anchors {
+                            self.outward(grid, position)
+                        } else {
+                            position
+                        };
+                        self.reach(viewer, signal, sense, 1.0)
+                            .is_some_and(|reach| within(position, centre, reach))
                             && !self.is_walled_off(
                                 sense,
                                 here,
@@ -98,13 +102,8 @@ impl Model {
             }
             (node.part && !above.is_empty())
                 || above.iter().any(|(_, node)| node.signal.is_some())
-                || self.is_in_square(
-                    viewer,
-                    super::tier_of(node, nest.len() - at),
-                    0.0,
-                    [top, &anchors[0].1],
-                    centre,
-                )
+                || self.is_in_square(viewer, (super::tier_of(node, nest.len() - at), 1.0), 0.0, top, centre)
+                    && self.is_level(viewer, 0.0, [top, &anchors[0].1], centre)
         };
         map == here.map
             && (0..nest.len()).all(|at| !self.is_concealed(&nest[at].1, observer) && meets_test(at))

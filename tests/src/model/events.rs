@@ -31,7 +31,8 @@ pub(super) struct Emitted {
 /// What a viewer may hear.
 #[derive(Clone, Copy)]
 struct Sound {
-    spot: Option<Spot>,
+    /// Where each sense takes it to be.
+    spots: [Option<Spot>; 8],
     mask: Mask,
     signal: Option<Signal>,
 }
@@ -51,17 +52,30 @@ impl Model {
 
     pub(super) fn emit_at(&mut self, spot: Spot, signal: Signal, mask: Mask, emission: EmissionSpec) {
         let origin = Origin::Place { map: spot.map, position: self.swap_axes(spot.point) };
-        let at_the_call = Sound { spot: Some(spot), mask, signal: Some(signal) };
+        let at_the_call = Sound { spots: self.spots(Some(spot)), mask, signal: Some(signal) };
         self.emitted.push(Emitted { emission, origin, at_the_call, lineage: Vec::new() });
     }
 
     fn sound(&self, source: Entity) -> Sound {
         let aboard = Some(self.nest(source).last().map_or([0.0; 3], |(_, top)| self.swap_axes(top.position)));
         Sound {
-            spot: self.location(source).map(|spot| Spot { aboard, ..spot }),
+            spots: self.spots(self.location(source).map(|spot| Spot { aboard, ..spot })),
             mask: self.mask(source),
             signal: self.nodes[&source].signal,
         }
+    }
+
+    fn spots(&self, spot: Option<Spot>) -> [Option<Spot>; 8] {
+        std::array::from_fn(|index| match Sense::new(index).filter(|&sense| self.step(sense).is_some()) {
+            None => spot,
+            Some(sense) => {
+                let (anchor, aboard) = (spot?.anchor, spot?.aboard?);
+                Some(Spot {
+                    aboard: Some(self.as_sensed(sense, aboard)),
+                    ..self.spot_as_sensed(sense, anchor, aboard)?
+                })
+            }
+        })
     }
 
     pub(crate) fn is_reliable(&self, kind: EventKind) -> bool {
@@ -91,9 +105,21 @@ impl Model {
         };
         let of_strangers =
             reaching.clone().filter(|emitted| emitted.lineage.first().is_some_and(is_stranger)).count();
-        let events = Vec::from_iter(reaching.map(|&Emitted { emission, origin, .. }| Event {
+        let as_heard = |origin, sound: Sound, kind: EventKind| match origin {
+            Origin::Place { map, .. } => {
+                let sense = self
+                    .session_hears(session, sound, self.kit.events[kind.index()].weight)
+                    .expect("it is heard");
+                Origin::Place {
+                    map,
+                    position: self.swap_axes(sound.spots[sense.index()].expect("it is on a map").point),
+                }
+            }
+            _ => origin,
+        };
+        let events = Vec::from_iter(reaching.map(|&Emitted { emission, origin, at_the_call, .. }| Event {
             kind: emission.kind,
-            origin,
+            origin: as_heard(origin, at_the_call, emission.kind),
             payload: emission.payload.bytes(),
         }));
         let reliable = events.iter().filter(|event| self.is_reliable(event.kind));
@@ -117,38 +143,47 @@ impl Model {
         }
         let weight = self.kit.events[kind.index()].weight;
         let Origin::Entity(source) = emitted.origin else {
-            return self.session_hears(session, emitted.at_the_call, weight);
+            return self.session_hears(session, emitted.at_the_call, weight).is_some();
         };
         let state = &self.sessions[&session];
         if state.own.as_ref().is_some_and(|&(own, _)| own == source) || state.late_own.contains(&source) {
             return true;
         }
         let (has_source, sound) = match self.nodes.contains_key(&source) {
-            true => (present.contains(&source), self.sound(source)),
+            true => (present.contains(&source) && !self.is_limited(session, source), self.sound(source)),
             false => (
                 present_before.contains(&source) || self.would_want(session, &emitted.lineage),
                 emitted.at_the_call,
             ),
         };
-        has_source && (weight >= 1.0 || self.session_hears(session, sound, weight))
+        has_source && (weight >= 1.0 || self.session_hears(session, sound, weight).is_some())
     }
 
-    fn session_hears(&self, session: Session, sound: Sound, weight: f32) -> bool {
+    /// The finest sense by which any of its viewers does.
+    fn session_hears(&self, session: Session, sound: Sound, weight: f32) -> Option<Sense> {
         let lookouts = self.sessions[&session].groups.iter().flat_map(|group| &self.groups[group]);
         let shared = lookouts.map(|(&entity, lookout)| (entity, &lookout.viewer, lookout.viewer.mask));
-        let mut viewers = self.own_viewers(session).chain(shared);
-        viewers.any(|(entity, viewer, mask)| {
-            passes(mask, sound.mask) && self.hears(entity, viewer, sound, weight)
-        })
+        let viewers = self.own_viewers(session).chain(shared).filter(|&(.., mask)| passes(mask, sound.mask));
+        self.finest(viewers.flat_map(|(entity, viewer, _)| {
+            Sense::all().filter(move |&sense| self.hears((entity, viewer), sense, sound, weight))
+        }))
     }
 
-    fn hears(&self, entity: Entity, viewer: &ViewerSpec, sound: Sound, weight: f32) -> bool {
-        let (Some(here), Some(there)) = (self.standpoint(entity, viewer), sound.spot) else { return false };
+    fn hears(
+        &self,
+        (entity, viewer): (Entity, &ViewerSpec),
+        sense: Sense,
+        sound: Sound,
+        weight: f32,
+    ) -> bool {
+        let (Some(here), Some(there)) = (self.standpoint(entity, viewer), sound.spots[sense.index()]) else {
+            return false;
+        };
         let carries =
             |reach: f32| here.map == there.map && within(there.point, here.point, weight.min(1.0) * reach);
-        let Some(signal) = sound.signal else { return carries(self.radius(viewer, Sense::SIGHT)) };
-        Sense::all().any(|sense| {
-            self.reach(viewer, signal, sense).is_some_and(carries) && !self.is_walled_off(sense, here, there)
-        })
+        let Some(signal) = sound.signal else {
+            return sense == Sense::SIGHT && carries(self.radius(viewer, sense));
+        };
+        self.reach(viewer, signal, sense, 1.0).is_some_and(carries) && !self.is_walled_off(sense, here, there)
     }
 }

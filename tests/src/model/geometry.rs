@@ -137,11 +137,18 @@ impl Model {
         }
     }
 
-    /// How far off the viewer senses the signal. None unless radius, strength and signal are all above 0.
-    pub(super) fn reach(&self, viewer: &ViewerSpec, signal: Signal, sense: Sense) -> Option<f32> {
+    /// How far off the viewer senses the signal, times a weight. None unless radius, strength and signal are all above 0.
+    pub(super) fn reach(
+        &self,
+        viewer: &ViewerSpec,
+        signal: Signal,
+        sense: Sense,
+        weight: f32,
+    ) -> Option<f32> {
         let (radius, signal) = (self.radius(viewer, sense), signal.radius(sense));
         let strength = viewer.strengths.iter().find(|set| set.0 == sense).map_or(1.0, |set| set.1);
-        (radius > 0.0 && strength > 0.0 && signal > 0.0).then(|| radius.min(strength * signal))
+        (radius > 0.0 && strength > 0.0 && signal > 0.0)
+            .then(|| (radius * weight).min(strength * weight * signal))
     }
 
     /// Whether a wall keeps this sense of a viewer from something on the same map.

@@ -9,6 +9,7 @@ mod calls;
 mod despawned;
 mod events;
 mod geometry;
+mod grades;
 mod orientation;
 mod presence;
 mod rates;
@@ -21,13 +22,14 @@ use std::iter::successors;
 use std::rc::Rc;
 
 use purview::{
-    Audience, Budget, ComponentKind, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Session,
-    Signal, Target, Wall,
+    Audience, Budget, ComponentKind, Config, Entity, EntityKind, Group, Mask, Observer, Sense, Senses,
+    Session, Signal, Target, Wall,
 };
 
 use crate::call::{Payload, ViewerSpec};
 use crate::kit::{COMPONENTS, Kit};
 pub use events::Event;
+use grades::Percept;
 pub use presence::{Ack, Restart};
 
 /// The state of a server, as the rules see it.
@@ -46,6 +48,8 @@ pub struct Model {
     /// Set once a wall was within rounding of deciding something, after which the engine may rightly differ.
     pub(crate) in_doubt: Cell<bool>,
     emitted: Vec<events::Emitted>,
+    /// Every list of kinds that a limited override has had.
+    lists: BTreeSet<BTreeSet<ComponentKind>>,
 }
 
 /// A value for each component kind that is set.
@@ -80,6 +84,7 @@ pub(crate) struct Node {
     pub links: Links,
     pub forced: Vec<Target>,
     pub overridden: Vec<Target>,
+    pub limited: BTreeMap<Target, BTreeSet<ComponentKind>>,
     /// In a copy that an event keeps, the sessions whose own entity it was.
     pub own_of: Vec<Session>,
     pub walls: BTreeSet<[i32; 2]>,
@@ -91,6 +96,7 @@ pub(crate) struct Lookout {
     pub viewer: ViewerSpec,
     pub seen: BTreeSet<Entity>,
     pub seen_before: BTreeSet<Entity>,
+    percepts: BTreeMap<Entity, Percept>,
 }
 
 #[derive(Default)]
@@ -100,6 +106,7 @@ pub(crate) struct SessionState {
     pub late_own: Vec<Entity>,
     pub cameras: Vec<(Entity, ViewerSpec)>,
     pub groups: BTreeSet<Group>,
+    pub lenders: BTreeSet<Session>,
     pub budget: Option<Budget>,
     pub note: Payload,
 
@@ -128,6 +135,9 @@ pub(crate) struct SessionState {
 
     pub forced: BTreeSet<Entity>,
     pub wanted: BTreeSet<Entity>,
+    /// Those of the wanted that are read in full, and how its viewers have each that is in view.
+    in_full: BTreeSet<Entity>,
+    percepts: BTreeMap<Entity, Percept>,
     pub present: BTreeSet<Entity>,
     /// The tick at which each present entity entered.
     pub entered_at: BTreeMap<Entity, u64>,
@@ -204,6 +214,8 @@ pub struct State {
     pub(crate) kind: EntityKind,
     pub(crate) parent: Option<Entity>,
     pub(crate) is_part: bool,
+    /// The senses that are reported, and whether it is vague.
+    pub(crate) sensed: (Option<Senses>, bool),
     pub(crate) transform: Transform,
     pub(crate) components: Components,
 }
@@ -242,6 +254,7 @@ impl Model {
             script: HookScript::default(),
             in_doubt: Cell::new(false),
             emitted: Vec::new(),
+            lists: BTreeSet::new(),
         }
     }
 
@@ -296,12 +309,16 @@ impl Model {
     /// Whether the session is in this audience of the entity.
     fn is_in(&self, audience: Audience, entity: Entity, session: Session) -> bool {
         match audience {
-            Audience::Owner => self.owner(entity) == Some(session),
+            Audience::Owner => self.counts_as(self.owner(entity), session),
             Audience::Team => {
                 self.team(entity).is_some_and(|team| self.includes(Target::Group(team), session))
             }
             _ => true,
         }
+    }
+
+    fn counts_as(&self, owner: Option<Session>, session: Session) -> bool {
+        owner.is_some_and(|owner| owner == session || self.sessions[&session].lenders.contains(&owner))
     }
 
     fn admits(&self, entity: Entity, session: Session) -> bool {
@@ -318,21 +335,31 @@ impl Model {
 
     /// For each component kind, whether the session may read it on this entity.
     pub(crate) fn readable(&self, session: Session, entity: Entity) -> [bool; COMPONENTS] {
-        self.kit.components.each_ref().map(|spec| self.is_in(spec.audience, entity, session))
+        self.kit.components.each_ref().map(|spec| self.reads(session, entity, spec.kind))
     }
 
     /// The entity as the session's replica should hold it, if it is present.
     pub fn state(&self, session: Session, entity: Entity) -> State {
         let node = &self.nodes[&entity];
         let components = self.kit.components.each_ref().map(|spec| {
-            node.components[spec.kind.index()].clone().filter(|_| self.is_in(spec.audience, entity, session))
+            node.components[spec.kind.index()].clone().filter(|_| self.reads(session, entity, spec.kind))
         });
-        let (rotation, orientation) = self.both_forms(
-            self.rounded_angle(node.rotation),
-            node.orientation.map(|q| self.rounded_orientation(q)),
-        );
-        let transform = Transform(node.position.map(|value| self.rounded(value)), rotation, orientation);
-        State { kind: node.kind, parent: node.parent, is_part: self.is_part(entity), transform, components }
+        let (position, rotation, orientation) = match self.vague_sense(session, entity) {
+            Some(sense) => (self.swap_axes(self.as_sensed(sense, self.swap_axes(node.position))), 0.0, None),
+            None => (node.position, node.rotation, node.orientation),
+        };
+        let (rotation, orientation) =
+            self.both_forms(self.rounded_angle(rotation), orientation.map(|q| self.rounded_orientation(q)));
+        let transform = Transform(position.map(|value| self.rounded(value)), rotation, orientation);
+        let sensed = (self.senses(session, entity), self.vague_sense(session, entity).is_some());
+        State {
+            kind: node.kind,
+            parent: node.parent,
+            is_part: self.is_part(entity),
+            sensed,
+            transform,
+            components,
+        }
     }
 
     /// The links of a present entity that the session reads.
@@ -340,7 +367,7 @@ impl Model {
         let mut links = self.nodes[&entity].links.clone();
         links.retain(|&kind, targets| {
             targets.retain(|target| self.sessions[&session].present.contains(target));
-            !targets.is_empty() && (kind != self.kit.friends || self.is_in(Audience::Owner, entity, session))
+            !targets.is_empty() && self.reads(session, entity, kind)
         });
         links
     }

@@ -1,11 +1,12 @@
 //! The tick: acks and epochs, then what leaves, enters and is forgotten.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{replace, take};
 
 use purview::{Budget, Config, Entity, EntityKind, Observer, Session, limits};
 
 use super::basis::Repair;
+use super::grades::Percept;
 use super::{Lookout, Model, Outcome, SessionState};
 
 /// What an ack says.
@@ -138,8 +139,9 @@ impl SessionState {
 }
 
 impl Lookout {
-    fn update(&mut self, seen: BTreeSet<Entity>) {
-        self.seen_before = replace(&mut self.seen, seen);
+    fn update(&mut self, percepts: BTreeMap<Entity, Percept>) {
+        self.seen_before = replace(&mut self.seen, percepts.keys().copied().collect());
+        self.percepts = percepts;
     }
 }
 
@@ -165,7 +167,8 @@ impl Model {
         for session in Vec::from_iter(self.sessions.keys().copied()) {
             let (now, config) = (self.now, &self.config);
             self.sessions.entry(session).and_modify(|state| state.begin_tick(now, config));
-            let present_before = self.sessions[&session].present.clone();
+            let mut present_before = self.sessions[&session].present.clone();
+            present_before.retain(|&entity| !self.is_limited(session, entity));
             self.update_presence(session, &present_before, |entity| fits(session, entity));
             self.deliver_events(session, &present_before);
         }
@@ -197,10 +200,21 @@ impl Model {
         before: &BTreeSet<Entity>,
         fits: impl Fn(Entity) -> bool,
     ) {
-        let (forced, overridden, in_view) =
+        let (forced, overridden, (in_view, mut percepts)) =
             (self.forced(session), self.overridden(session), self.in_view(session));
+        let in_full = &forced | &overridden;
+        let overridden = self.by_depth(&overridden | &self.limited(session));
         let wanted = self.with_ancestors(forced.iter().chain(&overridden).chain(&in_view).copied());
-        self.session_mut(session).wanted = wanted;
+        // An anchor with anything wanted on it is in view, by no sense and for every weight.
+        let located = wanted.iter().copied().filter(|&entity| self.is(entity, EntityKind::Plain));
+        for anchor in
+            self.with_ancestors(located).into_iter().filter(|&entity| !self.is(entity, EntityKind::Plain))
+        {
+            let kinds = self.kit.weights.iter().map(|&(kind, ..)| kind).collect();
+            percepts.insert(anchor, Percept { kinds, ..Percept::default() });
+        }
+        let state = self.session_mut(session);
+        (state.wanted, state.in_full, state.percepts) = (wanted, in_full, percepts);
         self.session_mut(session).forced = forced.clone();
         let (speakers, budget, now) =
             (self.reliable_sources(session, before), self.budget(session), self.now);

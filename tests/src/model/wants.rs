@@ -1,10 +1,11 @@
 //! The three rules: what a session wants, and in which order it is tried.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use purview::{Audience, Entity, EntityKind, Mask, Observer, Sense, Session, Target};
 
 use super::geometry::{Point, Spot, within};
+use super::grades::Percept;
 use super::{Lookout, Model, Node, passes};
 use crate::call::ViewerSpec;
 
@@ -17,6 +18,8 @@ struct Gaze<'a> {
     spot: Spot,
     /// The entities that take their test with the margin.
     held: &'a BTreeSet<Entity>,
+    /// How it had those, unless each has the margin for every sense.
+    before: Option<&'a BTreeMap<Entity, Percept>>,
 }
 
 /// How far down from a root rule 2 goes.
@@ -41,16 +44,27 @@ impl Model {
         )
     }
 
-    /// Rule 2, in the order of admission.
-    pub(super) fn overridden(&self, session: Session) -> Vec<Entity> {
-        let masks = self.override_masks(session);
+    /// Rule 2, but for the limited overrides.
+    pub(super) fn overridden(&self, session: Session) -> BTreeSet<Entity> {
         let roots = self.roots(session);
-        let shown = self.nodes.keys().copied().filter(|&entity| {
+        self.with_ancestors(self.nodes.keys().copied().filter(|&entity| {
             roots.iter().any(|&(root, descent)| self.descends(session, root, descent, entity))
-                && masks.iter().any(|&mask| passes(mask, self.mask(entity)))
-                && self.admits(entity, session)
-        });
-        self.by_depth(self.with_ancestors(shown))
+                && self.passes_rule_2(session, entity)
+        }))
+    }
+
+    /// What the limited overrides bring.
+    pub(super) fn limited(&self, session: Session) -> BTreeSet<Entity> {
+        let roots = self
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.limited.keys().any(|&target| self.includes(target, session)));
+        self.with_ancestors(roots.map(|(&root, _)| root).filter(|&root| self.passes_rule_2(session, root)))
+    }
+
+    pub(super) fn passes_rule_2(&self, session: Session, entity: Entity) -> bool {
+        self.override_masks(session).iter().any(|&mask| passes(mask, self.mask(entity)))
+            && self.admits(entity, session)
     }
 
     /// The masks of which one must pass an entity under rule 2.
@@ -94,49 +108,136 @@ impl Model {
         node.concealed && !self.sessions[&session].own.iter().any(|(own, _)| is_beside(&self.nodes[own]))
     }
 
-    /// Rule 3, in the order of admission, without the anchors.
-    pub(super) fn in_view(&self, session: Session) -> Vec<Entity> {
+    /// Rule 3 without the anchors: the order of admission, and how the session has each entity.
+    pub(super) fn in_view(&self, session: Session) -> (Vec<Entity>, BTreeMap<Entity, Percept>) {
         let state = &self.sessions[&session];
-        let mut order = Vec::new();
+        let (mut order, mut each) = (Vec::new(), Vec::new());
         for (entity, viewer, mask) in self.own_viewers(session) {
             let Some(spot) = self.standpoint(entity, viewer) else { continue };
             let observer = Observer::Session(session);
-            let gaze = Gaze { observer, entity, viewer, mask, spot, held: &state.present };
+            let gaze = Gaze {
+                observer,
+                entity,
+                viewer,
+                mask,
+                spot,
+                held: &state.present,
+                before: Some(&state.percepts),
+            };
             let mut seen = self.seen_by(&gaze);
+            each.extend(seen.clone());
+            if self.reports_senses() {
+                seen = self.seen_by(&Gaze { before: None, ..gaze });
+            }
+            let mut seen = Vec::from_iter(seen.into_keys());
             seen.sort_by_cached_key(|&entity| self.rank(spot, entity));
             order.extend(seen);
         }
         let lookouts = state.groups.iter().flat_map(|group| self.groups[group].values());
-        order.extend(self.by_depth(lookouts.flat_map(|lookout| &lookout.seen).copied().collect()));
-        order.retain(|&entity| self.admits(entity, session));
-        order
+        order.extend(self.by_depth(lookouts.clone().flat_map(|lookout| &lookout.seen).copied().collect()));
+        each.extend(lookouts.flat_map(|lookout| lookout.percepts.clone()));
+
+        let mut percepts = BTreeMap::<Entity, Percept>::new();
+        for (entity, Percept { senses, kinds }) in
+            each.into_iter().filter(|&(entity, _)| self.admits(entity, session))
+        {
+            let joined = percepts.entry(entity).or_default();
+            joined.senses.extend(senses);
+            joined.kinds.extend(kinds);
+        }
+        order.retain(|entity| percepts.contains_key(entity));
+        (order, percepts)
     }
 
     /// What a group viewer or a watcher has in view.
-    pub(super) fn look_out(&self, observer: Observer, entity: Entity, lookout: &Lookout) -> BTreeSet<Entity> {
-        let viewer = &lookout.viewer;
-        let Some(spot) = self.standpoint(entity, viewer) else { return BTreeSet::new() };
-        let mut seen =
-            self.seen_by(&Gaze { observer, entity, viewer, mask: viewer.mask, spot, held: &lookout.seen });
+    pub(super) fn look_out(
+        &self,
+        observer: Observer,
+        entity: Entity,
+        lookout: &Lookout,
+    ) -> BTreeMap<Entity, Percept> {
+        let (viewer, before) =
+            (&lookout.viewer, (observer != Observer::Watcher).then_some(&lookout.percepts));
+        let Some(spot) = self.standpoint(entity, viewer) else { return BTreeMap::new() };
+        let mut seen = self.seen_by(&Gaze {
+            observer,
+            entity,
+            viewer,
+            mask: viewer.mask,
+            spot,
+            held: &lookout.seen,
+            before,
+        });
         if observer == Observer::Watcher {
-            seen.retain(|&other| {
+            seen.retain(|&other, _| {
                 other != entity
                     && self.nodes[&other].signal.is_some()
                     && self.lineage(other).all(|(_, node)| node.audience == Audience::Everyone)
             });
         }
-        seen.into_iter().collect()
+        seen
     }
 
-    fn seen_by(&self, gaze: &Gaze) -> Vec<Entity> {
-        let sees = |&entity: &Entity| {
-            let Some((_, top, centre)) = self.relative_to(gaze.spot, entity) else { return false };
-            passes(gaze.mask, self.mask(entity))
-                && self.nest(entity).all(|(link, node)| {
-                    !self.is_concealed(node, gaze.observer) && self.meets_test(gaze, link, top, centre)
-                })
+    fn seen_by(&self, gaze: &Gaze) -> BTreeMap<Entity, Percept> {
+        self.nodes.keys().filter_map(|&entity| Some((entity, self.perceive(gaze, entity)?))).collect()
+    }
+
+    /// How a viewer has an entity in view, if it does.
+    fn perceive(&self, gaze: &Gaze, entity: Entity) -> Option<Percept> {
+        let (node, (anchor, top, centre)) = (&self.nodes[&entity], self.relative_to(gaze.spot, entity)?);
+        if !passes(gaze.mask, self.mask(entity)) || self.is_concealed(node, gaze.observer) {
+            return None;
+        }
+        if let Some(parent) = node.parent.filter(|&parent| parent != anchor) {
+            let mut above = self.perceive(gaze, parent)?;
+            above.senses.retain(|&sense| self.step(sense).is_none());
+            if above.senses.is_empty() {
+                return None;
+            }
+            if node.signal.is_none()
+                && (node.part || self.nest(entity).any(|(_, node)| node.signal.is_some()))
+            {
+                return Some(above);
+            }
+        }
+
+        let is_held = gaze.held.contains(&entity);
+        let before = gaze.before.filter(|_| is_held).and_then(|before| before.get(&entity));
+        let is_within = |sense: Sense, weight: f32, has_margin: bool| {
+            let margin = if has_margin { self.config.margin } else { 0.0 };
+            let Some(signal) = node.signal else {
+                let tier = self.tier(entity).expect("it is located");
+                return sense == Sense::SIGHT
+                    && (gaze.observer == Observer::Watcher
+                        || self.is_in_square(gaze.viewer, (tier, weight), margin, top, centre));
+            };
+            let position = self.as_sensed(sense, self.swap_axes(top.position));
+            self.reach(gaze.viewer, signal, sense, weight)
+                .is_some_and(|reach| within(position, centre, reach + margin))
         };
-        self.nodes.keys().copied().filter(sees).collect()
+        let senses = BTreeSet::from_iter(Sense::all().filter(|&sense| {
+            let has_margin = match self.reports_senses() && gaze.before.is_some() {
+                true => before.is_some_and(|before| before.senses.contains(&sense)),
+                false => is_held,
+            };
+            let is_clear = || {
+                let spot = self.spot_as_sensed(sense, anchor, self.swap_axes(top.position));
+                self.script.allows(gaze.observer, gaze.entity, entity, sense)
+                    && spot.is_some_and(|spot| !self.is_walled_off(sense, gaze.spot, spot))
+            };
+            let margin = if has_margin { self.config.margin } else { 0.0 };
+            let is_level = || {
+                gaze.observer == Observer::Watcher
+                    || self.is_level(gaze.viewer, margin, [top, &self.nodes[&anchor]], centre)
+            };
+            is_within(sense, 1.0, has_margin) && if node.signal.is_some() { is_clear() } else { is_level() }
+        }));
+        let kinds = self.kit.weights.iter().filter(|&&(kind, weight, by)| {
+            let has_margin = before.is_some_and(|before| before.kinds.contains(&kind));
+            senses.iter().any(|&sense| by.contains(sense) && is_within(sense, weight, has_margin))
+        });
+        let kinds = kinds.map(|&(kind, ..)| kind).collect();
+        (!senses.is_empty()).then_some(Percept { senses, kinds })
     }
 
     /// The entity's anchor and top-level entity, and the spot in that anchor's coordinates.
@@ -147,54 +248,37 @@ impl Model {
         Some((anchor, top, self.on_anchor(anchor, spot)?))
     }
 
-    fn meets_test(&self, gaze: &Gaze, entity: Entity, top: &Node, centre: Point) -> bool {
-        let margin = if gaze.held.contains(&entity) { self.config.margin } else { 0.0 };
-        let position = self.swap_axes(top.position);
-        if let Some(signal) = self.nodes[&entity].signal {
-            return Sense::all().any(|sense| {
-                self.reach(gaze.viewer, signal, sense)
-                    .is_some_and(|reach| within(position, centre, reach + margin))
-                    && self.script.allows(gaze.observer, gaze.entity, entity, sense)
-                    && self.location(entity).is_some_and(|spot| !self.is_walled_off(sense, gaze.spot, spot))
-            });
-        }
-        if gaze.observer == Observer::Watcher
-            || self.is_part(entity)
-            || self.nest(entity).any(|(_, node)| node.signal.is_some())
-        {
-            return true;
-        }
-        self.is_in_square(
-            gaze.viewer,
-            self.tier(entity).expect("it is located"),
-            margin,
-            [top, &self.nodes[&top.parent.expect("it is located")]],
-            centre,
-        )
-    }
-
-    /// Whether a top-level entity, with its extent, is in the square for a tier of a viewer at `centre` on its anchor.
+    /// Whether a top-level entity, with its extent, is in the square for a tier, times a weight, of a viewer at `centre` on its anchor.
     pub(super) fn is_in_square(
         &self,
         viewer: &ViewerSpec,
-        tier: usize,
+        (tier, weight): (usize, f32),
+        margin: f32,
+        top: &Node,
+        centre: Point,
+    ) -> bool {
+        let side = if tier == 0 { self.config.priority_range } else { self.config.tier_ranges[tier - 1] };
+        let (half, position) = (side * viewer.scale * 0.5 * weight + margin, self.swap_axes(top.position));
+        (0..2).all(|axis| {
+            let (square, covered) = (self.cells(centre[axis], half), self.cells(position[axis], top.extent));
+            square.start() <= covered.end() && covered.start() <= square.end()
+        })
+    }
+
+    /// Likewise whether it is in the vertical range.
+    pub(super) fn is_level(
+        &self,
+        viewer: &ViewerSpec,
         margin: f32,
         [top, anchor]: [&Node; 2],
         centre: Point,
     ) -> bool {
-        let side = if tier == 0 { self.config.priority_range } else { self.config.tier_ranges[tier - 1] };
-        let (half, position) = (side * viewer.scale * 0.5 + margin, self.swap_axes(top.position));
         let cube = anchor.orientation.map(|_| [self.config.priority_range * viewer.scale * 0.5; 2]);
-        let is_level = viewer.vertical_range.or(cube).is_none_or(|[below, above]| {
-            centre[2] - (below + margin) <= position[2] + top.extent
-                && position[2] - top.extent <= centre[2] + (above + margin)
-        });
-        is_level
-            && (0..2).all(|axis| {
-                let (square, covered) =
-                    (self.cells(centre[axis], half), self.cells(position[axis], top.extent));
-                square.start() <= covered.end() && covered.start() <= square.end()
-            })
+        let [.., height] = self.swap_axes(top.position);
+        viewer.vertical_range.or(cube).is_none_or(|[below, above]| {
+            centre[2] - (below + margin) <= height + top.extent
+                && height - top.extent <= centre[2] + (above + margin)
+        })
     }
 
     fn rank(&self, spot: Spot, entity: Entity) -> impl Ord + use<> {

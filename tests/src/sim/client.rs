@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use purview::{Applied, Change, Entity, Origin, Replica, ReplicaEntity, Server, Session};
 
 use super::link::{Packet, Pipe, Weather};
-use super::mirror::{Mirror, is_in_state, links_of, state_of};
+use super::mirror::{Mirror, is_in_state, links_of, sensed_of, state_of};
 use super::{Coverage, Dice, Fault, Path};
 use crate::call::Payload;
 use crate::kit::COMPONENTS;
@@ -308,7 +308,10 @@ impl Client {
                 ensure_eq!(parent.tick(), held.tick(), "the tick of {entity}, which is a part");
                 coverage.add(Path::PartHeldBack, held.tick().0 != tick && !is_in_state(held, state));
             }
+            ensure_eq!(state.sensed, sensed_of(held), "the senses of {entity}, which are never held back");
+            coverage.add(Path::Vague, held.is_vague());
             if held.tick().0 != tick {
+                coverage.add(Path::VagueHeldBack, held.is_vague() && !is_in_state(held, state));
                 ensure!(
                     view.has_byte_budget || view.has_rates,
                     "{entity} is of {:?}, with no byte budget or rates",

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use purview::{Change, Error, Reason};
+use purview::{Change, ComponentReason, Error, Reason};
 
 macro_rules! paths {
     (own: $($own:ident)*; $($kind:ident by $method:ident: $($variant:ident => $path:ident)*;)*) => {
@@ -33,18 +33,23 @@ paths! {
         FrameApplied FrameStale FrameCompressed FrameDamaged FrameAfterLongGap AckDamaged AckOfOldEpoch
         AckLaterThan32Ticks InboxOverflowed
         FrameEarly FrameCaughtUp FrameUnsent WentBack Repeated UpdateSlowed PieceSent EntryInPieces
-        PartHeldBack PartPastBudget LinkHidden
+        PartHeldBack PartPastBudget LinkHidden Vague VagueHeldBack
         ReliableEvent UnreliableEvent PlaceEvent EventOfDespawned EventGap;
     Change by hit_change: Entered => Entered ReEntered => ReEntered Moved => Moved Reparented => Reparented
         ComponentSet => ComponentSet ComponentRemoved => ComponentRemoved Left => Left Despawned => Despawned
-        Forgotten => Forgotten Relinked => Relinked;
+        Forgotten => Forgotten Relinked => Relinked SensesChanged => SensesChanged;
+    ComponentReason by hit_component_reason: Admitted => ReadAdmitted InFull => ReadInFull Listed => ReadListed
+        InRange => ReadInRange InSquare => ReadInSquare SharedSight => ReadSharedSight Absent => UnreadAbsent
+        Audience => UnreadAudience Unlisted => UnreadUnlisted NotSensed => UnreadNotSensed
+        OutOfRange => UnreadOutOfRange OutOfSquare => UnreadOutOfSquare;
     Reason by hit_reason: CullingOff => ShownCullingOff Forced => ShownForced Viewer => ShownViewer
         Anchor => ShownAnchor Overridden => ShownOverridden Carried => ShownCarried Expanded => ShownExpanded
         Ancestor => ShownAncestor InSquare => ShownInSquare Sensed => ShownSensed SharedSight => ShownSharedSight
         NoViewer => HiddenNoViewer NullSpace => HiddenNullSpace OtherMap => HiddenOtherMap
         UnusedAnchor => HiddenUnusedAnchor Masked => HiddenMasked Audience => HiddenAudience
         Concealed => HiddenConcealed OutOfSquare => HiddenOutOfSquare TooFaint => HiddenTooFaint Wall => HiddenWall
-        Filtered => HiddenFiltered Occluded => HiddenOccluded OutOfVerticalRange => HiddenOutOfVerticalRange;
+        Filtered => HiddenFiltered Occluded => HiddenOccluded OutOfVerticalRange => HiddenOutOfVerticalRange
+        LimitedOverride => ShownLimitedOverride VagueAncestor => HiddenVagueAncestor;
     Error by hit_error: StaleEntity => RefusedStaleEntity UnknownSession => RefusedUnknownSession
         UnknownGroup => RefusedUnknownGroup ParentCycle => RefusedParentCycle WrongKind => RefusedWrongKind
         OutOfRange => RefusedOutOfRange FixedSetting => RefusedFixedSetting WrongLength => RefusedWrongLength

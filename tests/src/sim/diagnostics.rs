@@ -178,9 +178,11 @@ fn check_entity(server: &Server, model: &Model, id: Entity) -> Result<(), Fault>
     ensure_same_set("the list of children", children, &sorted(entity.children()))?;
 
     let covers = |a: &[Target], b: &[Target]| a.iter().all(|target| b.contains(target));
-    for (expected, found) in
-        [(&node.forced, entity.forced_for()), (&node.overridden, entity.overridden_for())]
-    {
+    for (expected, found) in [
+        (&node.forced, entity.forced_for()),
+        (&node.overridden, entity.overridden_for()),
+        (&node.limited.keys().copied().collect(), entity.limited_overrides()),
+    ] {
         ensure!(
             covers(expected, &found) && covers(&found, expected),
             "targets {found:?} should be {expected:?}"
@@ -199,6 +201,7 @@ fn check_view(server: &Server, model: &Model, id: Session, coverage: &mut Covera
     let (state, session) = (&model.sessions[&id], server.session(id).map_err(|error| error.to_string())?);
     ensure_eq!(model.budget(id), session.budget(), "the budget");
     ensure_eq!(Vec::from_iter(state.groups.iter().copied()), sorted(session.groups()), "the groups");
+    ensure_eq!(Vec::from_iter(state.lenders.iter().copied()), session.lenders(), "the lenders");
     let viewers = session.own().into_iter().chain(session.cameras()).map(|(entity, _)| entity);
     let expected = state.own.iter().chain(&state.cameras).map(|&(entity, _)| entity);
     ensure_eq!(Vec::from_iter(expected), Vec::from_iter(viewers), "the viewers");
@@ -215,6 +218,17 @@ fn check_view(server: &Server, model: &Model, id: Session, coverage: &mut Covera
             "whether {entity} is wanted, and its presence, by {explanation:?}"
         );
         coverage.hit_reason(&explanation.reason);
+        for (kind, _) in model.kit.schema.components() {
+            let explanation =
+                server.explain_component(id, entity, kind).map_err(|error| error.to_string())?;
+            let reads = presence == Presence::Present && model.reads(id, entity, kind);
+            ensure_eq!(
+                reads,
+                explanation.reason.reads(),
+                "whether it reads that of {entity}, by {explanation:?}"
+            );
+            coverage.hit_component_reason(&explanation.reason);
+        }
         if presence == Presence::Present {
             ensure_eq!(Some(model.period(id, entity)), explanation.period, "the period of {entity}");
             for (&kind, all) in &model.nodes[&entity].links {
@@ -223,6 +237,12 @@ fn check_view(server: &Server, model: &Model, id: Session, coverage: &mut Covera
                 coverage.add(Path::LinkHidden, read.len() < all.len());
             }
             let expected = model.state(id, entity);
+            let vague = expected.sensed.1.then_some(expected.transform.0);
+            ensure_eq!(
+                (expected.sensed.0, vague),
+                (session.senses(entity), session.vague_position(entity)),
+                "the senses of {entity}"
+            );
             let found = session.components(entity).map(|(kind, bytes)| (kind.index(), bytes));
             ensure!(found.eq(expected.set_components()), "the components of {entity} should be {expected:?}");
         }

@@ -105,6 +105,14 @@ impl Director<'_> {
             Theme::Boxes => self.add_or_remove_a_box(),
             Theme::Tilts => self.tilt(),
             Theme::Links => self.link(),
+            Theme::Grades if self.dice.one_in(2) => self.change_a_viewer(),
+            Theme::Grades => self.limit_an_override(),
+            Theme::Overrides if self.dice.one_in(6) => self.limit_an_override(),
+            Theme::Loans => {
+                let borrower = self.session();
+                let call = if self.dice.one_in(2) { LendSecrets(borrower) } else { EndLoan(borrower) };
+                self.on_session(call)
+            }
             Theme::Forcing | Theme::Overrides => self.force_or_override(theme),
             Theme::Hooks => self.change_a_hook(),
             Theme::Viewers => self.change_a_viewer(),
@@ -319,6 +327,24 @@ impl Director<'_> {
             (false, true) => RemoveOverride,
         };
         self.on_entity(entity, call(target))
+    }
+
+    fn limit_an_override(&mut self) -> Outcome {
+        let standing = self
+            .run
+            .model
+            .nodes
+            .iter()
+            .flat_map(|(&entity, node)| node.limited.keys().map(move |&target| (entity, target)));
+        let is_new = self.dice.below(4) >= standing.clone().count();
+        let standing = self.dice.choose(standing).filter(|_| !is_new);
+        let (entity, target) = standing.unwrap_or_else(|| (self.entity(), self.target()));
+        if !is_new && !self.dice.one_in(4) {
+            return self.on_entity(entity, RemoveLimitedOverride(target));
+        }
+        let kinds = self.run.model.kit.schema.components().map(|(kind, _)| kind);
+        let kinds = kinds.filter(|_| self.dice.one_in(3)).collect();
+        self.on_entity(entity, AddLimitedOverride(target, kinds))
     }
 
     fn change_a_hook(&mut self) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use purview::{Change, Entity, Replica, ReplicaEntity};
+use purview::{Change, Entity, Replica, ReplicaEntity, Senses};
 
 use super::Fault;
 use crate::model::{Components, Links, State, Transform};
@@ -99,6 +99,7 @@ impl Mirror {
             Change::Left(_) => *present = false,
             Change::Moved(_) => state.transform = transform_of(held),
             Change::Reparented(_) => (state.parent, state.is_part) = (held.parent(), held.is_part()),
+            Change::SensesChanged(_) => state.sensed = sensed_of(held),
             Change::ComponentSet(_, kind) => {
                 state.components[kind.index()] = Some(held.bytes(kind).ok_or("names no value")?.into());
             }
@@ -115,7 +116,9 @@ fn subject(change: Change) -> (Entity, bool) {
     use Change::*;
     match change {
         Left(entity) | Despawned(entity) | Forgotten(entity) => (entity, true),
-        Entered(entity) | ReEntered(entity) | Moved(entity) | Reparented(entity) => (entity, false),
+        Entered(entity) | ReEntered(entity) | Moved(entity) | Reparented(entity) | SensesChanged(entity) => {
+            (entity, false)
+        }
         ComponentSet(entity, _) | ComponentRemoved(entity, _) | Relinked(entity, _) => (entity, false),
         _ => unreachable!("the mirror does not know {change:?}"),
     }
@@ -128,6 +131,7 @@ pub(crate) fn state_of(held: ReplicaEntity) -> State {
         kind: held.kind(),
         parent: held.parent(),
         is_part: held.is_part(),
+        sensed: sensed_of(held),
         transform: transform_of(held),
         components,
     }
@@ -139,13 +143,17 @@ pub(super) fn links_of(replica: &Replica, held: ReplicaEntity) -> Links {
     kinds.map(|kind| (kind, held.links(kind).to_vec())).collect()
 }
 
+pub(super) fn sensed_of(held: ReplicaEntity) -> (Option<Senses>, bool) {
+    (held.senses(), held.is_vague())
+}
+
 fn transform_of(held: ReplicaEntity) -> Transform {
     Transform(held.position(), held.rotation(), held.orientation())
 }
 
 /// The same as `state_of(held) == *state`, without the copying.
 pub(super) fn is_in_state(held: ReplicaEntity, state: &State) -> bool {
-    (held.kind(), held.parent(), held.is_part(), transform_of(held))
-        == (state.kind, state.parent, state.is_part, state.transform)
+    (held.kind(), held.parent(), held.is_part(), sensed_of(held), transform_of(held))
+        == (state.kind, state.parent, state.is_part, state.sensed, state.transform)
         && held.components().map(|(kind, bytes)| (kind.index(), bytes)).eq(state.set_components())
 }

@@ -76,7 +76,7 @@ impl fmt::Display for Failure {
 
 /// Plays a random game of this profile, then lets it come to rest.
 pub fn simulate(profile: &Profile, mut dice: Dice) -> Result<Success, Box<Failure>> {
-    let run = Run::new(profile.config(&mut dice));
+    let run = Run::new(profile.config(&mut dice), &profile.weights(&mut dice));
     conclude(run, |run| director::direct(run, profile, dice))
 }
 

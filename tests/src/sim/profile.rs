@@ -2,9 +2,10 @@
 
 use std::f32::consts::TAU;
 
-use purview::{Config, Sense, Up};
+use purview::{Config, Sense, Senses, Up};
 
 use super::Dice;
+use crate::kit::{COMPONENTS, Weight};
 
 /// A family of things that can happen in a game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,8 @@ pub(super) enum Theme {
     Boxes,
     Links,
     Parts,
+    Grades,
+    Loans,
 }
 
 use Theme::*;
@@ -63,6 +66,7 @@ const COMMON: &[Theme] = &[
     Patches,
     Links,
     Parts,
+    Loans,
     Masks,
     Signals,
     Audiences,
@@ -204,6 +208,32 @@ pub const PROFILES: &[Profile] = &[
         pace: 2,
         ..SMALL
     },
+    // Kinds have weights, senses are vague, and overrides are limited.
+    Profile {
+        name: "grades",
+        stress: &[Grades, Signals, Components, Strolls, Parents, Links],
+        ticks: 120,
+        ..SMALL
+    },
+    Profile {
+        name: "parties",
+        stress: &[Grades, Overrides, Groups, Loans, Audiences, Components],
+        ticks: 120,
+        ..SMALL
+    },
+    Profile {
+        name: "footsteps",
+        stress: &[Grades, Events, Signals, Spawns, Walls],
+        span: 5.0,
+        entities: 10,
+        ..SMALL
+    },
+    Profile {
+        name: "glimpses",
+        stress: &[Grades, Signals, Rates, Bytes, Patches, Strolls, Delays],
+        ticks: 150,
+        ..SMALL
+    },
     Profile { name: "remote", stress: &[Signals, Moves], centre: 2_097_152.0, ..SMALL },
     Profile { name: "sparse", stress: &[Signals, Moves, Tiers], span: 3_000.0, ..SMALL },
     // Enough sessions and watchers for the engine to spread them over threads.
@@ -241,10 +271,21 @@ impl Profile {
         config.position_step = dice.pick(&[0.0, 0.0, 1.0 / 256.0, 0.1, 1.0]);
         config.first_tick =
             dice.pick(&[1, 1, 1, 1, (1 << 16) - 50, (1 << 32) - 15, (1 << 32) - 120, 1 << 63]);
-        if [Patches, Tilts, Links, Parts].into_iter().any(|theme| self.stresses(theme)) || dice.one_in(2) {
+        if [Patches, Tilts, Links, Parts, Grades].into_iter().any(|theme| self.stresses(theme))
+            || dice.one_in(2)
+        {
             (config.protocol, config.run) = (2, dice.below(3) as u64);
             config.angle_step = dice.pick(&[0.0, TAU / 1024.0, 0.3, 1e-5]);
             config.position_step = dice.pick(&[config.position_step, config.position_step, 1.0 / 2048.0]);
+        }
+        if config.protocol == 2 && dice.one_in(4) != self.stresses(Grades) {
+            let steps: [&[(usize, f32)]; 4] =
+                [&[(1, 1.0)], &[(7, 4.0), (1, 2.0)], &[(1, 3.0), (7, 1.0)], &[]];
+            let vague = |&(sense, count): &(usize, f32)| {
+                (Sense::new(sense).expect("it is below 8"), config.chunk_size / count)
+            };
+            (config.vague_senses, config.report_senses) =
+                (dice.pick(&steps).iter().map(vague).collect(), true);
         }
         if self.stresses(Rates) || dice.one_in(2) {
             self.set_rates(&mut config, dice);
@@ -262,6 +303,16 @@ impl Profile {
             config.frame_bytes = dice.pick(&[128, 200, 400]);
         }
         config
+    }
+
+    /// The weights of a game's kinds of component, those of link included.
+    pub(super) fn weights(&self, dice: &mut Dice) -> Vec<Weight> {
+        let mut weights = Vec::new();
+        for kind in 0..if dice.one_in(5) != self.stresses(Grades) { COMPONENTS + 2 } else { 0 } {
+            let senses = Senses(dice.pick(&[1, 1, 0xff, 2, 0x81]));
+            weights.extend((!dice.one_in(3)).then(|| (kind, dice.pick(&[0.5, 0.5, 0.2, 1.0]), senses)));
+        }
+        weights
     }
 
     /// Changes one of the settings that may change.

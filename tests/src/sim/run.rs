@@ -8,7 +8,7 @@ use purview::{Config, Entity, Expansion, Hooks, Presence, Sensing, Server, Sessi
 use super::client::Client;
 use super::{Coverage, Dice, Fault, Path, Script, Step, Success, Weather, diagnostics};
 use crate::call::{Call, Made, SessionCall};
-use crate::kit::Kit;
+use crate::kit::{Kit, Weight};
 use crate::model::{Event, Model};
 
 /// Enough for the largest game to load at one entity a tick, and for its latest packet to arrive.
@@ -32,16 +32,16 @@ pub struct Run {
 }
 
 impl Run {
-    /// An empty world with these settings, which must be valid.
-    pub fn new(config: Config) -> Self {
-        let kit = Kit::default();
+    /// An empty world with these settings and weights, which must be valid.
+    pub fn new(config: Config, weights: &[Weight]) -> Self {
+        let kit = Kit::weighted(weights);
         Self {
             server: Server::new(config.clone(), kit.schema.clone()).expect("the settings are valid"),
             model: Model::new(config.clone(), kit),
             clients: BTreeMap::new(),
             made: BTreeSet::new(),
             taken: BTreeSet::new(),
-            script: Script { config, steps: Vec::new() },
+            script: Script { config, weights: weights.into(), steps: Vec::new() },
             coverage: Coverage::default(),
             digest: crc32fast::Hasher::new(),
         }

@@ -7,6 +7,7 @@ use purview::{Config, Entity, Group, Session, Target, Wall};
 
 use super::{Failure, Run, Success, Weather, conclude};
 use crate::call::{Call, EntityCall, GroupCall, Made, SessionCall};
+use crate::kit::Weight;
 use crate::model::Expansion;
 
 /// One thing that happens in a game.
@@ -33,6 +34,8 @@ pub enum Step {
 pub struct Script {
     /// The first settings.
     pub config: Config,
+    /// Those of the kinds of component.
+    pub weights: Vec<Weight>,
     /// Each step, with the handle that it made.
     pub steps: Vec<(Step, Made)>,
 }
@@ -40,7 +43,7 @@ pub struct Script {
 impl Script {
     /// Plays the game again. Steps may have been taken out, so each handle is renamed to the one made this time.
     pub fn replay(&self) -> Result<Success, Box<Failure>> {
-        conclude(Run::new(self.config.clone()), |run| {
+        conclude(Run::new(self.config.clone(), &self.weights), |run| {
             let mut names = Names(BTreeMap::new());
             for (mut step, name) in self.steps.iter().cloned() {
                 names.rename(&mut step);
@@ -53,7 +56,7 @@ impl Script {
 
 impl fmt::Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "{:?}", self.config)?;
+        writeln!(f, "{:?}\nweights: {:?}", self.config, self.weights)?;
         let mut tick = self.config.first_tick - 1;
         self.steps.iter().try_for_each(|step| match step {
             (Step::Call(call), Made::Nothing) => writeln!(f, "  {call:?}"),
@@ -150,6 +153,7 @@ impl Names {
                     SetOwner(Some(owner)) => self.session(owner),
                     SetTeam(Some(team)) => self.group(team),
                     Force(to) | Unforce(to) | AddOverride(to) | RemoveOverride(to) => self.target(to),
+                    AddLimitedOverride(to, _) | RemoveLimitedOverride(to) => self.target(to),
                     Emit(emission) | EmitAt(.., emission) => {
                         self.target(&mut emission.target);
                         emission.except.iter_mut().for_each(|session| self.session(session));
@@ -162,6 +166,7 @@ impl Names {
                 match call {
                     Possess(entity, _) | AddCamera(entity, _) | RemoveCamera(entity) => self.entity(entity),
                     Join(group) | Leave(group) => self.group(group),
+                    LendSecrets(borrower) | EndLoan(borrower) => self.session(borrower),
                     _ => {}
                 }
             }

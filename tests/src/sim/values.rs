@@ -166,6 +166,10 @@ impl Director<'_> {
 
     pub fn signal(&mut self) -> Signal {
         let signal = Signal::sight(self.radius());
+        if self.profile.stresses(Theme::Grades) && !self.dice.one_in(3) {
+            let loud = Signal::sight(signal.radius(Sense::SIGHT) / 6.0).with(Sense::HEARING, self.radius());
+            return loud.with(self.sense(), self.radius());
+        }
         if self.dice.one_in(3) { signal.with(self.sense(), self.radius()) } else { signal }
     }
 
@@ -182,6 +186,11 @@ impl Director<'_> {
         }
         if self.dice.one_in(2) {
             viewer.radii.push((self.sense(), self.radius()));
+        }
+        if self.profile.stresses(Theme::Grades)
+            && viewer.radii.iter().all(|&(sense, _)| sense != Sense::HEARING)
+        {
+            viewer.radii.push((Sense::HEARING, self.radius()));
         }
         if self.dice.one_in(4) {
             viewer.strengths.push((self.sense(), self.length(&[0.5, 3.0, 0.0])));
@@ -225,6 +234,7 @@ impl Director<'_> {
         let mut config = Box::new(self.run.model.config.clone());
         self.profile.change(&mut config, &mut self.dice);
         match self.dice.below(80) {
+            68 => config.report_senses ^= true,
             69 => config.protocol = 3 - config.protocol,
             70 => config.angle_step += 0.1,
             71 => config.rates.push((0.0, 1)),

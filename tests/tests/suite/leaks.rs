@@ -320,7 +320,7 @@ fn ghosts_in_a_crowd_and_the_links_of_others_change_no_byte() -> Outcome {
 
 /// What the model let a session know at each tick of a game, and the frame that it was sent.
 fn watch(script: &Script, session: Session) -> Vec<(BTreeSet<Entity>, String, Vec<u8>)> {
-    let (mut run, mut ticks) = (Run::new(script.config.clone()), Vec::new());
+    let (mut run, mut ticks) = (Run::new(script.config.clone(), &script.weights), Vec::new());
     for (step, _) in &script.steps {
         run.step(step.clone()).unwrap_or_else(|fault| panic!("{fault}"));
         if let (Step::Tick(_), false, Some((wanted, events))) = (step, run.is_over(), run.knowledge(session))
