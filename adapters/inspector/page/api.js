@@ -44,6 +44,7 @@
  * @property {string | null} team
  * @property {List<Link | string>} forcedFor
  * @property {List<Link | string>} overriddenFor
+ * @property {List<Link | string>} limitedOverrides
  * @property {List<Link>} viewerOf
  * @property {List<Link>} holders
  * @property {List<[string, number]>} components

@@ -1,6 +1,6 @@
 // The card of the selected entity: the verdict for the picked session, and then the facts.
 
-/** @import { Description, Link, List, Verdict } from "./api.js" */
+/** @import { Description, Link, List, Reading, Verdict } from "./api.js" */
 import { decimal, element, find, named, refresh, senseName, whole } from "./dom.js";
 
 const HEADLINES = { present: "Present for ", waiting: "Waiting for budget: ", detached: "Detached for ", hidden: "Hidden from " };
@@ -58,7 +58,22 @@ export class Card {
     refresh(node, verdict, () => {
       if (typeof verdict === "string") return [verdict];
       const headline = element("strong", {}, HEADLINES[verdict.state], element("bdi", {}, verdict.session.name));
-      return [headline, element("p", {}, `${verdict.reason[0].toUpperCase()}${verdict.reason.slice(1)}.`)];
+      return [headline, element("p", {}, sentence(verdict.reason))];
+    });
+    this.#showReadings(typeof verdict === "string" ? { first: [], total: 0 } : verdict.readings);
+  }
+
+  /** @param {List<Reading>} readings */
+  #showReadings(readings) {
+    const node = find("#readings");
+    node.hidden = readings.total === 0;
+    refresh(node, readings, () => {
+      const items = readings.first.map(({ name, read, reason }) => {
+        const headline = element("strong", {}, read ? "Reads " : "Does not read ", element("bdi", {}, name));
+        return element("li", { className: read ? "read" : "unread" }, headline, " ", element("span", {}, sentence(reason)));
+      });
+      const more = readings.total - items.length;
+      return more > 0 ? [...items, element("li", {}, `and ${whole(more)} more`)] : items;
     });
   }
 
@@ -70,9 +85,11 @@ export class Card {
     const components = entity.components.first.map(([name, bytes]) => `\u2068${name}\u2069 (${whole(bytes)}\u00a0B)`);
     /** @type {<T>(first: T[]) => List<T>} */
     const all = (first) => ({ first, total: first.length });
-    const period = entity.verdict?.period ?? null;
+    const [period, sensedBy] = [entity.verdict?.period ?? null, entity.verdict?.senses ?? null];
 
     this.#text("Updated", period === null ? null : period === 1 ? "every tick" : `every ${period} ticks`);
+    this.#text("Sensed by", sensedBy === null ? null : sensedBy.map(senseName).join(", ") || "no sense");
+    this.#text("Vaguely at", entity.verdict?.vaguePosition?.map((axis) => axis.toFixed(1)).join(", ") ?? null);
     this.#text("Position", entity.position?.map((axis) => axis.toFixed(1)).join(", ") ?? "null space");
     this.#text("Tier", entity.tier === null ? null : `${entity.tier} (${TIERS[entity.tier]})`);
     this.#list("Mask", all(entity.mask), "no layers");
@@ -84,6 +101,7 @@ export class Card {
     this.#text("Team", entity.team);
     this.#list("Forced for", entity.forcedFor, null, toSession);
     this.#list("Overridden for", entity.overriddenFor, "nobody", toSession);
+    this.#list("Limited override", entity.limitedOverrides, null, toSession);
     this.#list("Viewer of", entity.viewerOf, null, toSession);
     this.#list("Parents", all(entity.parents), "none", toEntity);
     this.#list("Children", entity.children, null, toEntity);
@@ -129,6 +147,11 @@ export class Card {
       return [...nodes, shown.length < list.first.length ? link([more], unfold) : element("div", {}, more)];
     });
   }
+}
+
+/** @param {string} clause */
+function sentence(clause) {
+  return `${clause[0].toUpperCase()}${clause.slice(1)}.`;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use purview::{Audience, Entity, EntityRef, Mask, Presence, Reason, Sense, Session, SessionRef, Target};
+use purview::{Audience, ComponentKind, Entity, EntityRef, Mask, Presence, Reason, Sense, Session, SessionRef, Target};
 use serde::Serialize;
 
 use crate::scene::{Link, Scene, handle_bits};
@@ -48,6 +48,7 @@ pub(crate) struct Description {
     team: Option<String>,
     forced_for: List<Recipient>,
     overridden_for: List<Recipient>,
+    limited_overrides: List<Recipient>,
     viewer_of: List<Link>,
     holders: List<Link>,
     /// Names and sizes in bytes.
@@ -75,6 +76,29 @@ struct Verdict {
     viewer: Option<u32>,
     /// The anchor's slot and the tile of the wall that is in the way.
     wall: Option<(u32, [i32; 2])>,
+    /// The numbers of the senses by which the session has it, if it is present and those are reported.
+    senses: Option<Vec<usize>>,
+    /// Where its client has it within its parent, if only vague senses find it.
+    #[serde(rename = "vaguePosition")]
+    vague_position: Option<[f32; 3]>,
+    /// One for each of its components, if it is present.
+    readings: List<Reading>,
+}
+
+#[derive(Serialize)]
+struct Reading {
+    name: String,
+    read: bool,
+    /// A clause, like that of a verdict.
+    reason: String,
+}
+
+/// The kinds of component that an entity has, each with its name and size.
+fn components<'a>(scene: &Scene<'a>, entity: EntityRef<'a>) -> impl Iterator<Item = (ComponentKind, &'a str, usize)> + use<'a> {
+    scene.server.schema().components().filter_map(move |(kind, name)| {
+        let links = Some(size_of_val(entity.links(kind))).filter(|&bytes| bytes > 0);
+        Some((kind, name, entity.bytes(kind).map(<[u8]>::len).or(links)?))
+    })
 }
 
 /// `None` if it has despawned.
@@ -90,10 +114,6 @@ pub(crate) fn describe(scene: &Scene<'_>, id: Entity, session: Option<Session>) 
     let sees_through_it = |session: &SessionRef<'_>| {
         session.own().into_iter().chain(session.cameras()).any(|(viewer, _)| viewer == id)
     };
-    let components = server.schema().components().filter_map(|(kind, name)| {
-        let links = Some(size_of_val(entity.links(kind))).filter(|&bytes| bytes > 0);
-        Some((name, entity.bytes(kind).map(<[u8]>::len).or(links)?))
-    });
     Some(Description {
         link: scene.link(entity),
         tag: entity.tag().to_string(),
@@ -116,11 +136,12 @@ pub(crate) fn describe(scene: &Scene<'_>, id: Entity, session: Option<Session>) 
         team: entity.team().map(|team| format!("group {team}")),
         forced_for: List::new(entity.forced_for(), recipient),
         overridden_for: List::new(entity.overridden_for(), recipient),
+        limited_overrides: List::new(entity.limited_overrides(), recipient),
         viewer_of: List::new(server.sessions().filter(sees_through_it), |session| {
             scene.session_link(session.id())
         }),
         holders: List::new(server.holders(id).ok()?, |session| scene.session_link(session)),
-        components: List::new(components, |(name, bytes)| (name.to_owned(), bytes)),
+        components: List::new(components(scene, entity), |(_, name, bytes)| (name.to_owned(), bytes)),
         verdict: session.and_then(|session| verdict(scene, session, id)),
     })
 }
@@ -160,16 +181,17 @@ fn verdict(scene: &Scene<'_>, session: Session, entity: Entity) -> Option<Verdic
         }
         other => other.to_string(),
     };
+    let view = scene.server.session(session).ok()?;
+    let kinds = components(scene, scene.server.entity(entity).ok()?).filter(|_| explanation.presence == Presence::Present);
+    let readings = kinds.filter_map(|(kind, ..)| scene.server.explain_component(session, entity, kind).ok());
     Some(Verdict {
         session: scene.session_link(session),
         state,
         reason,
-        period: scene
-            .server
-            .session(session)
-            .ok()?
-            .period(entity)
-            .filter(|_| !scene.server.config().rates.is_empty()),
+        period: view.period(entity).filter(|_| !scene.server.config().rates.is_empty()),
+        senses: view.senses(entity).map(|senses| senses.iter().map(Sense::index).collect()),
+        vague_position: view.vague_position(entity),
+        readings: List::new(readings, |each| Reading { read: each.reason.reads(), reason: each.reason.to_string(), name: each.name }),
         viewer: viewer.map(Entity::index),
         wall,
     })

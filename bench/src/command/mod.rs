@@ -53,6 +53,9 @@ struct WorldArgs {
     /// Make walls opaque, and give every player a signal that they block (station and map files)
     #[arg(long)]
     walls: bool,
+    /// Give names and stats a weight, make one player in twenty a sneak who is heard vaguely, and put players in parties (realm)
+    #[arg(long)]
+    graded: bool,
     /// The threads that share a tick [default: all cores]
     #[arg(long, value_name = "N", value_parser = count(1..=MAX_THREADS))]
     threads: Option<usize>,
@@ -64,6 +67,7 @@ impl WorldArgs {
     fn open(&self) -> Result<(World, Options)> {
         let settings = self.settings.read()?;
         let world = World::open(&self.world)?;
+        let world = if self.graded { world.graded()? } else { world };
         if let World::Map(map) = &world {
             warn_of(map);
         }

@@ -14,7 +14,7 @@ const EDGE: f32 = 1e-4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Arrives {
     Never,
-    /// At the edge of a sense, or where a wall may be in the way.
+    /// At the edge of a sense, within a step of that of a vague one, or where a wall may be in the way.
     Perhaps,
     Surely,
 }
@@ -140,9 +140,12 @@ impl Sound {
                 let reach = self.weight * viewer.radius(sense, config).min(signal);
                 let walled =
                     workload.options().walls && self.signal.is_some() && config.walls_block.contains(&sense);
+                // A vague sense moves it by at most half the diagonal of a step.
+                let step = config.vague_senses.iter().find(|vague| vague.0 == sense).map_or(0.0, |vague| vague.1);
+                let doubt = reach * EDGE + step * 0.87;
                 best = best.max(match distance {
-                    _ if reach == 0.0 || distance > reach * (1.0 + EDGE) => Arrives::Never,
-                    _ if walled || distance > reach * (1.0 - EDGE) => Arrives::Perhaps,
+                    _ if reach == 0.0 || distance > reach + doubt => Arrives::Never,
+                    _ if walled || distance > reach - doubt => Arrives::Perhaps,
                     _ => Arrives::Surely,
                 });
             }

@@ -1,38 +1,40 @@
 //! The states that entities have had, against which replicas are checked under rates or a byte budget.
 
-use super::state::{Body, Depth, of_entity};
-use purview::{ComponentKind, Entity, Replica, ReplicaEntity, Server, Tick};
+use super::state::{Body, Depth};
+use purview::{ComponentKind, Config, Entity, Replica, ReplicaEntity, Server, Tick};
+use xxhash_rust::xxh3::xxh3_64;
 
 const TICKS_BETWEEN_PRUNINGS: u64 = 64;
 
 pub struct History {
-    /// The one kind that not every session may read.
-    secret: ComponentKind,
+    /// The longest step of any vague sense.
+    step: f32,
     /// By slot, oldest first. A state holds until the next.
     states: Vec<Vec<State>>,
 }
 
-#[derive(Clone, Copy)]
 struct State {
     since: Tick,
-    /// Without the secret, and with it.
-    hashes: [u64; 2],
+    hash: u64,
+    body: Body,
+    /// The hash of each value.
+    components: Box<[(ComponentKind, u64)]>,
 }
 
 impl History {
-    pub fn new(secret: ComponentKind) -> Self {
-        Self { secret, states: Vec::new() }
+    pub fn new(config: &Config) -> Self {
+        Self { step: config.vague_senses.iter().map(|&(_, step)| step).fold(0.0, f32::max), states: Vec::new() }
     }
 
     pub fn record<'a>(&mut self, server: &Server, replicas: impl Iterator<Item = &'a Replica> + Clone) {
         let since = server.last_tick();
         for entity in server.entities() {
             let (slot, body) = (entity.id().index() as usize, Body::from(entity));
-            let public = entity.components().filter(|&(kind, _)| kind != self.secret);
-            let hashes = [body.hash(public, Depth::Values), body.hash(entity.components(), Depth::Values)];
+            let hash = body.hash(entity.components(), Depth::Values);
             self.states.resize_with(self.states.len().max(slot + 1), Vec::new);
-            if self.states[slot].last().is_none_or(|last| last.hashes != hashes) {
-                self.states[slot].push(State { since, hashes });
+            if self.states[slot].last().is_none_or(|last| last.hash != hash) {
+                let components = entity.components().map(|(kind, value)| (kind, xxh3_64(value))).collect();
+                self.states[slot].push(State { since, hash, body, components });
             }
         }
         if since.0.is_multiple_of(TICKS_BETWEEN_PRUNINGS) {
@@ -74,10 +76,13 @@ impl History {
         })
     }
 
-    /// Whether the server's entity was like this copy at a tick.
+    /// Whether the server's entity was like this copy at a tick. Which of its components the copy should have is structure, and so is checked elsewhere.
     fn had(&self, entity: ReplicaEntity<'_>, tick: Tick) -> bool {
         let states = self.states.get(entity.id().index() as usize).map_or(&[][..], Vec::as_slice);
         let state = states[..states.partition_point(|state| state.since <= tick)].last();
-        state.is_some_and(|state| state.hashes.contains(&of_entity(entity)))
+        state.is_some_and(|state| {
+            state.body.is_copied_by(entity.into(), self.step)
+                && entity.components().all(|(kind, value)| state.components.contains(&(kind, xxh3_64(value))))
+        })
     }
 }

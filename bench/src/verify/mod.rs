@@ -56,7 +56,7 @@ pub struct Verifier {
 impl Verifier {
     pub fn new(workload: &Workload) -> Self {
         let may_lag = Depth::of_frames(workload.server().config()) == Depth::Structure;
-        Self { history: may_lag.then(|| History::new(workload.secret())) }
+        Self { history: may_lag.then(|| History::new(workload.server().config())) }
     }
 
     /// Takes note of the tick that has just run.

@@ -4,7 +4,7 @@
 
 use crate::Result;
 use purview::{
-    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Server,
+    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Senses, Server,
     Session, SessionRef,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// How much of an entity a hash covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// What neither rates nor a byte budget hold back: its id, its kind, its parent, its links and which components it has.
+    /// What neither rates nor a byte budget hold back: its id, its kind, its parent, its senses, its links and which components it has.
     Structure,
     Values,
 }
@@ -33,6 +33,8 @@ pub struct Body {
     position: [f32; 3],
     rotation: f32,
     orientation: [f32; 4],
+    /// If they are reported, with whether it is vague.
+    senses: Option<(Senses, bool)>,
 }
 
 impl From<EntityRef<'_>> for Body {
@@ -44,6 +46,7 @@ impl From<EntityRef<'_>> for Body {
             position: e.sent_position(),
             rotation: e.sent_rotation(),
             orientation: e.sent_orientation(),
+            senses: None,
         }
     }
 }
@@ -57,11 +60,35 @@ impl From<ReplicaEntity<'_>> for Body {
             position: e.position(),
             rotation: e.rotation(),
             orientation: e.orientation(),
+            senses: e.senses().map(|senses| (senses, e.is_vague())),
         }
     }
 }
 
 impl Body {
+    fn in_view(server: &Server, view: SessionRef<'_>, id: Entity) -> Result<Self> {
+        let (body, vague) = (Self::from(server.entity(id)?), view.vague_position(id));
+        let body = vague.map_or(body, |position| body.at(position));
+        Ok(Self { senses: view.senses(id).map(|senses| (senses, vague.is_some())), ..body })
+    }
+
+    /// The same as a vague sense has it.
+    fn at(self, position: [f32; 3]) -> Self {
+        Self { position, rotation: 0.0, orientation: [0.0, 0.0, 0.0, 1.0], ..self }
+    }
+
+    /// Whether a replica's copy is this one of the server. If that is vague, it may be off by up to half of `step` each way.
+    pub fn is_copied_by(self, copy: Self, step: f32) -> bool {
+        let hash = |body: Self| Self { senses: None, ..body }.hash(std::iter::empty(), Depth::Values);
+        match copy.senses {
+            Some((_, true)) => {
+                let is_near = self.position.iter().zip(copy.position).all(|(own, other)| (own - other).abs() <= step * 0.501);
+                is_near && hash(self.at(copy.position)) == hash(copy)
+            }
+            _ => hash(self) == hash(copy),
+        }
+    }
+
     pub fn hash<'a>(self, components: impl Iterator<Item = (ComponentKind, &'a [u8])>, depth: Depth) -> u64 {
         let has_values = depth == Depth::Values;
         let [x, y, z] = self.position;
@@ -79,6 +106,7 @@ impl Body {
             true => xxh3_64_with_seed(self.orientation.map(|v| (v + 0.0).to_le_bytes()).as_flattened(), hash),
             false => hash,
         };
+        let hash = self.senses.map_or(hash, |(senses, is_vague)| xxh3_64_with_seed(&[senses.0, is_vague.into()], hash));
         components.fold(hash, |hash, (kind, value)| {
             xxh3_64_with_seed(if has_values { value } else { &[] }, hash ^ kind.index() as u64)
         })
@@ -109,7 +137,7 @@ fn hash_in_view(
     links: &[ComponentKind],
     depth: Depth,
 ) -> Result<u64> {
-    Ok(with_links(Body::from(server.entity(id)?).hash(view.components(id), depth), links, |kind| {
+    Ok(with_links(Body::in_view(server, view, id)?.hash(view.components(id), depth), links, |kind| {
         view.links(id, kind)
     }))
 }
@@ -133,7 +161,8 @@ pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
 
 /// The hash of all that a session may read of one entity, but for its links.
 pub fn of_entity_in_view(server: &Server, session: Session, id: Entity) -> Result<u64> {
-    Ok(Body::from(server.entity(id)?).hash(server.session(session)?.components(id), Depth::Values))
+    let view = server.session(session)?;
+    Ok(Body::in_view(server, view, id)?.hash(view.components(id), Depth::Values))
 }
 
 /// The hash of all that a replica has of one entity, but for its links.
@@ -179,7 +208,7 @@ pub fn describe(server: &Server, session: Session, replica: &Replica, id: Entity
             ));
         }
     }
-    let (meant, held) = (Body::from(server.entity(id)?), Body::from(copy));
+    let (meant, held) = (Body::in_view(server, view, id)?, Body::from(copy));
     let (meant_values, held_values) =
         (Vec::from_iter(view.components(id)), Vec::from_iter(copy.components()));
     Ok(format!(

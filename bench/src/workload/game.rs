@@ -2,7 +2,7 @@
 
 use super::{Emitted, realm, scene::Kinds, skies};
 use crate::Result;
-use purview::{ComponentKind, Entity, Schema, Server, Session};
+use purview::{Entity, Schema, Server, Session};
 use serde::{Deserialize, Serialize};
 
 /// Entities, and the positions that they move to.
@@ -15,9 +15,6 @@ pub trait Game: Send + Sync {
     fn server_mut(&mut self) -> &mut Server;
 
     fn schema_name(&self) -> SchemaName;
-
-    /// The one kind of component that only an entity's owner may read.
-    fn secret(&self) -> ComponentKind;
 
     /// Spawns a player in the next seat, and puts the session's viewer on it.
     fn add_player(&mut self, session: Session) -> Result<()>;

@@ -26,7 +26,7 @@ pub use world::World;
 
 use crate::{Name, Names, Result, Settings};
 use game::Game;
-use purview::{ComponentKind, Entity, Frames, Hooks, Schema, Server, Session};
+use purview::{Entity, Frames, Hooks, Schema, Server, Session};
 use realm::Realm;
 use script::{Newcomer, Script};
 use std::collections::HashMap;
@@ -74,7 +74,7 @@ impl Workload {
     /// Builds [`World::Realm`] as [`new`](Self::new) does, but laid out as given.
     pub fn realm(layout: RealmLayout, options: &Options) -> Result<Self> {
         let (entities, config) = World::Realm.configure(options)?;
-        let realm = Realm::new(config, entities, layout, options.seed)?;
+        let realm = Realm::new(config, entities, (layout, None), options.seed)?;
         Ok(Self::start(Box::new(realm), Names::default(), entities, options))
     }
 
@@ -178,11 +178,6 @@ impl Workload {
 
     pub(crate) fn schema_name(&self) -> SchemaName {
         self.game.schema_name()
-    }
-
-    /// The one kind of component that only an entity's owner may read.
-    pub(crate) fn secret(&self) -> ComponentKind {
-        self.game.secret()
     }
 
     /// Where the last plan moves entities to.

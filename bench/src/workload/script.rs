@@ -7,7 +7,7 @@ use super::{
     walkers::WALKING_SPEED,
 };
 use crate::Result;
-use purview::{ComponentKind, Entity, Server, Session, Viewer};
+use purview::{Entity, Server, Session, Viewer};
 
 /// What is particular to one workload.
 pub trait Script: Send + Sync {
@@ -56,10 +56,6 @@ impl Game for Scripted {
 
     fn schema_name(&self) -> SchemaName {
         SchemaName::Common
-    }
-
-    fn secret(&self) -> ComponentKind {
-        self.scene.kinds.secret.kind()
     }
 
     fn add_player(&mut self, session: Session) -> Result<()> {

@@ -7,7 +7,7 @@ use super::{
     fog::Fog,
     frontier::Frontier,
     game::Game,
-    realm::{Realm, RealmLayout},
+    realm::{Grading, Realm, RealmLayout},
     round::Round,
     scene::Scene,
     script::Scripted,
@@ -47,6 +47,8 @@ pub enum World {
     Realm,
     /// Ships that pitch and roll over a town of towers, played over the links of `Realm`.
     Skies,
+    /// `Realm` with weights on names and stats, sneaks who are heard vaguely, and parties.
+    GradedRealm,
 }
 
 impl World {
@@ -82,6 +84,14 @@ impl World {
         }
     }
 
+    /// The same world with graded perception, if it has such a form.
+    pub fn graded(self) -> Result<Self> {
+        match self {
+            Self::Realm | Self::GradedRealm => Ok(Self::GradedRealm),
+            _ => Err(Error::input("--graded", "only `realm` has a graded form")),
+        }
+    }
+
     /// Its name on the command line.
     pub fn name(&self) -> &str {
         match self {
@@ -94,7 +104,7 @@ impl World {
             Self::Fog => "fog",
             Self::Station => "station",
             Self::Map(map) => map.file(),
-            Self::Realm => "realm",
+            Self::Realm | Self::GradedRealm => "realm",
             Self::Skies => "skies",
         }
     }
@@ -110,7 +120,7 @@ impl World {
 
     /// The [loss](crate::Clients::loss) that it is usually run with.
     pub fn loss(&self) -> f64 {
-        if matches!(self, Self::Realm | Self::Skies) { 0.02 } else { 0.0 }
+        if matches!(self, Self::Realm | Self::GradedRealm | Self::Skies) { 0.02 } else { 0.0 }
     }
 
     /// Checks the options, and gives the size and the settings that result from them.
@@ -152,16 +162,17 @@ impl World {
             Self::Fleet => 10.0,
             Self::Frontier => 160.0,
             Self::Fog => 100.0,
-            Self::Realm | Self::Skies => 22.5,
+            Self::Realm | Self::GradedRealm | Self::Skies => 22.5,
             _ => 1.0,
         };
         (entities as f32 * area_for_each).sqrt()
     }
 
     fn config(&self) -> Config {
-        if matches!(self, Self::Realm | Self::Skies) {
+        if matches!(self, Self::Realm | Self::GradedRealm | Self::Skies) {
             let mut config = Config::open_world();
-            config.force_grids = matches!(self, Self::Realm);
+            config.force_grids = !matches!(self, Self::Skies);
+            config.vague_senses.extend(matches!(self, Self::GradedRealm).then_some(Grading::VAGUE_SENSE));
             return config;
         }
         let mut config = Config::default();
@@ -209,9 +220,9 @@ impl World {
                 scripted(config, seed, |scene| Round::new(scene, map, None, walls))
             }
             Self::Skies => Ok(Box::new(Skies::new(config, entities, side, seed)?) as _),
-            Self::Realm => {
-                let layout = RealmLayout::usual(side, entities);
-                Ok(Box::new(Realm::new(config, entities, layout, seed)?) as _)
+            Self::Realm | Self::GradedRealm => {
+                let (layout, grading) = (RealmLayout::usual(side, entities), matches!(self, Self::GradedRealm).then(Grading::default));
+                Ok(Box::new(Realm::new(config, entities, (layout, grading), seed)?) as _)
             }
         };
         Ok((game?, names))

@@ -5,6 +5,7 @@
 
 use purview_soa::kernels::{LANES, Rect};
 use purview_soa::{Span, ones, prefetch};
+use smallvec::SmallVec;
 
 use super::derived::{Derived, NESTED, is};
 use super::heights::Heights;
@@ -123,7 +124,7 @@ pub(crate) struct Chunk {
     parents: Vec<u32>,
     pub extents: Vec<Extent>,
     /// For each word and then each grade, the members that have a component of it. It reaches only as far as any has had one.
-    pub graded: Vec<u64>,
+    pub graded: SmallVec<[u64; 4]>,
 }
 
 impl Chunk {

@@ -8,7 +8,7 @@ use super::session::SessionRef;
 use crate::access::Grade;
 use crate::chunks::{is, word_and_bit};
 use crate::geometry::distance_squared;
-use crate::interest::{Perception, Pinned, View};
+use crate::interest::{Perception, Pinned, Row, View};
 use crate::{Audience, ComponentKind, Entity, Group, Sense, Senses};
 
 /// What [`Server::explain_component`](crate::Server::explain_component) found. It prints as a sentence.
@@ -180,7 +180,7 @@ impl SessionRef<'_> {
             Some(grade) if !access.is_limited() => {
                 match is_in_full || scene.chunks.derived(index).is(is::ANCHOR) {
                     true => ComponentReason::InFull,
-                    false => self.grade_reason(index, grade, rows.in_planes(row) >> grade & 1 != 0),
+                    false => self.grade_reason(index, row, grade),
                 }
             }
             _ => ComponentReason::Unlisted,
@@ -188,22 +188,18 @@ impl SessionRef<'_> {
     }
 
     /// Why a present entity is near enough for a grade, or is not.
-    fn grade_reason(&self, index: u32, grade: usize, is_near: bool) -> ComponentReason {
+    fn grade_reason(&self, index: u32, row: Row, grade: usize) -> ComponentReason {
         let (scene, rows, interest) = (self.server.scene(), &self.client.ledger.rows, &self.client.interest);
         let (classes, derived, arena) = (&scene.world.classes, scene.chunks.derived(index), Bump::new());
         let (chunk, (at, bit)) = (scene.chunks.get(derived.chunk), word_and_bit(derived.address.slot));
-        let is_near_for = |perception: &Perception<'_>| perception.grade(grade)[at] & bit != 0;
+        let is_near = rows.in_planes(row) >> grade & 1 != 0;
+        let is_near_for = |perception: &Perception<'_>| perception.grade(at, grade) & bit != 0;
         let unsensed = ComponentReason::NotSensed { senses: classes.grades[grade].senses };
-        let Some(words) =
-            rows.of(scene.chunks, index).map(|row| rows.list[row.subscription as usize].words())
-        else {
-            return unsensed;
-        };
-        let before = Perception::load(classes, rows.planes.of(words.clone()), &rows.held[words], &arena);
+        let before = rows.perceived(classes, rows.list[row.subscription as usize]);
         let past_filter = interest.past_filter();
         let tests =
             interest.views(scene, past_filter.as_ref().map(|filter| filter as _)).filter_map(|view| {
-                let perception = Perception::of(&view, chunk, &before, &arena)
+                let perception = Perception::of(&view, chunk, before, &arena)
                     .filter(|own| is_near_for(own) || !is_near)?;
                 nearest_test(&view, &perception, index, (classes.grades[grade], is_near))
             });
@@ -228,7 +224,7 @@ fn nearest_test(
     let (index, derived) = super::explain::tested(view.scene.chunks, index);
     let ((at, bit), viewer, entity) =
         (word_and_bit(derived.address.slot), world.entity(view.viewer.entity), world.entity(index));
-    let finds = |sense: Sense| grade.senses.contains(sense) && perception.sense(sense.index())[at] & bit != 0;
+    let finds = |sense: Sense| grade.senses.contains(sense) && perception.sense(at, sense) & bit != 0;
     if !derived.is(is::SIGNAL) {
         let side = 2.0 * ranges.halves?[derived.tier()] * grade.weight;
         let reason = if is_near {

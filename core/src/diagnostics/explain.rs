@@ -7,7 +7,7 @@ use super::reason::Reason;
 use super::session::SessionRef;
 use crate::chunks::{Chunks, Derived, is, word_and_bit};
 use crate::geometry::{Point, contains, distance_squared, square};
-use crate::interest::{ActiveViewer, Filter, Obstacle, Perception, View, Window};
+use crate::interest::{ActiveViewer, Filter, Obstacle, Perceived, Perception, View, Window};
 use crate::world::pin;
 use crate::{Entity, Sense, Target};
 
@@ -178,9 +178,12 @@ impl Inquiry<'_> {
     fn first_failure(&self, view: &View<'_>) -> Reason {
         let (chunks, pins) = (view.scene.chunks, &self.session.client.interest.pins);
         let (chunk, before) =
-            (chunks.get(self.derived.chunk), Perception::by_every_sense(&self.held, &self.arena));
-        let own = Perception::of_each(view, &self.window(view.viewer), chunk, &before, &self.arena);
-        let passes = |derived| own.as_ref().is_some_and(|own| has(own.in_view(), derived));
+            (chunks.get(self.derived.chunk), Perceived { held: &self.held, planes: None });
+        let own = Perception::of_each(view, &self.window(view.viewer), chunk, before, &self.arena);
+        let passes = |derived: &Derived| {
+            let (at, bit) = word_and_bit(derived.address.slot);
+            own.as_ref().is_some_and(|own| own.in_view(at) & bit != 0)
+        };
         let is_vague = |derived: &Derived| {
             let ((at, bit), classes) = (word_and_bit(derived.address.slot), &view.scene.world.classes);
             derived.is(is::SIGNAL) && own.as_ref().is_some_and(|own| own.exact(classes, at) & bit == 0)

@@ -1,14 +1,12 @@
 //! What each group's viewers have in view between them. It is worked out once, however many members read it.
 
-use std::ops::Range;
-
 use bumpalo::Bump;
 use purview_soa::BitSet;
 
 use super::perception::Perception;
 use super::scene::Scene;
 use super::shared::SharedViewer;
-use super::subscriptions::{PageSet, SubscribedPage, Subscriptions};
+use super::subscriptions::{PageSet, SubscribedPage, Subscription, Subscriptions};
 use crate::access::Classes;
 use crate::chunks::{Address, Chunk};
 use crate::geometry::Point;
@@ -34,28 +32,24 @@ pub(crate) struct GroupView {
 }
 
 impl GroupView {
-    /// The words of a chunk, if it follows that.
     #[inline]
-    fn words(&self, chunk: &Chunk) -> Option<Range<usize>> {
-        let row = self.seen.find(Address { place: chunk.site.place, slot: 0 })?;
-        Some(self.seen.list[row.subscription as usize].words())
+    fn subscription(&self, chunk: &Chunk) -> Option<Subscription> {
+        if self.seen.pages.is_empty() {
+            return None;
+        }
+        self.seen.find(Address { place: chunk.site.place, slot: 0 }).map(|row| self.seen.list[row.subscription as usize])
     }
 
     /// What it has in view of a chunk, if it follows that.
     #[inline]
     pub fn in_chunk(&self, chunk: &Chunk) -> Option<&[u64]> {
-        Some(&self.seen.held[self.words(chunk)?])
+        Some(&self.seen.held[self.subscription(chunk)?.words()])
     }
 
     /// The same, and how.
     #[inline]
-    pub fn perception<'a>(
-        &self,
-        classes: &Classes,
-        chunk: &Chunk,
-        arena: &'a Bump,
-    ) -> Option<Perception<'a>> {
-        self.words(chunk).map(|words| load(classes, &self.seen, words, arena))
+    pub fn perception<'a>(&self, classes: &Classes, chunk: &Chunk, arena: &'a Bump) -> Option<Perception<'a>> {
+        Some(Perception::load(classes, self.seen.perceived(classes, self.subscription(chunk)?), arena))
     }
 
     /// The senses by which its viewers hear one of this tick's events.
@@ -118,29 +112,21 @@ impl GroupView {
                     continue;
                 };
                 for subscription in page.subscriptions(joined.stale).map(|at| own.list[at]) {
-                    let words = self.seen.list[joined.subscription(subscription.bit())].words();
+                    let all = self.seen.list[joined.subscription(subscription.bit())];
                     if classes.are_graded() {
-                        let mut both = load(classes, &self.seen, words.clone(), arena);
-                        both.add(&load(classes, own, subscription.words(), arena));
-                        both.store(classes, |at| both.in_view()[at], self.seen.planes.of_mut(words.clone()));
+                        let mut both = Perception::load(classes, self.seen.perceived(classes, all), arena);
+                        both.add(&Perception::load(classes, own.perceived(classes, subscription), arena));
+                        for (at, word) in all.words().enumerate() {
+                            both.store(classes, (at, both.in_view(at)), self.seen.planes.word_mut(word));
+                        }
                     }
-                    let pairs = self.seen.held[words].iter_mut().zip(&own.held[subscription.words()]);
+                    let pairs = self.seen.held[all.words()].iter_mut().zip(&own.held[subscription.words()]);
                     pairs.for_each(|(joined, bits)| *joined |= bits);
                 }
             }
         }
         self.seen.pages.iter_mut().for_each(|page| page.stale = 0);
     }
-}
-
-#[inline]
-fn load<'a>(
-    classes: &Classes,
-    seen: &Subscriptions<()>,
-    words: Range<usize>,
-    arena: &'a Bump,
-) -> Perception<'a> {
-    Perception::load(classes, seen.planes.of(words.clone()), &seen.held[words], arena)
 }
 
 /// By the group's index.

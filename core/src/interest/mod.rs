@@ -32,7 +32,7 @@ mod window;
 pub(crate) use groups::Groups;
 pub(crate) use hooks::Guarded;
 pub use hooks::{Expansion, Hooks, Observer, Sensing, Stage};
-pub(crate) use perception::Perception;
+pub(crate) use perception::{Perceived, Perception};
 pub(crate) use roots::Pinned;
 pub(crate) use scene::Scene;
 pub(crate) use session::{Advance, Interest};

@@ -1,27 +1,48 @@
 //! How a viewer has the members of a chunk in view: by which senses, and near enough for which grades.
 //!
-//! It makes the tests of [`View`] once for each sense, and again for each grade with the squares and the reach scaled by its weight.
+//! It makes the tests of [`View`] for each sense, and again for each grade with the squares and the reach scaled by its weight.
 
 use bumpalo::Bump;
-use purview_soa::kernels::{SENSES, Sensor};
+use purview_soa::kernels::{LANES, SENSES, Sensor, nearest_edge, sensed};
+use purview_soa::ones;
 
-use super::view::{Probe, View};
+use super::planes::Planes;
+use super::view::{Found, SquareTest, View};
 use super::window::{Squares, Window};
 use crate::Sense;
 use crate::access::Classes;
 use crate::chunks::{Chunk, word_and_bit};
 
-/// Sets of one chunk's slots: one for each grade, one for each sense, and last those that are in view.
+/// A [`Perception`] as it was stored. It says for which tests each entity has the margin.
+#[derive(Clone, Copy)]
+pub(crate) struct Perceived<'a> {
+    pub held: &'a [u64],
+    /// With the number of their first word. Without them, a held entity has passed every test.
+    pub planes: Option<(&'a Classes, &'a Planes, usize)>,
+}
+
+impl Perceived<'_> {
+    /// One word of one of a perception's sets. Unless senses are reported, it has its entities by all.
+    #[inline]
+    fn get(&self, at: usize, set: usize) -> u64 {
+        self.held[at] & self.planes.map_or(u64::MAX, |(classes, planes, first)| match set.checked_sub(classes.grades.len()) {
+            Some(sense) if sense == SENSES || !classes.reports_senses => u64::MAX,
+            Some(0) => !planes.word(first + at)[set],
+            _ => planes.word(first + at)[set],
+        })
+    }
+}
+
+/// For each of a chunk's words, a set for each grade, one for each sense, and last those that are in view.
 pub(crate) struct Perception<'a> {
     sets: &'a mut [u64],
-    words: usize,
     grades: usize,
     /// The [clearance](super::radar) of it all.
     pub clearance: f32,
 }
 
 impl<'a> Perception<'a> {
-    /// How many [planes](super::planes) it takes to keep one.
+    /// How many [planes](Planes) it takes to store one.
     #[inline]
     pub fn planes(classes: &Classes) -> usize {
         classes.grades.len() + SENSES
@@ -29,67 +50,63 @@ impl<'a> Perception<'a> {
 
     /// That of a viewer with nothing in view.
     #[inline]
-    pub fn none(words: usize, grades: usize, arena: &'a Bump) -> Self {
-        let sets = arena.alloc_slice_fill_copy((grades + SENSES + 1) * words, 0);
-        Self { sets, words, grades, clearance: f32::INFINITY }
+    pub fn none(classes: &Classes, words: usize, arena: &'a Bump) -> Self {
+        let sets = arena.alloc_slice_fill_copy((Self::planes(classes) + 1) * words, 0);
+        Self { sets, grades: classes.grades.len(), clearance: f32::INFINITY }
     }
 
-    /// One that has some entities by every sense, and has no grades.
-    pub fn by_every_sense(held: &[u64], arena: &'a Bump) -> Self {
-        let all = Self::none(held.len(), 0, arena);
-        all.sets.chunks_exact_mut(held.len()).for_each(|set| set.copy_from_slice(held));
-        all
-    }
-
-    /// Takes back what was [stored](Self::store) of the `held` entities. Unless senses are reported, it has them by all.
     #[inline]
-    pub fn load(classes: &Classes, planes: &[u64], held: &[u64], arena: &'a Bump) -> Self {
-        let (words, grades) = (held.len(), classes.grades.len());
-        let all = Self::none(words, grades, arena);
-        let stored = grades + if classes.reports_senses { SENSES } else { 0 };
-        for (at, &held) in held.iter().enumerate() {
-            for set in 0..grades + SENSES + 1 {
-                let bits = if set < stored { planes[set * words + at] } else { u64::MAX };
-                all.sets[set * words + at] = held & if set == grades && set < stored { !bits } else { bits };
-            }
+    pub fn load(classes: &Classes, stored: Perceived<'_>, arena: &'a Bump) -> Self {
+        let mut all = Self::none(classes, stored.held.len(), arena);
+        for at in 0..stored.held.len() {
+            all.word_mut(at).iter_mut().enumerate().for_each(|(set, bits)| *bits = stored.get(at, set));
         }
         all
     }
 
-    /// Sight is stored inverted among the `wanted` entities, so one that is merely seen has no bit in any plane.
+    /// Stores one word. Sight is inverted among the `wanted` entities, so one that is merely seen has no bit in any plane.
     #[inline]
-    pub fn store(&self, classes: &Classes, wanted: impl Fn(usize) -> u64, planes: &mut [u64]) {
-        let length = (self.grades + if classes.reports_senses { SENSES } else { 0 }) * self.words;
-        planes[..length].copy_from_slice(&self.sets[..length]);
-        let sight = planes[self.grades * self.words..length].iter_mut().take(self.words);
-        sight.enumerate().for_each(|(at, bits)| *bits ^= wanted(at));
+    pub fn store(&self, classes: &Classes, (at, wanted): (usize, u64), planes: &mut [u64]) {
+        let count = self.grades + if classes.reports_senses { SENSES } else { 0 };
+        planes[..count].copy_from_slice(&self.word(at)[..count]);
+        planes[..count].get_mut(self.grades).into_iter().for_each(|sight| *sight ^= wanted);
     }
 
     #[inline]
-    pub fn grade(&self, grade: usize) -> &[u64] {
-        &self.sets[grade * self.words..][..self.words]
+    fn word(&self, at: usize) -> &[u64] {
+        &self.sets[at * (self.grades + SENSES + 1)..][..self.grades + SENSES + 1]
     }
 
     #[inline]
-    pub fn sense(&self, sense: usize) -> &[u64] {
-        self.grade(self.grades + sense)
+    fn word_mut(&mut self, at: usize) -> &mut [u64] {
+        &mut self.sets[at * (self.grades + SENSES + 1)..][..self.grades + SENSES + 1]
     }
 
     #[inline]
-    pub fn in_view(&self) -> &[u64] {
-        self.sense(SENSES)
+    pub fn grade(&self, at: usize, grade: usize) -> u64 {
+        self.word(at)[grade]
     }
 
     #[inline]
-    fn set_mut(&mut self, set: usize) -> &mut [u64] {
-        &mut self.sets[set * self.words..][..self.words]
+    pub fn sense(&self, at: usize, sense: Sense) -> u64 {
+        self.word(at)[self.grades + sense.index()]
     }
 
-    /// Of one word, the slots that a sense which is not vague finds.
+    #[inline]
+    pub fn in_view(&self, at: usize) -> u64 {
+        self.word(at)[self.grades + SENSES]
+    }
+
+    #[inline]
+    pub fn copy_in_view(&self, out: &mut [u64]) {
+        out.iter_mut().enumerate().for_each(|(at, bits)| *bits = self.in_view(at));
+    }
+
+    /// The slots that a sense which is not vague finds.
     #[inline]
     pub fn exact(&self, classes: &Classes, at: usize) -> u64 {
-        let senses = (0..SENSES).filter(|sense| classes.vagueness.senses.0 >> sense & 1 == 0);
-        senses.fold(0, |any, sense| any | self.sets[(self.grades + sense) * self.words + at])
+        let senses = self.word(at)[self.grades..][..SENSES].iter().enumerate();
+        senses.fold(0, |any, (sense, &bits)| any | if classes.vagueness.senses.0 >> sense & 1 == 0 { bits } else { 0 })
     }
 
     /// Joins another viewer's to it.
@@ -102,119 +119,100 @@ impl<'a> Perception<'a> {
     /// Takes out whatever is not in a set.
     #[inline]
     pub fn keep(&mut self, kept: &[u64]) {
-        for set in self.sets.chunks_exact_mut(self.words) {
-            set.iter_mut().zip(kept).for_each(|(bits, kept)| *bits &= kept);
+        for (at, kept) in kept.iter().enumerate() {
+            if self.in_view(at) & !kept != 0 {
+                self.word_mut(at).iter_mut().for_each(|bits| *bits &= kept);
+            }
         }
     }
 
-    /// That of a viewer. An entity takes each test with the margin if it passed that test `before`.
-    pub fn of(view: &View<'_>, chunk: &Chunk, before: &Perception<'_>, arena: &'a Bump) -> Option<Self> {
-        let window = view.viewer.window(chunk.site.anchor)?;
-        let mut all = Self::of_each(view, window, chunk, before, arena)?;
-        let (classes, in_view) = (&view.scene.world.classes, arena.alloc_slice_copy(all.in_view()));
+    /// That of a viewer.
+    pub fn of(view: &View<'_>, chunk: &Chunk, before: Perceived<'_>, arena: &'a Bump) -> Option<Self> {
+        let mut all = Self::of_each(view, view.viewer.window(chunk.site.anchor)?, chunk, before, arena)?;
+        let in_view = arena.alloc_slice_fill_with(chunk.words.len(), |at| all.in_view(at));
+        let nested = || chunk.nested().map(|(child, parent)| (word_and_bit(child), word_and_bit(parent)));
+        let classes = &view.scene.world.classes;
         if view.viewer.ranges.has_vague && chunk.has_nested() {
-            for ((child, bit), (at, parent)) in
-                chunk.nested().map(|(child, parent)| (word_and_bit(child), word_and_bit(parent)))
-            {
-                in_view[child] &= if (chunk.words[at].carried | all.exact(classes, at)) & parent == 0 {
-                    !bit
-                } else {
-                    u64::MAX
-                };
-            }
+            let exact = arena.alloc_slice_fill_with(in_view.len(), |at| chunk.words[at].carried | all.exact(classes, at));
+            nested().filter(|&(_, (at, parent))| exact[at] & parent == 0).for_each(|((at, child), _)| in_view[at] &= !child);
         }
         view.apply_other_tests(chunk, in_view);
         all.keep(in_view);
-        let scratch = in_view;
-        (0..all.grades)
-            .for_each(|grade| all.add_grade(view, (window, chunk), grade, before.grade(grade), scratch));
         if chunk.has_nested() {
-            all.pass_down(classes, chunk);
+            let carried = nested().filter(|&((at, child), _)| chunk.words[at].carried & in_view[at] & child != 0);
+            carried.for_each(|(child, parent)| all.inherit(classes, child, parent));
         }
         Some(all)
     }
 
-    /// Its senses by each entity's own test, before masks, concealment and ancestors.
+    /// The same by each entity's own test, before masks, concealment and ancestors.
     #[inline]
-    pub fn of_each(
-        view: &View<'_>,
-        window: &Window,
-        chunk: &Chunk,
-        before: &Perception<'_>,
-        arena: &'a Bump,
-    ) -> Option<Self> {
+    pub fn of_each(view: &View<'_>, window: &Window, chunk: &Chunk, before: Perceived<'_>, arena: &'a Bump) -> Option<Self> {
         let (tiers, may_sense) = view.reach_into(window, chunk)?;
-        let (mut all, first) = (Self::none(before.words, before.grades, arena), before.grades);
-        View::test_squares(
-            (&window.squares, tiers, window.heights),
-            chunk,
-            before.sense(0),
-            all.set_mut(first),
-        );
-        all.set_mut(first).iter_mut().zip(&chunk.words).for_each(|(bits, word)| *bits &= !word.carried);
-        for sensor in view.viewer.ranges.sensors.iter().take_while(|_| may_sense) {
-            let (probe, held) = (view.probe(sensor, true), before.sense(sensor.sense));
-            all.clearance =
-                view.sense(window, chunk, probe, held, all.set_mut(first + sensor.sense)).min(all.clearance);
-        }
-        for (at, word) in chunk.words.iter().enumerate() {
-            all.set_mut(first + SENSES)[at] =
-                (0..SENSES).fold(word.carried, |any, sense| any | all.sense(sense)[at]);
+        let mut all = Self::none(&view.scene.world.classes, chunk.words.len(), arena);
+        all.add_squares(view, (window, tiers), chunk, before, arena);
+        if may_sense {
+            all.clearance = view.sense::<true>(window, chunk, |found| all.add_signals(view, window, found, before));
         }
         Some(all)
     }
 
-    /// Finds those of the entities that it senses which are near enough for a grade. The `held` ones get the margin.
     #[inline]
-    fn add_grade(
-        &mut self,
-        view: &View<'_>,
-        (window, chunk): (&Window, &Chunk),
-        grade: usize,
-        held: &[u64],
-        near: &mut [u64],
-    ) {
-        let (ranges, words) = (&view.viewer.ranges, self.words);
-        let crate::access::Grade { weight, senses, .. } = view.scene.world.classes.grades[grade];
-        let (grades, sensed) = self.sets.split_at_mut(self.grades * words);
-        let mut add = |sense: usize, near: &[u64]| {
-            let all = grades[grade * words..].iter_mut().zip(&sensed[sense * words..]).zip(near);
-            all.for_each(|((bits, sensed), near)| *bits |= sensed & near);
+    fn add_squares(&mut self, view: &View<'_>, (window, tiers): (&Window, [usize; 2]), chunk: &Chunk, before: Perceived<'_>, arena: &Bump) {
+        let (config, sight) = (view.scene.config, self.grades);
+        let (held, found) = arena.alloc_slice_fill_copy(2 * chunk.words.len(), 0).split_at_mut(chunk.words.len());
+        let mut test = |set: usize, squares: SquareTest<'_>, found: &mut [u64]| {
+            held.iter_mut().enumerate().take_while(|_| config.margin > 0.0).for_each(|(at, held)| *held = before.get(at, set));
+            View::test_squares(squares, chunk, held, found);
         };
-        if let Some(squares) = Squares::scaled(window.centre, ranges, weight, view.scene.config)
-            .filter(|_| senses.contains(Sense::SIGHT))
-        {
-            View::test_squares((&squares, squares.tiers(chunk.site.cell), None), chunk, held, near);
-            add(0, near);
+        test(sight, (&window.squares, tiers, window.heights), found);
+        for (at, (word, &found)) in chunk.words.iter().zip(&*found).enumerate() {
+            let sets = self.word_mut(at);
+            (sets[sight], sets[sight + SENSES]) = (found & !word.carried, found);
         }
-        for &Sensor { sense, radius, strength } in
-            ranges.sensors.iter().filter(|sensor| senses.contains(Sense::at(sensor.sense)))
-        {
-            if sensed[sense * words..]
-                .iter()
-                .zip(&chunk.words)
-                .any(|(sensed, word)| sensed & word.signals != 0)
-            {
-                let sensor = Sensor { sense, radius: radius * weight, strength: strength * weight };
-                near.fill(0);
-                let probe: Probe<'_> = view.probe(&sensor, false);
-                self.clearance = view.sense(window, chunk, probe, held, near).min(self.clearance);
-                add(sense, near);
+        for (set, grade) in view.scene.world.classes.grades.iter().enumerate().filter(|(_, grade)| grade.senses.contains(Sense::SIGHT)) {
+            let Some(squares) = Squares::scaled(window.centre, &view.viewer.ranges, grade.weight, config) else { break };
+            test(set, (&squares, squares.tiers(chunk.site.cell), None), found);
+            for (at, found) in found.iter().enumerate() {
+                let sets = self.word_mut(at);
+                sets[set] = sets[sight] & found;
             }
         }
     }
 
-    /// Gives each entity with no test of its own its parent's grades, and those of its senses that are not vague.
-    fn pass_down(&mut self, classes: &Classes, chunk: &Chunk) {
-        let (vague, sets) = (u64::from(classes.vagueness.senses.0) << self.grades, self.grades + SENSES);
-        for ((child, bit), (at, parent)) in
-            chunk.nested().map(|(child, parent)| (word_and_bit(child), word_and_bit(parent)))
-        {
-            if chunk.words[child].carried & self.in_view()[child] & bit != 0 {
-                for set in (0..sets).filter(|set| vague >> set & 1 == 0).map(|set| set * self.words) {
-                    self.sets[set + child] |= if self.sets[set + at] & parent == 0 { 0 } else { bit };
-                }
-            }
+    #[inline(always)]
+    fn add_signals(&mut self, view: &View<'_>, window: &Window, found: Found<'_>, before: Perceived<'_>) {
+        let (Found { block, sensor, lanes, edges }, margin) = (found, view.scene.config.margin);
+        let (sense, in_view) = (self.grades + sensor.sense, self.grades + SENSES);
+        // Gives those of the lanes that pass: the near ones, and the far ones that have the margin.
+        let mut add = |set: usize, [near, far]: [u8; 2]| {
+            ones(far).fold(0, |passed, lane| {
+                let (at, bit) = word_and_bit(block.ids[lane % LANES]);
+                let bit = if near >> lane & 1 == 0 { before.get(at, set) & bit } else { bit };
+                let sets = self.word_mut(at);
+                (sets[set], sets[in_view]) = (sets[set] | bit, sets[in_view] | bit);
+                passed | u8::from(bit != 0) << lane
+            })
+        };
+        let lanes = add(sense, lanes);
+        let grades = view.scene.world.classes.grades.iter().enumerate().take_while(|_| lanes != 0);
+        for (set, grade) in grades.filter(|(_, grade)| grade.senses.contains(Sense::at(sensor.sense))) {
+            let sensor = Sensor { radius: sensor.radius * grade.weight, strength: sensor.strength * grade.weight, ..sensor };
+            let mut within = |margin| {
+                nearest_edge(block, window.centre, sensor, margin, edges);
+                lanes & sensed(block, window.centre, sensor, margin)
+            };
+            let far = within(margin);
+            add(set, [if margin > 0.0 { within(0.0) } else { far }, far]);
+        }
+    }
+
+    /// Gives an entity with no test of its own its parent's grades, and those of its senses that are not vague.
+    #[inline]
+    fn inherit(&mut self, classes: &Classes, (at, child): (usize, u64), (above, parent): (usize, u64)) {
+        let vague = u64::from(classes.vagueness.senses.0) << self.grades;
+        for set in (0..self.grades + SENSES).filter(|set| vague >> set & 1 == 0) {
+            self.word_mut(at)[set] |= if self.word(above)[set] & parent == 0 { 0 } else { child };
         }
     }
 }

@@ -199,17 +199,15 @@ fn perceive(
     arena: &Bump,
 ) -> bool {
     let (subscription, classes) = (seen.list[at], &view.scene.world.classes);
-    let (chunk, planes) =
-        (view.scene.chunks.get(subscription.chunk), seen.planes.of_mut(subscription.words()));
-    let (old, before) = (
-        &*arena.alloc_slice_copy(planes),
-        Perception::load(classes, planes, &seen.held[subscription.words()], arena),
-    );
-    let now = Perception::of(view, chunk, &before, arena)
-        .unwrap_or_else(|| Perception::none(in_view.len(), classes.grades.len(), arena));
-    in_view.copy_from_slice(now.in_view());
-    now.store(classes, |at| in_view[at], planes);
-    let (differs, is_graded) = (old != planes, planes.iter().any(|&bits| bits != 0));
+    let now = Perception::of(view, view.scene.chunks.get(subscription.chunk), seen.perceived(classes, subscription), arena);
+    let now = now.unwrap_or_else(|| Perception::none(classes, in_view.len(), arena));
+    let old = &*arena.alloc_slice_copy(seen.planes.of(subscription.words()));
+    now.copy_in_view(in_view);
+    for (at, word) in subscription.words().enumerate() {
+        now.store(classes, (at, in_view[at]), seen.planes.word_mut(word));
+    }
+    let new = seen.planes.of(subscription.words());
+    let (differs, is_graded) = (old != new, new.iter().any(|&bits| bits != 0));
     seen.clearances[at] = now.clearance;
     seen.set_graded(subscription, is_graded);
     differs

@@ -10,7 +10,9 @@ use bumpalo::Bump;
 use bytemuck::Pod;
 use purview_soa::{ones, prefetch, prefetch_slice, runs};
 
+use super::perception::Perceived;
 use super::planes::Planes;
+use crate::access::Classes;
 use crate::chunks::{Address, Chunks, Departure, Page, PageKey};
 use crate::workers::List;
 
@@ -65,12 +67,13 @@ pub(crate) struct SubscribedPage {
     pub stale: u64,
     /// Those whose `extra` words may have any bit. The others' are not read, and so need not be in the cache.
     pub flagged: u64,
-    /// Those of the flagged whose planes may have any bit.
+    /// Likewise those whose planes may have any.
     pub graded: u64,
-    /// For a session: those with a pinned entity, those in which one may be waiting, and those that may have an absent one.
+    /// For a session: those with a pinned entity, those in which one may be waiting, and those that may have an absent one or one with a restricted access.
     pub pinned: u64,
     pub waiting: u64,
     pub partial: u64,
+    pub restricted: u64,
 }
 
 impl SubscribedPage {
@@ -262,8 +265,19 @@ impl<W: Pod> Subscriptions<W> {
     #[inline]
     pub fn reserve_planes(&mut self, count: usize) {
         if count > self.planes.count() {
-            self.planes.grow(count, &self.list, self.held.len());
+            self.planes.grow(count, self.held.len());
         }
+    }
+
+    /// How it had the entities of a subscription when the rules last ran.
+    #[inline]
+    pub fn perceived<'a>(&'a self, classes: &'a Classes, subscription: Subscription) -> Perceived<'a> {
+        Perceived { held: &self.held[subscription.words()], planes: Some((classes, &self.planes, subscription.words().start)) }
+    }
+
+    #[inline]
+    pub fn is_graded(&self, subscription: Subscription) -> bool {
+        self.pages[subscription.page()].graded & subscription.bit() != 0
     }
 
     /// Notes whether a subscription's planes have any bit.
@@ -271,7 +285,6 @@ impl<W: Pod> Subscriptions<W> {
     pub fn set_graded(&mut self, subscription: Subscription, is_graded: bool) {
         let (page, bit) = (&mut self.pages[subscription.page()], subscription.bit());
         page.graded = page.graded & !bit | if is_graded { bit } else { 0 };
-        page.flagged |= page.graded;
     }
 
     /// Makes this tick's edited chunks stale, and takes out the bits of the entities that have departed.
@@ -282,6 +295,7 @@ impl<W: Pod> Subscriptions<W> {
             // A departure changes nothing for the others, but may take away the pin that holds a subscription.
             page.stale |= edited | departed & page.flagged;
             self.outgrown |= grown & page.set.chunks != 0;
+            page.subscriptions(page.graded).for_each(|at| prefetch_slice(self.planes.of(self.list[at].words())));
             for subscription in page.subscriptions(departed).map(|at| self.list[at]) {
                 let departures = chunks.changes.departures.get(subscription.chunk);
                 departures.first().into_iter().for_each(prefetch);
@@ -292,7 +306,7 @@ impl<W: Pod> Subscriptions<W> {
         let mut departed = List::with_capacity_in(count, arena);
         for &(departures, subscription, is_flagged) in &lists {
             let first_word = subscription.words().start;
-            let is_graded = is_flagged && self.pages[subscription.page()].graded & subscription.bit() != 0;
+            let is_graded = self.is_graded(subscription);
             for &departure in departures {
                 let (at, bit) = (first_word + departure.slot as usize / 64, 1 << (departure.slot % 64));
                 let take = |word: &mut u64| std::mem::replace(word, *word & !bit) & bit != 0;
@@ -307,8 +321,8 @@ impl<W: Pod> Subscriptions<W> {
                 };
                 let mut planes = 0;
                 if is_graded {
-                    planes = self.planes.get(subscription.words(), departure.slot);
-                    self.planes.flip(subscription.words(), departure.slot, planes);
+                    planes = self.planes.get(at, bit);
+                    self.planes.flip(at, bit, planes);
                     planes = if held { planes } else { 0 };
                 }
                 if held || extra != 0 {
@@ -329,9 +343,8 @@ impl<W: Pod> Subscriptions<W> {
             ones(departed.extra).for_each(|at| all[at] |= row.bit());
         }
         if departed.planes != 0 {
-            let subscription = self.list[row.subscription as usize];
-            self.planes.flip(subscription.words(), row.slot, departed.planes);
-            self.set_graded(subscription, true);
+            self.planes.flip(row.word as usize, row.bit(), departed.planes);
+            self.set_graded(self.list[row.subscription as usize], true);
         }
         Some(row)
     }
@@ -355,7 +368,7 @@ impl<W: Pod> Subscriptions<W> {
             for old in page.subscriptions(chunks).map(|at| list[at]) {
                 let is_flagged = page.flagged & old.bit() != 0;
                 let extra = if is_flagged { &this.extra[old.words()] } else { &[] };
-                let planes = if is_flagged { this.planes.of(old.words()) } else { &[] };
+                let planes = if page.graded & old.bit() != 0 { this.planes.of(old.words()) } else { &[] };
                 dropped(old.chunk, &this.held[old.words()], extra, planes);
                 this.release(old.words(), is_flagged);
             }
@@ -426,7 +439,7 @@ impl<W: Pod> Subscriptions<W> {
         self.held.copy_within(old.clone(), new[0] as usize);
         self.waiting.copy_within(old.clone(), new[0] as usize);
         self.extra.copy_within(old.clone(), new[0] as usize);
-        self.planes.widen(old.clone(), new[0] as usize..new[1] as usize);
+        self.planes.copy_within(old.clone(), new[0] as usize);
         self.release(old, true);
         self.list[subscription].words = new;
     }

@@ -8,7 +8,7 @@ use purview_soa::kernels::{LANES, Sensor, SignalBlock, masks_passed, nearest_edg
 use purview_soa::ones;
 
 use super::descendants::hide_descendants;
-use super::perception::Perception;
+use super::perception::{Perceived, Perception};
 use super::scene::Scene;
 use super::viewer::ActiveViewer;
 use super::walls::Sightlines;
@@ -38,45 +38,47 @@ pub(crate) struct View<'a> {
     pub filter: Filter<'a>,
 }
 
-/// Some of a viewer's senses, as one pass over a chunk's signals tests them.
-#[derive(Clone, Copy)]
-pub(super) struct Probe<'a> {
-    sensors: &'a [Sensor],
-    /// The greatest of their radii, and of their strengths.
-    radius: f32,
-    strength: f32,
-    /// If it has only one, and that is vague.
-    vague: Option<Sense>,
-    /// Whether walls and the filter hook have a say.
-    is_obstructed: bool,
+/// What one sense finds in a block of signals.
+pub(super) struct Found<'a> {
+    /// It has each signal where the sense takes it to be.
+    pub block: &'a SignalBlock,
+    pub sensor: Sensor,
+    /// Those that it finds without the margin, and with it.
+    pub lanes: [u8; 2],
+    /// See [`nearest_edge`].
+    pub edges: &'a mut [f32; LANES],
 }
 
 /// Squares, how many of their tiers a chunk is in, and the heights that they have.
-type SquareTest<'a> = (&'a Squares, [usize; 2], Option<[[f32; 2]; 2]>);
+pub(super) type SquareTest<'a> = (&'a Squares, [usize; 2], Option<[[f32; 2]; 2]>);
 
 impl View<'_> {
     /// Sets `out` to the members of a chunk that are in view, audiences apart. The `held` ones get the margin. Gives the
     /// [clearance](super::radar) of that answer. With `None` nothing is in view, and `out` means nothing.
     #[inline]
     pub fn test(&self, chunk: &Chunk, held: &[u64], out: &mut [u64], arena: &Bump) -> Option<f32> {
-        if !self.viewer.ranges.has_vague {
-            return self.test_exactly(chunk, held, out);
+        let beyond = if self.viewer.ranges.has_vague { self.beyond_grades(chunk) } else { f32::INFINITY };
+        if beyond > 0.0 {
+            return self.test_exactly(chunk, held, out).map(|clearance| clearance.min(beyond));
         }
-        let perception = Perception::of(self, chunk, &Perception::by_every_sense(held, arena), arena)?;
-        out.copy_from_slice(perception.in_view());
+        let perception = Perception::of(self, chunk, Perceived { held, planes: None }, arena)?;
+        perception.copy_in_view(out);
         Some(perception.clearance)
     }
 
     /// The same where no vague sense reaches.
     #[inline]
     pub fn test_exactly(&self, chunk: &Chunk, held: &[u64], out: &mut [u64]) -> Option<f32> {
-        let (window, ranges) = (self.viewer.window(chunk.site.anchor)?, &self.viewer.ranges);
+        let window = self.viewer.window(chunk.site.anchor)?;
         let (tiers, may_sense) = self.reach_into(window, chunk)?;
         Self::test_squares((&window.squares, tiers, window.heights), chunk, held, out);
-        let (sensors, radius, strength) = (&ranges.sensors[..], ranges.radius, ranges.strength);
-        let probe = Probe { sensors, radius, strength, vague: None, is_obstructed: true };
-        let clearance =
-            if may_sense { self.sense_inline(window, chunk, probe, held, out) } else { f32::INFINITY };
+        let add = |Found { block, lanes: [near, far], .. }: Found<'_>| {
+            for lane in ones(far) {
+                let (at, bit) = word_and_bit(block.ids[lane % LANES]);
+                out[at] |= if near >> lane & 1 == 0 { held[at] & bit } else { bit };
+            }
+        };
+        let clearance = if may_sense { self.sense::<false>(window, chunk, add) } else { f32::INFINITY };
         self.apply_other_tests(chunk, out);
         Some(clearance)
     }
@@ -108,14 +110,14 @@ impl View<'_> {
         let centre = if source.chunk.site.anchor == map { point } else { pose.inward(point) };
         let window = Window::new((NONE, f32::MAX), pose, centre, &self.viewer.ranges, self.scene.config);
         let (chunk, classes) = (&source.chunk, &self.scene.world.classes);
-        let nothing = Perception::none(chunk.words.len(), 0, arena);
+        let nothing = Perceived { held: arena.alloc_slice_fill_copy(chunk.words.len(), 0), planes: None };
         let Some(own) =
-            (map == here).then(|| Perception::of_each(&view, &window, chunk, &nothing, arena)).flatten()
+            (map == here).then(|| Perception::of_each(&view, &window, chunk, nothing, arena)).flatten()
         else {
             return false;
         };
         // Slots are given out from the top-level entity down, and the lineage runs the other way.
-        let (last, out) = (source.lineage[0].address.slot, arena.alloc_slice_copy(own.in_view()));
+        let (last, out) = (source.lineage[0].address.slot, arena.alloc_slice_fill_with(chunk.words.len(), |at| own.in_view(at)));
         view.conceal_and_mask(chunk, |slot| source.lineage[last as usize - slot].parent, out);
         let is_exact =
             |(at, bit): (usize, u64)| (chunk.words[at].carried | own.exact(classes, at)) & bit != 0;
@@ -194,48 +196,16 @@ impl View<'_> {
         }
     }
 
-    /// One sense by itself. With `is_obstructed`, walls and the filter hook have a say.
-    #[inline]
-    pub(super) fn probe<'a>(&self, sensor: &'a Sensor, is_obstructed: bool) -> Probe<'a> {
-        let vague = Some(Sense::at(sensor.sense))
-            .filter(|&sense| self.scene.world.classes.vagueness.senses.contains(sense));
-        Probe {
-            sensors: std::slice::from_ref(sensor),
-            radius: sensor.radius,
-            strength: sensor.strength,
-            vague,
-            is_obstructed,
-        }
-    }
-
-    /// Adds to `out` the signals that some sense picks up, and gives the clearance. Blocks too weak to matter are not read.
-    #[inline(never)]
-    pub(super) fn sense(
-        &self,
-        window: &Window,
-        chunk: &Chunk,
-        probe: Probe<'_>,
-        held: &[u64],
-        out: &mut [u64],
-    ) -> f32 {
-        self.sense_inline(window, chunk, probe, held, out)
-    }
-
+    /// Visits the signals that each sense picks up, and gives the clearance. Blocks too weak to matter are not read. Unless `EACH`,
+    /// every sense counts as exact, and passes over what an earlier one has found.
     #[inline(always)]
-    fn sense_inline(
-        &self,
-        window: &Window,
-        chunk: &Chunk,
-        probe: Probe<'_>,
-        held: &[u64],
-        out: &mut [u64],
-    ) -> f32 {
+    pub(super) fn sense<const EACH: bool>(&self, window: &Window, chunk: &Chunk, mut visit: impl FnMut(Found<'_>)) -> f32 {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
             (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
         let (blocked, mut occluders) =
-            (if probe.is_obstructed && world.has_walls() { ranges.blocked } else { 0 }, None);
-        let reach = |signal: f32| least(signal * probe.strength, probe.radius) + window.slack;
+            (if world.has_walls() { ranges.blocked } else { 0 }, None);
+        let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
 
         let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);
         for (at, (block, &strongest)) in blocks.iter().zip(&strongest[..]).enumerate() {
@@ -243,22 +213,27 @@ impl View<'_> {
                 clearance = least(clearance, gap - reach(strongest));
                 break;
             }
-            let rounded;
-            let block = match probe.vague {
-                None => block,
-                Some(sense) if block.signals[sense.index()] == [0.0; LANES] => continue,
-                Some(sense) => {
-                    // The least move may take a signal to its next step.
-                    (rounded, clearance) = (as_sensed(block, &world.classes.vagueness, sense), 0.0);
-                    &rounded
+            let (passed, mut found) = (masks_passed(&block.masks, self.viewer.mask.0), 0);
+            for &sensor in &ranges.sensors {
+                let (sense, vagueness) = (Sense::at(sensor.sense), &world.classes.vagueness);
+                if sense != Sense::SIGHT && gap > sensor.radius + window.slack {
+                    clearance = least(clearance, gap - (sensor.radius + window.slack));
+                    continue;
                 }
-            };
-            let (passed, mut near, mut far) = (masks_passed(&block.masks, self.viewer.mask.0), 0, 0);
-            for &sensor in probe.sensors {
-                let mut lanes = sensed(block, window.centre, sensor, config.margin) & passed & !near;
+                let rounded;
+                let block = match EACH && vagueness.senses.contains(sense) {
+                    false => block,
+                    true if block.signals[sensor.sense] == [0.0; LANES] => continue,
+                    true => {
+                        // The least move may take a signal to its next step.
+                        (rounded, clearance) = (as_sensed(block, vagueness, sense), 0.0);
+                        &rounded
+                    }
+                };
+                let mut lanes = sensed(block, window.centre, sensor, config.margin) & passed & !found;
                 nearest_edge(block, window.centre, sensor, config.margin, &mut edges);
                 let is_blocked = blocked >> sensor.sense & 1 != 0;
-                if lanes != 0 && (is_blocked || probe.is_obstructed && self.filter.is_some()) {
+                if lanes != 0 && (is_blocked || self.filter.is_some()) {
                     // The least move may put a wall in the way, or take one out of it.
                     clearance = 0.0;
                     if is_blocked {
@@ -268,18 +243,15 @@ impl View<'_> {
                             occluders.as_mut().map_or(&mut [][..], |all| all.starting_at(at * LANES));
                         lanes = self.sightlines(window, chunk.site.anchor).clear(block, lanes, occluders);
                     }
-                    lanes = self.unfiltered(chunk, block, Sense::at(sensor.sense), lanes);
+                    lanes = self.unfiltered(chunk, block, sense, lanes);
                 }
-                far |= lanes;
+                let mut near = lanes;
                 if config.margin > 0.0 {
-                    lanes &= sensed(block, window.centre, sensor, 0.0);
+                    near &= sensed(block, window.centre, sensor, 0.0);
                     nearest_edge(block, window.centre, sensor, 0.0, &mut edges);
                 }
-                near |= lanes;
-            }
-            for lane in ones(far) {
-                let (at, bit) = word_and_bit(block.ids[lane % LANES]);
-                out[at] |= if near >> lane & 1 == 0 { held[at] & bit } else { bit };
+                found |= if EACH { 0 } else { near };
+                visit(Found { block, sensor, lanes: [near, lanes], edges: &mut edges });
             }
         }
         // The edges are differences of squares, and one stands for the least distance at the longest reach.

@@ -17,7 +17,7 @@ pub(crate) struct Ranges {
     /// How far its squares reach below it and above it, if that is set.
     vertical: Option<[f32; 2]>,
     /// The senses that it has, by their steps, so the exact ones come first.
-    pub sensors: SmallVec<[Sensor; 1]>,
+    pub sensors: SmallVec<[Sensor; 2]>,
     pub has_vague: bool,
     /// The greatest radius of those other than sight.
     pub other_radius: f32,

@@ -195,7 +195,7 @@ impl Encoder<'_> {
     pub fn changed(&self, index: u32, access: Access) -> Stamp {
         let record = self.record(index);
         if access.is_restricted() {
-            return self.changed_when_restricted(index, access, false);
+            return self.changed_when_restricted(index, access);
         }
         if access.is_public() || record.secret <= record.changed() {
             return record.changed();
@@ -204,10 +204,10 @@ impl Encoder<'_> {
         secrets.map(|stored| stored.written).max().unwrap_or(record.changed())
     }
 
-    /// The same without the record's stamps, which such an access may not go by. With `stepped` it leaves the pose out.
+    /// The same without the record's stamps, which such an access may not go by.
     #[inline(never)]
-    fn changed_when_restricted(&self, index: u32, access: Access, stepped: bool) -> Stamp {
-        let moved = if stepped { 0 } else { self.pose(index, access).1 };
+    fn changed_when_restricted(&self, index: u32, access: Access) -> Stamp {
+        let (_, moved) = self.pose(index, access);
         let read = self.world.components[index as usize].iter().filter(|stored| self.reads(access, stored));
         read.fold(moved.max(self.record(index).reparented), |latest, stored| latest.max(stored.written))
     }
@@ -222,11 +222,17 @@ impl Encoder<'_> {
     #[inline(always)]
     pub fn has_update(&self, pick: Pick) -> bool {
         if pick.access.is_restricted() {
-            return self.changed_when_restricted(pick.index, pick.access, pick.stepped) > pick.baseline;
+            return self.has_restricted_update(pick);
         }
         let Record { moved, reparented, written, secret, .. } = *self.record(pick.index);
         reparented.max(written).max(if pick.stepped { 0 } else { moved }) > pick.baseline
             || secret > pick.baseline && self.reads_change(pick.index, pick.baseline, pick.access)
+    }
+
+    #[inline(never)]
+    fn has_restricted_update(&self, Pick { index, baseline, access, stepped }: Pick) -> bool {
+        let moved = if stepped { 0 } else { self.pose(index, access).1 };
+        moved.max(self.record(index).reparented) > baseline || self.reads_change(index, baseline, access)
     }
 
     /// Whether an entity moves in this tick, and has done nothing else that `access` reads since `baseline`. A move holds the

@@ -6,14 +6,17 @@
 
 use std::ops::Range;
 
-use bumpalo::Bump;
 use purview_soa::ones;
 
 use super::rows::Rows;
 use crate::Audience;
 use crate::access::{Access, Classes};
 use crate::chunks::{ANCHORS, Chunk};
-use crate::interest::{Interest, Perception, Pinned, Scene};
+use crate::interest::{Interest, Perception, Pinned, Row, Scene};
+
+/// The bits of an access that are restrictions, and those that are restrictions or classes.
+pub(super) const RESTRICTIONS: Range<usize> = Access::LIMITED..Access::FIRST_CLASS;
+pub(super) const BEYOND_SENSES: Range<usize> = Access::LIMITED..u32::BITS as usize;
 
 /// The plane of one bit of an access.
 #[inline]
@@ -37,17 +40,14 @@ pub(super) fn access(classes: &Classes, bits: u64) -> Access {
     Access(((bits >> classes.grades.len()) as u32) << Access::FIRST_SENSE)
 }
 
-/// Of one of a subscription's `words`, the rows that have any of some bits of an access. The planes may be missing.
+/// The rows that have any of some bits of an access, given one word of each plane or of none.
 #[inline]
-pub(super) fn with_any(
-    classes: &Classes,
-    (planes, words): (&[u64], usize),
-    at: usize,
-    bits: Range<usize>,
-) -> u64 {
-    let sets = planes.chunks_exact(words).skip(plane(classes, bits.start)).take(bits.len());
-    sets.fold(0, |any, set| any | set[at])
+pub(super) fn with_any(classes: &Classes, planes: &[u64], bits: Range<usize>) -> u64 {
+    planes.iter().skip(plane(classes, bits.start)).take(bits.len()).fold(0, |any, bits| any | bits)
 }
+
+/// The most planes that there can be.
+const PLANES: usize = Access::FIRST_CLASS + 2 * crate::limits::CLASSES;
 
 /// What has become of a present entity's access.
 pub(super) enum Regraded {
@@ -60,7 +60,6 @@ pub(super) enum Regraded {
 pub(super) struct Grader<'a> {
     pub scene: Scene<'a>,
     pub interest: &'a Interest,
-    pub arena: &'a Bump,
 }
 
 impl Grader<'_> {
@@ -74,56 +73,60 @@ impl Grader<'_> {
         mut changed: impl FnMut(u32, Regraded),
     ) {
         let (classes, each) = (&self.scene.world.classes, rows.list[subscription]);
-        let (chunk, words, first) =
-            (self.scene.chunks.get(each.chunk), each.words().len(), each.words().start);
-        let (old, new) =
-            (rows.planes.of(each.words()), self.arena.alloc_slice_fill_copy(rows.planes.count() * words, 0));
-        perception.store(classes, |at| rows.held[first + at] | rows.waiting[first + at], new);
-        let mut is_unsettled = false;
-        for (at, &in_view) in in_view.iter().enumerate() {
-            let (row, held) = (rows.row(subscription, at as u32 * 64), rows.held[first + at]);
-            let (pinned, word) = (rows.flags(row).pinned, |bit: usize| plane(classes, bit) * words + at);
-            let limited = self.limited(chunk, at, pinned, |bit, class| new[word(class)] |= bit);
-            new[word(Access::LIMITED)] = limited & !in_view;
-            if classes.reports_senses && each.chunk != ANCHORS {
-                new[word(Access::VAGUE)] = in_view & !pinned & !perception.exact(classes, at);
-            }
+        let (mut is_graded, mut is_restricted, mut is_unsettled) = (false, false, false);
+        for (at, word) in each.words().enumerate() {
+            let (first, held) = (rows.row(subscription, at as u32 * 64), rows.held[word]);
+            let new = &mut [0; PLANES][..rows.planes.count()];
+            perception.store(classes, (at, held | rows.waiting[word]), new);
+            self.fill(rows, (first, in_view[at], perception), new);
 
-            let (mut of_components, mut of_links) = (0, 0);
-            for (number, grade) in classes.grades.iter().enumerate() {
-                let (class, near) = (word(Access::FIRST_CLASS + number), perception.grade(number)[at]);
-                let near = if each.chunk == ANCHORS { in_view } else { near };
-                // Whether a list of links is empty may be a secret.
-                let has = chunk.graded.get(at * classes.grades.len() + number).copied().unwrap_or(0);
-                let has = if grade.holds_links { u64::MAX } else { has | old[class] & held };
-                new[class] = self.admitted(chunk, at, (near | pinned & !limited) & has, grade.audience);
+            let (old, mut differ) = (rows.planes.word(word), [0; 2]);
+            if old != new {
+                for (plane, (old, new)) in old.iter().zip(&*new).enumerate().skip(classes.grades.len()) {
+                    let grade = plane.checked_sub(self::plane(classes, Access::FIRST_CLASS)).and_then(|class| classes.grades.get(class));
+                    differ[usize::from(grade.is_some_and(|grade| grade.holds_links))] |= (old ^ new) & held;
+                }
+                let ([of_components, of_links], members) = (differ, &self.scene.chunks.get(each.chunk).members);
+                for row in ones(of_components | of_links).map(|bit| rows.row(subscription, first.slot + bit as u32)) {
+                    let how = match of_components & row.bit() {
+                        0 => Regraded::Links,
+                        _ => Regraded::Components(rows.access(classes, row)),
+                    };
+                    changed(members[row.slot as usize].index(), how);
+                }
+                rows.planes.word_mut(word).copy_from_slice(new);
+                is_unsettled = true;
             }
-            for bit in Access::FIRST_SENSE..Access::FIRST_CLASS + classes.count() {
-                let grade =
-                    bit.checked_sub(Access::FIRST_CLASS).and_then(|number| classes.grades.get(number));
-                let differs = if grade.is_some_and(|grade| grade.holds_links) {
-                    &mut of_links
-                } else {
-                    &mut of_components
-                };
-                *differs |= (old[word(bit)] ^ new[word(bit)]) & held;
-            }
-            for slot in ones(of_components | of_links).map(|bit| (at * 64 + bit) as u32) {
-                let row = rows.row(subscription, slot);
-                let how = match of_components & row.bit() {
-                    0 => Regraded::Links,
-                    _ => Regraded::Components(rows.access(classes, row)),
-                };
-                changed(chunk.members[slot as usize].index(), how);
-            }
-            is_unsettled |= rows.waiting[first + at] != 0;
+            is_graded |= new.iter().any(|&bits| bits != 0);
+            is_restricted |= with_any(classes, new, RESTRICTIONS) != 0;
+            is_unsettled |= rows.waiting[word] != 0;
         }
+        rows.set_graded(each, is_graded);
+        let page = &mut rows.pages[each.page()];
+        page.restricted = page.restricted & !each.bit() | if is_restricted { each.bit() } else { 0 };
         // What has passed a test has the margin for it from the next tick, which may let it pass others.
-        if self.scene.config.margin > 0.0 && (is_unsettled || old != new) {
-            rows.make_row_stale(rows.row(subscription, 0));
+        page.stale |= if is_unsettled && self.scene.config.margin > 0.0 { each.bit() } else { 0 };
+    }
+
+    /// Fills in the restrictions and the classes for the word that starts at the row `first`.
+    #[inline]
+    fn fill(&self, rows: &Rows, (first, in_view, perception): (Row, u64, &Perception<'_>), new: &mut [u64]) {
+        let (classes, number) = (&self.scene.world.classes, rows.list[first.subscription as usize].chunk);
+        let (chunk, at, word) = (self.scene.chunks.get(number), first.slot as usize / 64, first.word as usize);
+        let pinned = rows.flags(first).pinned;
+        let limited = self.limited(chunk, at, pinned, |bit, class| new[plane(classes, class)] |= bit);
+        new[plane(classes, Access::LIMITED)] = limited & !in_view;
+        if classes.reports_senses && number != ANCHORS {
+            new[plane(classes, Access::VAGUE)] = in_view & !pinned & !perception.exact(classes, at);
         }
-        rows.planes.of_mut(each.words()).copy_from_slice(new);
-        rows.set_graded(each, new.iter().any(|&bits| bits != 0));
+        for (class, grade) in classes.grades.iter().enumerate() {
+            let (plane, near) = (plane(classes, Access::FIRST_CLASS + class), perception.grade(at, class));
+            let near = if number == ANCHORS { in_view } else { near } | pinned & !limited;
+            let has = chunk.graded.get(at * classes.grades.len() + class).copied().unwrap_or(0);
+            // Whether a list of links is empty may be a secret.
+            let has = if grade.holds_links { u64::MAX } else { has | rows.planes.word(word)[plane] & rows.held[word] };
+            new[plane] = self.admitted(chunk, at, near & has, grade.audience);
+        }
     }
 
     /// Those of a word's pinned entities that are so only for a limited override. Visits the bit and the class of each of their lists.

@@ -1,14 +1,13 @@
 //! Applies the rules to a session's stale chunks, which tells what stays, what leaves and what waits to enter.
 
 use std::cell::RefCell;
-use std::ops::Range;
 
 use bumpalo::Bump;
 use purview_soa::{ones, prefetch};
 
 use super::context::Context;
 use super::detached::Leaver;
-use super::grades::{self, Grader, Regraded};
+use super::grades::{self, BEYOND_SENSES, Grader, Regraded};
 use super::ledger::{Ledger, Regrade, Removals};
 use super::rows::{Flags, Rows};
 use crate::access::Access;
@@ -123,9 +122,6 @@ impl<'a> Change<'a> {
     }
 }
 
-/// The bits of an access that are restrictions or classes.
-const GRADED: Range<usize> = Access::LIMITED..u32::BITS as usize;
-
 /// An entity whose pin rule may have changed, and that rule.
 type Pin = (u32, Option<Pinned>);
 
@@ -166,7 +162,8 @@ impl<'a> Pass<'a, '_> {
         rows.change(chunks, &mut wanted, |chunk, present, flags, planes| {
             for (at, &bits) in present.iter().enumerate().filter(|&(_, &bits)| bits != 0) {
                 let flags = flags.get(at).unwrap_or(&Flags::NONE);
-                let graded = grades::with_any(&scene.world.classes, (planes, present.len()), at, GRADED);
+                let count = planes.len() / present.len();
+                let graded = grades::with_any(&scene.world.classes, &planes[at * count..][..count], BEYOND_SENSES);
                 self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags, graded));
             }
         })
@@ -221,6 +218,9 @@ impl<'a> Pass<'a, '_> {
         let (Context { scene, .. }, arena) = (*self.context, self.edited.bump());
         let (mut wanted, mut seen) = (List::new_in(arena), List::new_in(arena));
         let stale = self.ledger.rows.take_stale(scene.chunks, arena);
+        if !scene.world.classes.grades.is_empty() {
+            stale.iter().for_each(|&at| prefetch(&scene.chunks.get(self.ledger.rows.list[at].chunk).graded));
+        }
         for &at in &stale {
             let subscription = self.ledger.rows.list[at];
             if subscription.chunk != ANCHORS || scene.config.force_grids {
@@ -237,7 +237,7 @@ impl<'a> Pass<'a, '_> {
                     self.judge(at, wanted);
                 } else {
                     let mut perception = self.perceive(at, filter);
-                    wanted.copy_from_slice(perception.in_view());
+                    perception.copy_in_view(wanted);
                     self.apply_audiences(at, wanted);
                     perception.keep(wanted);
                     self.judge(at, wanted);
@@ -264,7 +264,8 @@ impl<'a> Pass<'a, '_> {
         let (chunk, is_graded) =
             (scene.chunks.get(rows.list[subscription].chunk), scene.world.classes.are_graded());
         let is_shared = |&group: &_| is_graded && groups.get(group).in_chunk(chunk).is_some();
-        if rows.is_flagged(subscription) || self.interest.identity.groups.iter().any(is_shared) {
+        let (each, page) = (rows.list[subscription], &rows.pages[rows.list[subscription].page()]);
+        if (page.flagged | page.graded) & each.bit() != 0 || self.interest.identity.groups.iter().any(is_shared) {
             return 0.0;
         }
         let views = self.interest.views(scene, None).filter(|_| is_graded);
@@ -312,12 +313,11 @@ impl<'a> Pass<'a, '_> {
             (*self.context, &mut self.ledger.rows, self.edited.bump());
         let (classes, each) = (&scene.world.classes, rows.list[subscription]);
         let (chunk, words) = (scene.chunks.get(each.chunk), each.words());
-        let before =
-            Perception::load(classes, rows.planes.of(words.clone()), &rows.held[words.clone()], arena);
+        let before = rows.perceived(classes, each);
         let own = self
             .interest
             .views(scene, filter)
-            .filter_map(|view| Perception::of(&view, chunk, &before, arena));
+            .filter_map(|view| Perception::of(&view, chunk, before, arena));
         let shared = self.interest.identity.groups.iter().map(|&group| groups.get(group));
         let all = own.chain(shared.filter_map(|group| group.perception(classes, chunk, arena))).reduce(
             |mut all, more| {
@@ -325,7 +325,7 @@ impl<'a> Pass<'a, '_> {
                 all
             },
         );
-        let all = all.unwrap_or_else(|| Perception::none(words.len(), classes.grades.len(), arena));
+        let all = all.unwrap_or_else(|| Perception::none(classes, words.len(), arena));
         rows.clearances[subscription] = all.clearance;
         all
     }
@@ -335,7 +335,7 @@ impl<'a> Pass<'a, '_> {
     fn regrade(&mut self, subscription: usize, in_view: &[u64], perception: &Perception<'_>) {
         let (Removals { regraded, relinked, .. }, baseline) =
             (&mut self.decisions.removals, self.ledger.least_baseline);
-        let grader = Grader { scene: self.context.scene, interest: self.interest, arena: self.edited.bump() };
+        let grader = Grader { scene: self.context.scene, interest: self.interest };
         grader.update(&mut self.ledger.rows, subscription, (in_view, perception), |index, how| match how {
             Regraded::Components(had) => regraded.push(Regrade { index, had, baseline }),
             Regraded::Links => relinked.push(index),
@@ -380,12 +380,8 @@ impl<'a> Pass<'a, '_> {
         if let Some(row) = rows.find(Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
             self.judge(row.subscription as usize, wanted);
             if self.ledger.rows.planes.count() != 0 {
-                let grades = self.context.scene.world.classes.grades.len();
-                self.regrade(
-                    row.subscription as usize,
-                    wanted,
-                    &Perception::none(wanted.len(), grades, wanted.bump()),
-                );
+                let nothing = Perception::none(&self.context.scene.world.classes, wanted.len(), wanted.bump());
+                self.regrade(row.subscription as usize, wanted, &nothing);
             }
         }
     }
@@ -402,11 +398,8 @@ impl<'a> Pass<'a, '_> {
             let (leaving, waiting) = (present & !wanted, wanted & !present);
             let arriving = waiting & !rows.waiting[word];
             if leaving | arriving != 0 {
-                let planes = (
-                    if is_flagged { rows.planes.of(subscription.words()) } else { &[] },
-                    subscription.words().len(),
-                );
-                let graded = grades::with_any(&self.context.scene.world.classes, planes, at, GRADED);
+                let planes = if rows.is_graded(subscription) { rows.planes.word(word) } else { &[] };
+                let graded = grades::with_any(&self.context.scene.world.classes, planes, BEYOND_SENSES);
                 self.changes.push(Change::new(chunk, at, [leaving, arriving], flags, graded));
             }
             (rows.held[word], rows.waiting[word]) = (present & wanted, waiting);

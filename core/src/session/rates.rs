@@ -166,7 +166,7 @@ impl Rates {
                     !own.covers(&fresh) || encoder.record(index).reparented > own.baseline
                 };
                 strays.extend(
-                    rows.present_in(scene.chunks, at).filter(is_stray).map(|(index, row)| (index, row, own)),
+                    rows.in_set(scene.chunks, at, &rows.held).filter(is_stray).map(|(index, row)| (index, row, own)),
                 );
             }
         }

@@ -29,7 +29,7 @@ pub(super) struct Round<'a, 'b, 'c> {
 
 impl Round<'_, '_, '_> {
     pub fn run(&mut self) {
-        let (Context { scene, .. }, interest) = (*self.gate.context, self.gate.interest);
+        let (Context { scene, groups, .. }, interest) = (*self.gate.context, self.gate.interest);
         let (rows, arena) = (&self.gate.ledger.rows, self.gate.moved.bump());
         let pinned = rows.pages.iter().flat_map(|page| page.subscriptions(page.pinned & page.waiting));
         let (pinned, mut important) = (List::from_iter_in(pinned, arena), List::new_in(arena));
@@ -45,9 +45,10 @@ impl Round<'_, '_, '_> {
         );
         let past_filter = interest.past_filter();
         let filter: Filter<'_> = past_filter.as_ref().map(|filter| filter as _);
-        let has_one_view = interest.viewers.len() == 1 && interest.identity.groups.is_empty();
+        let shares_sight = interest.identity.groups.iter().any(|&group| !groups.get(group).places.is_empty());
+        let has_one_view = interest.viewers.len() == 1 && !shares_sight;
         interest.views(scene, filter).for_each(|view| self.by_distance(&view, has_one_view));
-        if !interest.identity.groups.is_empty() {
+        if shares_sight {
             self.by_depth(self.subscriptions, |_, _| u64::MAX, |_| 0);
         }
     }

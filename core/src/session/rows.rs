@@ -90,10 +90,7 @@ impl Rows {
     /// That of a present entity.
     #[inline]
     pub fn access(&self, classes: &Classes, row: Row) -> Access {
-        if !self.is_flagged(row.subscription as usize) {
-            return Access::PUBLIC;
-        }
-        self.extra[row.word as usize].access(row.bit()) | self.graded_access(classes, row)
+self.flags(row).access(row.bit()) | self.graded_access(classes, row)
     }
 
     /// That of any wanted entity, but for the audiences.
@@ -105,9 +102,7 @@ impl Rows {
     /// A bit for each plane that has a row.
     #[inline]
     pub fn in_planes(&self, row: Row) -> u64 {
-        let subscription = self.list[row.subscription as usize];
-        let is_graded = self.pages[subscription.page()].graded & subscription.bit() != 0;
-        if is_graded { self.planes.get(subscription.words(), row.slot) } else { 0 }
+if self.is_graded(self.list[row.subscription as usize]) { self.planes.get(row.word as usize, row.bit()) } else { 0 }
     }
 
     #[inline]
@@ -132,14 +127,16 @@ impl Rows {
         })
     }
 
-    /// The present entities of one subscription, with their rows.
-    pub fn present_in<'a>(
+    /// The entities of one subscription that are in a set, with their rows.
+    #[inline]
+    pub fn in_set<'a>(
         &'a self,
         chunks: &'a Chunks,
         subscription: usize,
+        set: &'a [u64],
     ) -> impl Iterator<Item = (u32, Row)> + 'a {
         let members = &chunks.get(self.list[subscription].chunk).members;
-        let words = self.held[self.list[subscription].words()].iter().zip((0..).step_by(64));
+        let words = set[self.list[subscription].words()].iter().zip((0..).step_by(64));
         let slots = words.flat_map(|(&bits, first)| purview_soa::ones(bits).map(move |bit| first + bit));
         slots.map(move |slot| (members[slot].index(), self.row(subscription, slot as u32)))
     }
@@ -164,7 +161,7 @@ impl Rows {
             let sets: &[u64] = bytemuck::cast_slice(flags);
             set(
                 &mut page.flagged,
-                sets.iter().fold(page.graded & subscription.bit(), |any, bits| any | bits),
+                sets.iter().fold(0, |any, bits| any | bits),
             );
         }
     }

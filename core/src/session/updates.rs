@@ -33,8 +33,10 @@ pub(super) struct Updates<'a> {
     pub due: &'a mut [u64],
     /// The rows of those chunks whose moves of this tick are copied, with a word for each of the session's, and one more that is zero.
     pub copied: &'a mut [u64],
-    /// The rows with a restricted access, which are never copied and only ever picked. It is empty if there are none.
+    /// The rows with a restricted access, which are never copied and only ever picked, and by page the chunks that have no
+    /// others. Both are empty if there are none.
     restricted: &'a mut [u64],
+    only_restricted: &'a mut [u64],
     /// For each of the session's pages, the chunks that may have a member that is not in `copied`.
     partial: &'a mut [u64],
     /// Those that a byte budget has yet to choose from, and then those that it has chosen.
@@ -53,8 +55,8 @@ impl<'a> Updates<'a> {
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
         let picks = List::new_in(arena);
         let mut updates =
-            Self { context, ledger, turns, first_pick: 0, due, copied, restricted: &mut [], partial, picks };
-        if context.scene.world.classes.may_restrict() {
+            Self { context, ledger, turns, first_pick: 0, due, copied, restricted: &mut [], only_restricted: &mut [], partial, picks };
+        if ledger.rows.planes.count() != 0 && ledger.rows.pages.iter().any(|page| page.restricted != 0) {
             updates.set_restricted_apart();
         }
         updates
@@ -63,22 +65,24 @@ impl<'a> Updates<'a> {
     #[inline(never)]
     fn set_restricted_apart(&mut self) {
         let (rows, classes) = (&self.ledger.rows, &self.context.scene.world.classes);
-        for subscription in
-            rows.pages.iter().flat_map(|page| page.subscriptions(page.graded)).map(|at| rows.list[at])
-        {
-            let planes = (rows.planes.of(subscription.words()), subscription.words().len());
-            for (at, word) in subscription.words().enumerate() {
-                let bits = rows.held[word]
-                    & grades::with_any(classes, planes, at, Access::LIMITED..Access::FIRST_CLASS);
-                if bits != 0 {
-                    if self.restricted.is_empty() {
-                        self.restricted = self.picks.bump().alloc_slice_fill_copy(self.copied.len(), 0);
-                    }
-                    (self.restricted[word], self.copied[word]) = (bits, self.copied[word] & !bits);
-                    self.partial[subscription.page()] |= subscription.bit();
-                }
+        let arena = self.picks.bump();
+        (self.restricted, self.only_restricted) = (arena.alloc_slice_fill_copy(rows.held.len(), 0), arena.alloc_slice_fill_copy(rows.pages.len(), 0));
+        for subscription in rows.pages.iter().flat_map(|page| page.subscriptions(page.restricted)).map(|at| rows.list[at]) {
+            for word in subscription.words() {
+                self.restricted[word] = rows.held[word] & grades::with_any(classes, rows.planes.word(word), grades::RESTRICTIONS);
+                self.copied[word] &= !self.restricted[word];
+            }
+            self.partial[subscription.page()] |= subscription.bit();
+            if self.copied[subscription.words()].iter().all(|&bits| bits == 0) {
+                self.only_restricted[subscription.page()] |= subscription.bit();
             }
         }
+    }
+
+    /// Those of some chunks of a page that may have a row which is not restricted.
+    #[inline]
+    fn unrestricted(&self, page: usize, chunks: u64) -> u64 {
+        chunks & !self.only_restricted.get(page).unwrap_or(&0)
     }
 
     /// Adds the turn of one more chunk.
@@ -180,7 +184,7 @@ impl<'a> Updates<'a> {
     ) -> List<'a, (usize, &'a [Listed<V>])> {
         let mut changed = List::new_in(self.picks.bump());
         for (at, &Turn { page, chunks, baseline }) in self.turns.iter().enumerate() {
-            let page = &self.ledger.rows.pages[page];
+            let (chunks, page) = (self.unrestricted(page, chunks), &self.ledger.rows.pages[page]);
             lists.each(page.set.number, chunks & among(page), baseline, |list| changed.push((at, list)));
         }
         changed
@@ -221,8 +225,8 @@ impl<'a> Updates<'a> {
         self.turns.iter().any(|&Turn { page, chunks, baseline }| {
             let page = &pages[page];
             log.changes.may_have(page.set.number, chunks, baseline)
-                || !self.restricted.is_empty() && chunks & page.graded != 0
-                || log.secrets.may_have(page.set.number, chunks & page.flagged, baseline)
+                || chunks & page.restricted != 0
+                || log.secrets.may_have(page.set.number, chunks & (page.flagged | page.graded), baseline)
         })
     }
 
@@ -246,7 +250,7 @@ impl<'a> Updates<'a> {
                     return;
                 }
                 let is_public = !has_secrets
-                    || rows.pages[page].flagged >> slot.position() & 1 == 0
+                    || (rows.pages[page].flagged | rows.pages[page].graded) >> slot.position() & 1 == 0
                     || this.access(this.row(slot, page, word)).is_public();
                 match listing.get(key.stamp - baseline).filter(|_| is_public) {
                     Some(encoded) => {
@@ -266,63 +270,41 @@ impl<'a> Updates<'a> {
     /// baselines. They are sorted by index, because their lists are in the order of writes that the session may not all read.
     fn secret_changes(&mut self, entered: &SparseColumn<Stamp>) -> List<'a, (u32, Row, Stamp)> {
         let (Context { scene, encoder, .. }, &Ledger { basis, .. }) = (self.context, self.ledger);
-        let lists = self.changed(&scene.log.secrets, |page| page.flagged);
+        let lists = self.changed(&scene.log.secrets, |page| page.flagged | page.graded);
         let mut secrets = List::new_in(lists.bump());
         self.each_listed(&lists, |this, &(Key { index, .. }, (slot, ())), turn, word| {
             let (row, baseline) =
                 (this.row(slot, turn.page, word), turn.baseline.max(entered.get(index).unwrap_or(0)));
-            let access = this.access(row);
-            if !access.is_public()
-                && (encoder.record(index).listed..=basis).contains(&baseline)
-                && encoder.reads_change(index, baseline, access)
-            {
+            if baseline <= basis && !this.access(row).is_public() {
+                encoder.prefetch(index);
                 secrets.push((index, row, baseline));
             }
+        });
+        secrets.iter().for_each(|&(index, ..)| encoder.prefetch_components(index));
+        secrets.retain(|&(index, row, baseline)| {
+            encoder.record(index).listed <= baseline && encoder.reads_change(index, baseline, self.access(row))
         });
         secrets.sort_unstable_by_key(|&(index, ..)| index);
         secrets
     }
 
-    /// Picks the restricted rows of which something readable has changed. The lists and the stretches name those among others, in an
-    /// order that rests on what the session may not read.
+    /// Picks the restricted rows of which something readable has changed. It goes by index, because the order of the lists rests on
+    /// what the session may not read.
     #[inline(never)]
     fn pick_restricted(&mut self, entered: &SparseColumn<Stamp>) {
-        let (Context { scene, encoder, .. }, ledger, arena) = (self.context, self.ledger, self.picks.bump());
-        let graded = |page: &SubscribedPage| page.graded;
-        let (changes, secrets) =
-            (self.changed(&scene.log.changes, graded), self.changed(&scene.log.secrets, graded));
-        let mut found = List::new_in(arena);
-        std::mem::swap(&mut self.copied, &mut self.restricted);
-        self.each_listed(&changes, |this, &(key, (slot, _)), turn, word| {
-            found.push((key.index, this.row(slot, turn.page, word), turn.baseline))
-        });
-        self.each_listed(&secrets, |this, &(key, (slot, _)), turn, word| {
-            found.push((key.index, this.row(slot, turn.page, word), turn.baseline))
-        });
-        std::mem::swap(&mut self.copied, &mut self.restricted);
+        let (Context { scene, encoder, .. }, &Ledger { ref rows, basis, .. }) = (self.context, self.ledger);
+        let mut picks = List::new_in(self.picks.bump());
         for &Turn { page, chunks, baseline } in &self.turns {
-            let page = &ledger.rows.pages[page];
-            for at in
-                page.subscriptions(chunks & page.graded & scene.log.moves.in_page(page.set.number).chunks())
-            {
-                let rows = &self.restricted[ledger.rows.list[at].words()];
-                if rows.iter().any(|&bits| bits != 0) {
-                    let movers = self.stretch(at as u32).of(rows, arena);
-                    found.extend(
-                        movers.map(|(mover, _)| {
-                            (mover.index, ledger.rows.row(at, mover.slot.slot()), baseline)
-                        }),
-                    );
+            for at in rows.pages[page].subscriptions(chunks & rows.pages[page].restricted) {
+                for (index, row) in rows.in_set(scene.chunks, at, self.restricted) {
+                    let baseline = baseline.max(entered.get(index).unwrap_or(0));
+                    let pick = Pick { index, baseline, access: self.access(row), stepped: false };
+                    picks.extend((baseline <= basis && encoder.has_update(pick)).then_some(pick));
                 }
             }
         }
-        found.sort_unstable_by_key(|&(index, ..)| index);
-        for (index, row, baseline) in found.chunk_by(|a, b| a.0 == b.0).map(|same| same[0]) {
-            let baseline = baseline.max(entered.get(index).unwrap_or(0));
-            let pick = Pick { index, baseline, access: self.access(row), stepped: false };
-            self.picks
-                .extend((baseline <= ledger.basis && encoder.has_update(pick)).then_some(Picked::Own(pick)));
-        }
+        picks.sort_unstable_by_key(|pick| pick.index);
+        self.picks.extend(picks.into_iter().map(Picked::Own));
     }
 
     /// A step stays in its stretch. Any other move is shorter as part of the pick.
@@ -368,7 +350,8 @@ impl<'a> Updates<'a> {
                 self.context.encoder.prefetch_components(pick.index);
             }
         }
-        for ((page, &partial), &due) in self.ledger.rows.pages.iter().zip(&*self.partial).zip(&*self.due) {
+        for (at, (page, &partial)) in self.ledger.rows.pages.iter().zip(&*self.partial).enumerate() {
+            let due = self.unrestricted(at, self.due[at]);
             let (stretches, rows) =
                 (self.context.scene.log.moves.in_page(page.set.number), || self.page_rows(page, due));
             stretches.copy([due, partial], rows, self.copied, self.picks.bump(), frame);

@@ -6,7 +6,7 @@ use purview::{
     Ack, Change, Config, Entity, EventKind, Hooks, Mask, Origin, Presence, Replica, Server, Session,
     SessionStats, Viewer,
 };
-use purview_tests::kit::Kit;
+use purview_tests::kit::{Kit, Weight};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -62,7 +62,11 @@ impl Game {
     }
 
     pub fn with(settings: impl FnOnce(&mut Config)) -> Self {
-        let (kit, mut config) = (Kit::default(), Config::default());
+        Self::weighted(&[], settings)
+    }
+
+    pub fn weighted(weights: &[Weight], settings: impl FnOnce(&mut Config)) -> Self {
+        let (kit, mut config) = (Kit::weighted(weights), Config::default());
         settings(&mut config);
         let mut server = Server::new(config, kit.schema.clone()).unwrap();
         Self { map: server.spawn_map().unwrap(), server, kit, clients: BTreeMap::new() }

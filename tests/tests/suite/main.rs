@@ -10,6 +10,8 @@ mod events;
 mod explanations;
 mod forged_frames;
 mod game;
+mod graded_leaks;
+mod grades;
 mod heights;
 mod hierarchy;
 mod hooks;

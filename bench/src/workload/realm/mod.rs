@@ -1,10 +1,12 @@
 //! `realm`: an open world in three dimensions, with props, creatures, players in towns, projectiles and chat.
 
+mod grading;
 mod kinds;
 mod projectiles;
 mod terrain;
 mod wanderers;
 
+pub use grading::Grading;
 pub use kinds::Kinds;
 pub use projectiles::Projectiles;
 pub use terrain::Terrain;
@@ -18,7 +20,7 @@ use super::{
 use crate::{Result, names::Role};
 use fastrand::Rng;
 use kinds::{Field, Inventory, Stats, change_one, random_field, random_fields};
-use purview::{ComponentKind, Config, Entity, Origin, Sense, Server, Session, Signal, Viewer};
+use purview::{Config, Entity, Origin, Sense, Server, Session, Signal, Viewer};
 
 /// Both the signal of a character and the sight radius of a player.
 const SIGHT: f32 = 150.0;
@@ -67,6 +69,7 @@ pub struct Realm {
     server: Server,
     kinds: Kinds,
     layout: RealmLayout,
+    grading: Option<Grading>,
     terrain: Terrain,
     rng: Rng,
     map: Entity,
@@ -100,8 +103,11 @@ enum Change {
 }
 
 impl Realm {
-    pub fn new(config: Config, entities: usize, layout: RealmLayout, seed: u64) -> Result<Self> {
-        let ((schema, kinds), terrain) = (Kinds::register()?, Terrain::hilly(layout.side, &config));
+    pub fn new(config: Config, entities: usize, (layout, grading): (RealmLayout, Option<Grading>), seed: u64) -> Result<Self> {
+        let ((mut schema, kinds), terrain) = (Kinds::register()?, Terrain::hilly(layout.side, &config));
+        if grading.is_some() {
+            Grading::add_weights(&mut schema, kinds)?;
+        }
         let (mut server, mut rng) = (Server::new(config, schema)?, Rng::with_seed(seed));
         let map = server.spawn_map()?;
         server.set_tag(map, Role::Map.tag())?;
@@ -109,6 +115,7 @@ impl Realm {
             server,
             kinds,
             layout,
+            grading,
             terrain,
             projectile_kind: random_field(&mut rng),
             rng,
@@ -244,14 +251,13 @@ impl Game for Realm {
         SchemaName::Realm
     }
 
-    fn secret(&self) -> ComponentKind {
-        self.kinds.inventory
-    }
-
     fn add_player(&mut self, session: Session) -> Result<()> {
         let entity = self.spawn_player()?;
         self.server.set_owner(entity, Some(session))?;
-        Ok(self.server.possess(session, entity, Viewer::default().with_sense(Sense::SIGHT, SIGHT))?)
+        match &mut self.grading {
+            Some(grading) => grading.add_player(&mut self.server, self.kinds, session, entity),
+            None => Ok(self.server.possess(session, entity, Viewer::default().with_sense(Sense::SIGHT, SIGHT))?),
+        }
     }
 
     fn remove_player(&mut self, seat: usize) -> Result<()> {
@@ -259,6 +265,7 @@ impl Game for Realm {
         let character = self.characters.swap_remove(self.creature_count() + player);
         self.players.swap_remove(player);
         self.inventories.swap_remove(player);
+        self.grading.iter_mut().for_each(|grading| grading.remove_player(seat));
         self.server.despawn(character.entity)?;
         Ok(())
     }

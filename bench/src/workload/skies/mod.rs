@@ -18,7 +18,7 @@ use characters::Character;
 use fastrand::Rng;
 use flights::Flights;
 use kinds::{Inventory, random_slot, random_value};
-use purview::{ComponentKind, Config, Entity, Origin, Sense, Server, Session, Signal, Viewer};
+use purview::{Config, Entity, Origin, Sense, Server, Session, Signal, Viewer};
 
 /// That of one ship and a town with somebody in it.
 pub const LEAST_ENTITIES: usize = 200;
@@ -245,10 +245,6 @@ impl Game for Skies {
 
     fn schema_name(&self) -> SchemaName {
         SchemaName::Skies
-    }
-
-    fn secret(&self) -> ComponentKind {
-        self.kinds.inventory.kind()
     }
 
     /// Every second player is aboard a ship, and the others are in towers.
