@@ -150,12 +150,15 @@ impl Rates {
             let place = scene.chunks.get(from).site.place;
             let own = old_history(old_page(scene.chunks.lattice.page(place).key), place.position());
             let chunks = self.history(ledger, row);
-            let access = || rows.access(&scene.world.classes, row);
-            let only_moves = || own.sent >= chunks.sent && encoder.only_moves(index, own.baseline, access());
-            let is_settled = || encoder.changed(index, access()) <= own.baseline;
+            let needs_no_history = |baseline: Stamp| {
+                let access = rows.access(&scene.world.classes, row);
+                own.sent >= chunks.sent && encoder.only_moves(index, baseline, access) || encoder.changed(index, access) <= baseline
+            };
+            // What it did before its entry was hidden, and must make no difference.
+            let entered = || ledger.entries.after(own.baseline).find(|&(other, _)| other == index);
             let is_stray = is_edited
                 || was_in_use != self.are_in_use()
-                || !(own.covers(&chunks) || only_moves() || is_settled());
+                || !(own.covers(&chunks) || needs_no_history(own.baseline) || entered().is_some_and(|(_, stamp)| needs_no_history(stamp)));
             strays.extend(is_stray.then_some((index, row, own)));
         }
         if was_in_use != self.are_in_use() {
