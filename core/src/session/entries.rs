@@ -74,8 +74,6 @@ impl Entry {
 struct Item {
     entry: Entry,
     state: State,
-    /// Whether its entity had changed after some chunk's baseline when it entered.
-    has_past: bool,
     /// How many of its stored bytes come before the components.
     head: u8,
     /// The length of its stored bytes, and the length that it had in the last frame.
@@ -91,7 +89,7 @@ pub(super) struct Entries {
     /// Where those in flight start in each.
     first_item: usize,
     first_byte: usize,
-    /// The index and the stamp of each acknowledged entry that has a past, until every chunk's baseline has reached it.
+    /// The index and the stamp of each acknowledged entry, until every chunk's baseline has reached it.
     settled: Buffer<(u32, Stamp)>,
 }
 
@@ -103,12 +101,11 @@ impl Entries {
     }
 
     /// Adds an entry of `length` bytes, which [`store`](Self::store) brings. Its components start after `head` of them.
-    pub fn push(&mut self, entry: Entry, has_past: bool, head: usize, length: usize) {
+    pub fn push(&mut self, entry: Entry, head: usize, length: usize) {
         let state = if entry.buffer.is_some() { State::Changing } else { State::Stored };
         self.items.push(Item {
             entry,
             state,
-            has_past,
             head: head as u8,
             stored: length as u32,
             length: length as u32,
@@ -151,7 +148,7 @@ impl Entries {
             self.settled.drain(..outdated);
             self.settled.trim();
             let recent = &self.items[self.items.partition_point(|item| item.entry.stamp <= least)..count];
-            let kept = recent.iter().filter(|item| item.has_past && item.state != State::Cancelled);
+            let kept = recent.iter().filter(|item| item.state != State::Cancelled);
             self.settled.extend(kept.map(|item| (item.entry.index, item.entry.stamp)));
             let length: usize = self.items.drain(..count).map(|item| item.stored as usize).sum();
             self.bytes.drain(..length);
@@ -165,8 +162,7 @@ impl Entries {
         items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry, item.length as usize))
     }
 
-    /// The entities that have entered after a stamp, each with the stamp of its entry. Those that have no past may be left out,
-    /// since a pick finds nothing of them before their entry.
+    /// The entities that have entered after a stamp, each with the stamp of its entry.
     #[inline]
     pub fn after(&self, stamp: Stamp) -> impl Iterator<Item = (u32, Stamp)> + Clone + '_ {
         let items = self.items.iter().rev().take_while(move |item| item.entry.stamp > stamp);

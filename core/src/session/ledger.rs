@@ -118,10 +118,7 @@ impl Ledger {
         if context.scene.world.links.involve(entry.index) {
             self.links.enter(context, &self.rows, entry.index);
         }
-        let has_past = !access.is_public()
-            || !entry.is_arrival
-            || context.encoder.record(entry.index).changed() > self.least_baseline;
-        self.entries.push(entry, has_past, head, length);
+        self.entries.push(entry, head, length);
         Ok(())
     }
 

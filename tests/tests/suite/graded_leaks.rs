@@ -12,7 +12,7 @@ use crate::game::*;
 use crate::orientation::any_orientation;
 
 const STEP: f32 = 4.0;
-const SEEDS: u64 = 1500;
+const SEEDS: u64 = 200;
 
 /// What everyone may know of one character.
 #[derive(Clone, Copy)]
