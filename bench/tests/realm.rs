@@ -1,6 +1,6 @@
 //! `realm` is what the manual says.
 
-use purview::{Entity, EntityRef, Hooks, Session};
+use purview::{Entity, EntityRef, Hooks, Sense, Session};
 use purview_bench::{Clients, Options, RealmLayout, Sim, Workload, World};
 use std::collections::HashMap;
 
@@ -121,4 +121,34 @@ fn a_realm_of_one_entity_runs_with_a_client_and_without() {
         (0..20).for_each(|_| _ = sim.tick().unwrap());
         assert_eq!(all(sim.workload(), "Projectile").count(), 15 * count);
     }
+}
+
+#[test]
+fn a_graded_realm_has_sneaks_and_parties_and_its_replicas_agree() {
+    let options = Options { entities: Some(2_000), ..Options::default() };
+    let workload = Workload::new(&World::Realm.graded().unwrap(), &options).unwrap();
+    let mut sim = Sim::new(workload, Clients { count: 40, replicas: 4, loss: 0.2, verify: true }).unwrap();
+    (0..60).for_each(|_| _ = sim.tick().unwrap());
+    sim.settle().unwrap();
+    assert!(sim.report().checks.is_some_and(|checks| checks.mismatches == 0 && checks.verified_frames > 50));
+
+    let (server, players) = (sim.workload().server(), Vec::from_iter(all(sim.workload(), "Player")));
+    assert_eq!(
+        players
+            .iter()
+            .filter(|player| player.signal().is_some_and(|signal| signal.radius(Sense::SIGHT) == 3.0))
+            .count(),
+        2
+    );
+    for view in server.sessions() {
+        let party = players.iter().filter(|player| player.limited_overrides() == [view.groups()[0].into()]);
+        assert_eq!(
+            party.filter(|player| view.components(player.id()).any(|(_, value)| value.len() == 64)).count(),
+            5
+        );
+    }
+    assert!(
+        server.sessions().any(|view| players.iter().any(|player| view.vague_position(player.id()).is_some()))
+    );
+    assert!(World::Field.graded().is_err());
 }

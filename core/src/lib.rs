@@ -45,7 +45,10 @@
 //! | overridden | an entity, its ancestors and its descendants | masks, audiences, budgets | [`add_override`](Server::add_override), [`Hooks::expand`] |
 //! | in view | what is in a [`Viewer`]'s squares, and the [`Signal`]s that it senses | those, concealment and walls | [`possess`](Server::possess), [`add_camera`](Server::add_camera), [`add_group_viewer`](Server::add_group_viewer) |
 //!
-//! [`Server::explain`] says which rule shows an entity, or which test hides it.
+//! A session need not get all of an entity. A kind of component can have an [`Audience`] and a [weight](Schema::set_component_weight), a sense
+//! can be [vague](Config::vague_senses), and an override can be [limited](Server::add_limited_override) to some kinds.
+//!
+//! [`Server::explain`] says which rule shows an entity, or which test hides it, and [`Server::explain_component`] does that for one component.
 //!
 //! # Features
 //!

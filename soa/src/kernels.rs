@@ -152,10 +152,10 @@ impl Segment {
 #[inline]
 pub fn boxes_crossed(corners: &[[[f32; LANES]; 3]; 2], segment: &Segment) -> u8 {
     let (mut enters, mut exits) = (f32x8::ZERO, f32x8::ONE);
-    for axis in 0..3 {
+    for (axis, &inverse) in segment.inverse.iter().enumerate() {
         let [a, b] = [0, 1].map(|side| {
             (f32x8::from_array(corners[side][axis]) - f32x8::splat(segment.starts[side][axis]))
-                * f32x8::splat(segment.inverse[axis])
+                * f32x8::splat(inverse)
         });
         (enters, exits) = (enters.fast_max(a.fast_min(b)), exits.fast_min(a.fast_max(b)));
     }

@@ -58,9 +58,9 @@ pub fn between(values: &[f32; LANES], [least, most]: [f32; 2]) -> u8 {
 pub fn boxes_crossed(corners: &[[[f32; LANES]; 3]; 2], segment: &Segment) -> u8 {
     bits(|lane| {
         let (mut enters, mut exits) = (0.0f32, 1.0f32);
-        for axis in 0..3 {
-            let [a, b] = [0, 1]
-                .map(|side| (corners[side][axis][lane] - segment.starts[side][axis]) * segment.inverse[axis]);
+        for (axis, &inverse) in segment.inverse.iter().enumerate() {
+            let [a, b] =
+                [0, 1].map(|side| (corners[side][axis][lane] - segment.starts[side][axis]) * inverse);
             (enters, exits) = (enters.max(a.min(b)), exits.min(a.max(b)));
         }
         enters <= exits

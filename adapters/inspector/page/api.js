@@ -24,7 +24,12 @@
  * @property {number | null} period
  * @property {number | null} viewer
  * @property {[number, number[]] | null} wall
+ * @property {number[] | null} senses
+ * @property {number[] | null} vaguePosition
+ * @property {List<Reading>} readings
  */
+
+/** @typedef {{ name: string, read: boolean, reason: string }} Reading */
 
 /**
  * @typedef {object} Description

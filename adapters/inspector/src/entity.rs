@@ -2,7 +2,9 @@
 
 use std::iter;
 
-use purview::{Audience, ComponentKind, Entity, EntityRef, Mask, Presence, Reason, Sense, Session, SessionRef, Target};
+use purview::{
+    Audience, ComponentKind, Entity, EntityRef, Mask, Presence, Reason, Sense, Session, SessionRef, Target,
+};
 use serde::Serialize;
 
 use crate::scene::{Link, Scene, handle_bits};
@@ -94,7 +96,10 @@ struct Reading {
 }
 
 /// The kinds of component that an entity has, each with its name and size.
-fn components<'a>(scene: &Scene<'a>, entity: EntityRef<'a>) -> impl Iterator<Item = (ComponentKind, &'a str, usize)> + use<'a> {
+fn components<'a>(
+    scene: &Scene<'a>,
+    entity: EntityRef<'a>,
+) -> impl Iterator<Item = (ComponentKind, &'a str, usize)> + use<'a> {
     scene.server.schema().components().filter_map(move |(kind, name)| {
         let links = Some(size_of_val(entity.links(kind))).filter(|&bytes| bytes > 0);
         Some((kind, name, entity.bytes(kind).map(<[u8]>::len).or(links)?))
@@ -182,7 +187,8 @@ fn verdict(scene: &Scene<'_>, session: Session, entity: Entity) -> Option<Verdic
         other => other.to_string(),
     };
     let view = scene.server.session(session).ok()?;
-    let kinds = components(scene, scene.server.entity(entity).ok()?).filter(|_| explanation.presence == Presence::Present);
+    let kinds = components(scene, scene.server.entity(entity).ok()?)
+        .filter(|_| explanation.presence == Presence::Present);
     let readings = kinds.filter_map(|(kind, ..)| scene.server.explain_component(session, entity, kind).ok());
     Some(Verdict {
         session: scene.session_link(session),
@@ -191,7 +197,11 @@ fn verdict(scene: &Scene<'_>, session: Session, entity: Entity) -> Option<Verdic
         period: view.period(entity).filter(|_| !scene.server.config().rates.is_empty()),
         senses: view.senses(entity).map(|senses| senses.iter().map(Sense::index).collect()),
         vague_position: view.vague_position(entity),
-        readings: List::new(readings, |each| Reading { read: each.reason.reads(), reason: each.reason.to_string(), name: each.name }),
+        readings: List::new(readings, |each| Reading {
+            read: each.reason.reads(),
+            reason: each.reason.to_string(),
+            name: each.name,
+        }),
         viewer: viewer.map(Entity::index),
         wall,
     })

@@ -125,6 +125,24 @@ describe("on a world with protocol 2", () => {
   });
 });
 
+describe("on a graded world", () => {
+  it("says which components the picked session reads, and why", async (test) => {
+    const sim = await startPurview(["sim", "realm", "--graded", "--entities", "20000", "--clients", "2"]);
+    test.after(sim.stop);
+    const { page, errors } = await openPage(browser, sim.url);
+    await pickSession(page, "Player");
+
+    // The two are in one party, and the first is a sneak.
+    await searchFor(page, "Player", 1);
+    await page.locator("#readings .read", { hasText: "Reads stats A limited override lists it." }).waitFor();
+    await page.locator("#readings .unread", { hasText: "Does not read inventory It is only for the entity's owner." }).waitFor();
+    assert.equal(await fact(page, "Sensed by").innerText(), "no sense");
+    assert.match(await fact(page, "Limited override").innerText(), /^group/);
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+});
+
 describe("on a small map whose names look like markup", () => {
   const NAME = "<img src=x onerror=console.error(1)><b>&amp;";
   const MAP = `

@@ -141,7 +141,8 @@ impl Sound {
                 let walled =
                     workload.options().walls && self.signal.is_some() && config.walls_block.contains(&sense);
                 // A vague sense moves it by at most half the diagonal of a step.
-                let step = config.vague_senses.iter().find(|vague| vague.0 == sense).map_or(0.0, |vague| vague.1);
+                let step =
+                    config.vague_senses.iter().find(|vague| vague.0 == sense).map_or(0.0, |vague| vague.1);
                 let doubt = reach * EDGE + step * 0.87;
                 best = best.max(match distance {
                     _ if reach == 0.0 || distance > reach + doubt => Arrives::Never,

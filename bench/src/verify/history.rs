@@ -23,7 +23,10 @@ struct State {
 
 impl History {
     pub fn new(config: &Config) -> Self {
-        Self { step: config.vague_senses.iter().map(|&(_, step)| step).fold(0.0, f32::max), states: Vec::new() }
+        Self {
+            step: config.vague_senses.iter().map(|&(_, step)| step).fold(0.0, f32::max),
+            states: Vec::new(),
+        }
     }
 
     pub fn record<'a>(&mut self, server: &Server, replicas: impl Iterator<Item = &'a Replica> + Clone) {

@@ -4,8 +4,8 @@
 
 use crate::Result;
 use purview::{
-    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Senses, Server,
-    Session, SessionRef,
+    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Senses,
+    Server, Session, SessionRef,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -82,7 +82,11 @@ impl Body {
         let hash = |body: Self| Self { senses: None, ..body }.hash(std::iter::empty(), Depth::Values);
         match copy.senses {
             Some((_, true)) => {
-                let is_near = self.position.iter().zip(copy.position).all(|(own, other)| (own - other).abs() <= step * 0.501);
+                let is_near = self
+                    .position
+                    .iter()
+                    .zip(copy.position)
+                    .all(|(own, other)| (own - other).abs() <= step * 0.501);
                 is_near && hash(self.at(copy.position)) == hash(copy)
             }
             _ => hash(self) == hash(copy),
@@ -106,7 +110,9 @@ impl Body {
             true => xxh3_64_with_seed(self.orientation.map(|v| (v + 0.0).to_le_bytes()).as_flattened(), hash),
             false => hash,
         };
-        let hash = self.senses.map_or(hash, |(senses, is_vague)| xxh3_64_with_seed(&[senses.0, is_vague.into()], hash));
+        let hash = self
+            .senses
+            .map_or(hash, |(senses, is_vague)| xxh3_64_with_seed(&[senses.0, is_vague.into()], hash));
         components.fold(hash, |hash, (kind, value)| {
             xxh3_64_with_seed(if has_values { value } else { &[] }, hash ^ kind.index() as u64)
         })

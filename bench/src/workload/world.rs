@@ -221,7 +221,10 @@ impl World {
             }
             Self::Skies => Ok(Box::new(Skies::new(config, entities, side, seed)?) as _),
             Self::Realm | Self::GradedRealm => {
-                let (layout, grading) = (RealmLayout::usual(side, entities), matches!(self, Self::GradedRealm).then(Grading::default));
+                let (layout, grading) = (
+                    RealmLayout::usual(side, entities),
+                    matches!(self, Self::GradedRealm).then(Grading::default),
+                );
                 Ok(Box::new(Realm::new(config, entities, (layout, grading), seed)?) as _)
             }
         };

@@ -177,8 +177,7 @@ impl Inquiry<'_> {
     /// The first test that fails, from the top-level entity down.
     fn first_failure(&self, view: &View<'_>) -> Reason {
         let (chunks, pins) = (view.scene.chunks, &self.session.client.interest.pins);
-        let (chunk, before) =
-            (chunks.get(self.derived.chunk), Perceived { held: &self.held, planes: None });
+        let (chunk, before) = (chunks.get(self.derived.chunk), Perceived { held: &self.held, planes: None });
         let own = Perception::of_each(view, &self.window(view.viewer), chunk, before, &self.arena);
         let passes = |derived: &Derived| {
             let (at, bit) = word_and_bit(derived.address.slot);

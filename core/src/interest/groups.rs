@@ -37,7 +37,9 @@ impl GroupView {
         if self.seen.pages.is_empty() {
             return None;
         }
-        self.seen.find(Address { place: chunk.site.place, slot: 0 }).map(|row| self.seen.list[row.subscription as usize])
+        self.seen
+            .find(Address { place: chunk.site.place, slot: 0 })
+            .map(|row| self.seen.list[row.subscription as usize])
     }
 
     /// What it has in view of a chunk, if it follows that.
@@ -48,7 +50,12 @@ impl GroupView {
 
     /// The same, and how.
     #[inline]
-    pub fn perception<'a>(&self, classes: &Classes, chunk: &Chunk, arena: &'a Bump) -> Option<Perception<'a>> {
+    pub fn perception<'a>(
+        &self,
+        classes: &Classes,
+        chunk: &Chunk,
+        arena: &'a Bump,
+    ) -> Option<Perception<'a>> {
         Some(Perception::load(classes, self.seen.perceived(classes, self.subscription(chunk)?), arena))
     }
 

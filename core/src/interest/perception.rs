@@ -25,11 +25,14 @@ impl Perceived<'_> {
     /// One word of one of a perception's sets. Unless senses are reported, it has its entities by all.
     #[inline]
     fn get(&self, at: usize, set: usize) -> u64 {
-        self.held[at] & self.planes.map_or(u64::MAX, |(classes, planes, first)| match set.checked_sub(classes.grades.len()) {
-            Some(sense) if sense == SENSES || !classes.reports_senses => u64::MAX,
-            Some(0) => !planes.word(first + at)[set],
-            _ => planes.word(first + at)[set],
-        })
+        self.held[at]
+            & self.planes.map_or(u64::MAX, |(classes, planes, first)| {
+                match set.checked_sub(classes.grades.len()) {
+                    Some(sense) if sense == SENSES || !classes.reports_senses => u64::MAX,
+                    Some(0) => !planes.word(first + at)[set],
+                    _ => planes.word(first + at)[set],
+                }
+            })
     }
 }
 
@@ -106,7 +109,9 @@ impl<'a> Perception<'a> {
     #[inline]
     pub fn exact(&self, classes: &Classes, at: usize) -> u64 {
         let senses = self.word(at)[self.grades..][..SENSES].iter().enumerate();
-        senses.fold(0, |any, (sense, &bits)| any | if classes.vagueness.senses.0 >> sense & 1 == 0 { bits } else { 0 })
+        senses.fold(0, |any, (sense, &bits)| {
+            any | if classes.vagueness.senses.0 >> sense & 1 == 0 { bits } else { 0 }
+        })
     }
 
     /// Joins another viewer's to it.
@@ -133,13 +138,17 @@ impl<'a> Perception<'a> {
         let nested = || chunk.nested().map(|(child, parent)| (word_and_bit(child), word_and_bit(parent)));
         let classes = &view.scene.world.classes;
         if view.viewer.ranges.has_vague && chunk.has_nested() {
-            let exact = arena.alloc_slice_fill_with(in_view.len(), |at| chunk.words[at].carried | all.exact(classes, at));
-            nested().filter(|&(_, (at, parent))| exact[at] & parent == 0).for_each(|((at, child), _)| in_view[at] &= !child);
+            let exact = arena
+                .alloc_slice_fill_with(in_view.len(), |at| chunk.words[at].carried | all.exact(classes, at));
+            nested()
+                .filter(|&(_, (at, parent))| exact[at] & parent == 0)
+                .for_each(|((at, child), _)| in_view[at] &= !child);
         }
         view.apply_other_tests(chunk, in_view);
         all.keep(in_view);
         if chunk.has_nested() {
-            let carried = nested().filter(|&((at, child), _)| chunk.words[at].carried & in_view[at] & child != 0);
+            let carried =
+                nested().filter(|&((at, child), _)| chunk.words[at].carried & in_view[at] & child != 0);
             carried.for_each(|(child, parent)| all.inherit(classes, child, parent));
         }
         Some(all)
@@ -147,22 +156,40 @@ impl<'a> Perception<'a> {
 
     /// The same by each entity's own test, before masks, concealment and ancestors.
     #[inline]
-    pub fn of_each(view: &View<'_>, window: &Window, chunk: &Chunk, before: Perceived<'_>, arena: &'a Bump) -> Option<Self> {
+    pub fn of_each(
+        view: &View<'_>,
+        window: &Window,
+        chunk: &Chunk,
+        before: Perceived<'_>,
+        arena: &'a Bump,
+    ) -> Option<Self> {
         let (tiers, may_sense) = view.reach_into(window, chunk)?;
         let mut all = Self::none(&view.scene.world.classes, chunk.words.len(), arena);
         all.add_squares(view, (window, tiers), chunk, before, arena);
         if may_sense {
-            all.clearance = view.sense::<true>(window, chunk, |found| all.add_signals(view, window, found, before));
+            all.clearance =
+                view.sense::<true>(window, chunk, |found| all.add_signals(view, window, found, before));
         }
         Some(all)
     }
 
     #[inline]
-    fn add_squares(&mut self, view: &View<'_>, (window, tiers): (&Window, [usize; 2]), chunk: &Chunk, before: Perceived<'_>, arena: &Bump) {
+    fn add_squares(
+        &mut self,
+        view: &View<'_>,
+        (window, tiers): (&Window, [usize; 2]),
+        chunk: &Chunk,
+        before: Perceived<'_>,
+        arena: &Bump,
+    ) {
         let (config, sight) = (view.scene.config, self.grades);
-        let (held, found) = arena.alloc_slice_fill_copy(2 * chunk.words.len(), 0).split_at_mut(chunk.words.len());
+        let (held, found) =
+            arena.alloc_slice_fill_copy(2 * chunk.words.len(), 0).split_at_mut(chunk.words.len());
         let mut test = |set: usize, squares: SquareTest<'_>, found: &mut [u64]| {
-            held.iter_mut().enumerate().take_while(|_| config.margin > 0.0).for_each(|(at, held)| *held = before.get(at, set));
+            held.iter_mut()
+                .enumerate()
+                .take_while(|_| config.margin > 0.0)
+                .for_each(|(at, held)| *held = before.get(at, set));
             View::test_squares(squares, chunk, held, found);
         };
         test(sight, (&window.squares, tiers, window.heights), found);
@@ -170,8 +197,19 @@ impl<'a> Perception<'a> {
             let sets = self.word_mut(at);
             (sets[sight], sets[sight + SENSES]) = (found & !word.carried, found);
         }
-        for (set, grade) in view.scene.world.classes.grades.iter().enumerate().filter(|(_, grade)| grade.senses.contains(Sense::SIGHT)) {
-            let Some(squares) = Squares::scaled(window.centre, &view.viewer.ranges, grade.weight, config) else { break };
+        for (set, grade) in view
+            .scene
+            .world
+            .classes
+            .grades
+            .iter()
+            .enumerate()
+            .filter(|(_, grade)| grade.senses.contains(Sense::SIGHT))
+        {
+            let Some(squares) = Squares::scaled(window.centre, &view.viewer.ranges, grade.weight, config)
+            else {
+                break;
+            };
             test(set, (&squares, squares.tiers(chunk.site.cell), None), found);
             for (at, found) in found.iter().enumerate() {
                 let sets = self.word_mut(at);
@@ -197,7 +235,11 @@ impl<'a> Perception<'a> {
         let lanes = add(sense, lanes);
         let grades = view.scene.world.classes.grades.iter().enumerate().take_while(|_| lanes != 0);
         for (set, grade) in grades.filter(|(_, grade)| grade.senses.contains(Sense::at(sensor.sense))) {
-            let sensor = Sensor { radius: sensor.radius * grade.weight, strength: sensor.strength * grade.weight, ..sensor };
+            let sensor = Sensor {
+                radius: sensor.radius * grade.weight,
+                strength: sensor.strength * grade.weight,
+                ..sensor
+            };
             let mut within = |margin| {
                 nearest_edge(block, window.centre, sensor, margin, edges);
                 lanes & sensed(block, window.centre, sensor, margin)

@@ -68,7 +68,8 @@ impl Planes {
     pub(super) fn compact(&mut self, subscriptions: &[Subscription], arena: &Bump) {
         let (old, count) = (arena.alloc_slice_copy(&self.bits), self.count);
         self.bits.clear();
-        for words in subscriptions.iter().take_while(|_| count != 0).map(|subscription| subscription.words()) {
+        for words in subscriptions.iter().take_while(|_| count != 0).map(|subscription| subscription.words())
+        {
             self.bits.extend_from_slice(&old[words.start * count..words.end * count]);
         }
     }

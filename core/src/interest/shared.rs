@@ -199,7 +199,12 @@ fn perceive(
     arena: &Bump,
 ) -> bool {
     let (subscription, classes) = (seen.list[at], &view.scene.world.classes);
-    let now = Perception::of(view, view.scene.chunks.get(subscription.chunk), seen.perceived(classes, subscription), arena);
+    let now = Perception::of(
+        view,
+        view.scene.chunks.get(subscription.chunk),
+        seen.perceived(classes, subscription),
+        arena,
+    );
     let now = now.unwrap_or_else(|| Perception::none(classes, in_view.len(), arena));
     let old = &*arena.alloc_slice_copy(seen.planes.of(subscription.words()));
     now.copy_in_view(in_view);

@@ -272,7 +272,10 @@ impl<W: Pod> Subscriptions<W> {
     /// How it had the entities of a subscription when the rules last ran.
     #[inline]
     pub fn perceived<'a>(&'a self, classes: &'a Classes, subscription: Subscription) -> Perceived<'a> {
-        Perceived { held: &self.held[subscription.words()], planes: Some((classes, &self.planes, subscription.words().start)) }
+        Perceived {
+            held: &self.held[subscription.words()],
+            planes: Some((classes, &self.planes, subscription.words().start)),
+        }
     }
 
     #[inline]
@@ -295,7 +298,8 @@ impl<W: Pod> Subscriptions<W> {
             // A departure changes nothing for the others, but may take away the pin that holds a subscription.
             page.stale |= edited | departed & page.flagged;
             self.outgrown |= grown & page.set.chunks != 0;
-            page.subscriptions(page.graded).for_each(|at| prefetch_slice(self.planes.of(self.list[at].words())));
+            page.subscriptions(page.graded)
+                .for_each(|at| prefetch_slice(self.planes.of(self.list[at].words())));
             for subscription in page.subscriptions(departed).map(|at| self.list[at]) {
                 let departures = chunks.changes.departures.get(subscription.chunk);
                 departures.first().into_iter().for_each(prefetch);

@@ -117,7 +117,10 @@ impl View<'_> {
             return false;
         };
         // Slots are given out from the top-level entity down, and the lineage runs the other way.
-        let (last, out) = (source.lineage[0].address.slot, arena.alloc_slice_fill_with(chunk.words.len(), |at| own.in_view(at)));
+        let (last, out) = (
+            source.lineage[0].address.slot,
+            arena.alloc_slice_fill_with(chunk.words.len(), |at| own.in_view(at)),
+        );
         view.conceal_and_mask(chunk, |slot| source.lineage[last as usize - slot].parent, out);
         let is_exact =
             |(at, bit): (usize, u64)| (chunk.words[at].carried | own.exact(classes, at)) & bit != 0;
@@ -199,12 +202,16 @@ impl View<'_> {
     /// Visits the signals that each sense picks up, and gives the clearance. Blocks too weak to matter are not read. Unless `EACH`,
     /// every sense counts as exact, and passes over what an earlier one has found.
     #[inline(always)]
-    pub(super) fn sense<const EACH: bool>(&self, window: &Window, chunk: &Chunk, mut visit: impl FnMut(Found<'_>)) -> f32 {
+    pub(super) fn sense<const EACH: bool>(
+        &self,
+        window: &Window,
+        chunk: &Chunk,
+        mut visit: impl FnMut(Found<'_>),
+    ) -> f32 {
         let (Scene { world, config, .. }, ranges) = (self.scene, &self.viewer.ranges);
         let (gap, Signals { blocks, strongest }) =
             (window.gap_to(chunk.site.cell, config.chunk_size), &chunk.signals);
-        let (blocked, mut occluders) =
-            (if world.has_walls() { ranges.blocked } else { 0 }, None);
+        let (blocked, mut occluders) = (if world.has_walls() { ranges.blocked } else { 0 }, None);
         let reach = |signal: f32| least(signal * ranges.strength, ranges.radius) + window.slack;
 
         let (mut edges, mut clearance) = ([FAR_EDGE; LANES], f32::INFINITY);

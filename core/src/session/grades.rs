@@ -83,11 +83,16 @@ impl Grader<'_> {
             let (old, mut differ) = (rows.planes.word(word), [0; 2]);
             if old != new {
                 for (plane, (old, new)) in old.iter().zip(&*new).enumerate().skip(classes.grades.len()) {
-                    let grade = plane.checked_sub(self::plane(classes, Access::FIRST_CLASS)).and_then(|class| classes.grades.get(class));
+                    let grade = plane
+                        .checked_sub(self::plane(classes, Access::FIRST_CLASS))
+                        .and_then(|class| classes.grades.get(class));
                     differ[usize::from(grade.is_some_and(|grade| grade.holds_links))] |= (old ^ new) & held;
                 }
-                let ([of_components, of_links], members) = (differ, &self.scene.chunks.get(each.chunk).members);
-                for row in ones(of_components | of_links).map(|bit| rows.row(subscription, first.slot + bit as u32)) {
+                let ([of_components, of_links], members) =
+                    (differ, &self.scene.chunks.get(each.chunk).members);
+                for row in
+                    ones(of_components | of_links).map(|bit| rows.row(subscription, first.slot + bit as u32))
+                {
                     let how = match of_components & row.bit() {
                         0 => Regraded::Links,
                         _ => Regraded::Components(rows.access(classes, row)),
@@ -112,7 +117,8 @@ impl Grader<'_> {
     #[inline]
     fn fill(&self, rows: &Rows, (first, in_view, perception): (Row, u64, &Perception<'_>), new: &mut [u64]) {
         let (classes, number) = (&self.scene.world.classes, rows.list[first.subscription as usize].chunk);
-        let (chunk, at, word) = (self.scene.chunks.get(number), first.slot as usize / 64, first.word as usize);
+        let (chunk, at, word) =
+            (self.scene.chunks.get(number), first.slot as usize / 64, first.word as usize);
         let pinned = rows.flags(first).pinned;
         let limited = self.limited(chunk, at, pinned, |bit, class| new[plane(classes, class)] |= bit);
         new[plane(classes, Access::LIMITED)] = limited & !in_view;
@@ -124,7 +130,11 @@ impl Grader<'_> {
             let near = if number == ANCHORS { in_view } else { near } | pinned & !limited;
             let has = chunk.graded.get(at * classes.grades.len() + class).copied().unwrap_or(0);
             // Whether a list of links is empty may be a secret.
-            let has = if grade.holds_links { u64::MAX } else { has | rows.planes.word(word)[plane] & rows.held[word] };
+            let has = if grade.holds_links {
+                u64::MAX
+            } else {
+                has | rows.planes.word(word)[plane] & rows.held[word]
+            };
             new[plane] = self.admitted(chunk, at, near & has, grade.audience);
         }
     }

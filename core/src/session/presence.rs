@@ -163,7 +163,8 @@ impl<'a> Pass<'a, '_> {
             for (at, &bits) in present.iter().enumerate().filter(|&(_, &bits)| bits != 0) {
                 let flags = flags.get(at).unwrap_or(&Flags::NONE);
                 let count = planes.len() / present.len();
-                let graded = grades::with_any(&scene.world.classes, &planes[at * count..][..count], BEYOND_SENSES);
+                let graded =
+                    grades::with_any(&scene.world.classes, &planes[at * count..][..count], BEYOND_SENSES);
                 self.changes.push(Change::new(chunks.get(chunk), at, [bits, 0], flags, graded));
             }
         })
@@ -265,7 +266,9 @@ impl<'a> Pass<'a, '_> {
             (scene.chunks.get(rows.list[subscription].chunk), scene.world.classes.are_graded());
         let is_shared = |&group: &_| is_graded && groups.get(group).in_chunk(chunk).is_some();
         let (each, page) = (rows.list[subscription], &rows.pages[rows.list[subscription].page()]);
-        if (page.flagged | page.graded) & each.bit() != 0 || self.interest.identity.groups.iter().any(is_shared) {
+        if (page.flagged | page.graded) & each.bit() != 0
+            || self.interest.identity.groups.iter().any(is_shared)
+        {
             return 0.0;
         }
         let views = self.interest.views(scene, None).filter(|_| is_graded);
@@ -314,10 +317,8 @@ impl<'a> Pass<'a, '_> {
         let (classes, each) = (&scene.world.classes, rows.list[subscription]);
         let (chunk, words) = (scene.chunks.get(each.chunk), each.words());
         let before = rows.perceived(classes, each);
-        let own = self
-            .interest
-            .views(scene, filter)
-            .filter_map(|view| Perception::of(&view, chunk, before, arena));
+        let own =
+            self.interest.views(scene, filter).filter_map(|view| Perception::of(&view, chunk, before, arena));
         let shared = self.interest.identity.groups.iter().map(|&group| groups.get(group));
         let all = own.chain(shared.filter_map(|group| group.perception(classes, chunk, arena))).reduce(
             |mut all, more| {
@@ -380,7 +381,8 @@ impl<'a> Pass<'a, '_> {
         if let Some(row) = rows.find(Address { place: chunks.get(ANCHORS).site.place, slot: 0 }) {
             self.judge(row.subscription as usize, wanted);
             if self.ledger.rows.planes.count() != 0 {
-                let nothing = Perception::none(&self.context.scene.world.classes, wanted.len(), wanted.bump());
+                let nothing =
+                    Perception::none(&self.context.scene.world.classes, wanted.len(), wanted.bump());
                 self.regrade(row.subscription as usize, wanted, &nothing);
             }
         }

@@ -152,13 +152,16 @@ impl Rates {
             let chunks = self.history(ledger, row);
             let needs_no_history = |baseline: Stamp| {
                 let access = rows.access(&scene.world.classes, row);
-                own.sent >= chunks.sent && encoder.only_moves(index, baseline, access) || encoder.changed(index, access) <= baseline
+                own.sent >= chunks.sent && encoder.only_moves(index, baseline, access)
+                    || encoder.changed(index, access) <= baseline
             };
             // What it did before its entry was hidden, and must make no difference.
             let entered = || ledger.entries.after(own.baseline).find(|&(other, _)| other == index);
             let is_stray = is_edited
                 || was_in_use != self.are_in_use()
-                || !(own.covers(&chunks) || needs_no_history(own.baseline) || entered().is_some_and(|(_, stamp)| needs_no_history(stamp)));
+                || !(own.covers(&chunks)
+                    || needs_no_history(own.baseline)
+                    || entered().is_some_and(|(_, stamp)| needs_no_history(stamp)));
             strays.extend(is_stray.then_some((index, row, own)));
         }
         if was_in_use != self.are_in_use() {
@@ -169,7 +172,9 @@ impl Rates {
                     !own.covers(&fresh) || encoder.record(index).reparented > own.baseline
                 };
                 strays.extend(
-                    rows.in_set(scene.chunks, at, &rows.held).filter(is_stray).map(|(index, row)| (index, row, own)),
+                    rows.in_set(scene.chunks, at, &rows.held)
+                        .filter(is_stray)
+                        .map(|(index, row)| (index, row, own)),
                 );
             }
         }

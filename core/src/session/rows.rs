@@ -90,7 +90,7 @@ impl Rows {
     /// That of a present entity.
     #[inline]
     pub fn access(&self, classes: &Classes, row: Row) -> Access {
-self.flags(row).access(row.bit()) | self.graded_access(classes, row)
+        self.flags(row).access(row.bit()) | self.graded_access(classes, row)
     }
 
     /// That of any wanted entity, but for the audiences.
@@ -102,7 +102,11 @@ self.flags(row).access(row.bit()) | self.graded_access(classes, row)
     /// A bit for each plane that has a row.
     #[inline]
     pub fn in_planes(&self, row: Row) -> u64 {
-if self.is_graded(self.list[row.subscription as usize]) { self.planes.get(row.word as usize, row.bit()) } else { 0 }
+        if self.is_graded(self.list[row.subscription as usize]) {
+            self.planes.get(row.word as usize, row.bit())
+        } else {
+            0
+        }
     }
 
     #[inline]
@@ -159,10 +163,7 @@ if self.is_graded(self.list[row.subscription as usize]) { self.planes.get(row.wo
             let flags = &self.extra[words];
             set(&mut page.pinned, flags.iter().fold(0, |any, flags| any | flags.pinned));
             let sets: &[u64] = bytemuck::cast_slice(flags);
-            set(
-                &mut page.flagged,
-                sets.iter().fold(0, |any, bits| any | bits),
-            );
+            set(&mut page.flagged, sets.iter().fold(0, |any, bits| any | bits));
         }
     }
 

@@ -54,8 +54,18 @@ impl<'a> Updates<'a> {
         copied[..ledger.rows.held.len()].copy_from_slice(&ledger.rows.held);
         let partial = arena.alloc_slice_fill_iter(ledger.rows.pages.iter().map(|page| page.partial));
         let picks = List::new_in(arena);
-        let mut updates =
-            Self { context, ledger, turns, first_pick: 0, due, copied, restricted: &mut [], only_restricted: &mut [], partial, picks };
+        let mut updates = Self {
+            context,
+            ledger,
+            turns,
+            first_pick: 0,
+            due,
+            copied,
+            restricted: &mut [],
+            only_restricted: &mut [],
+            partial,
+            picks,
+        };
         if ledger.rows.planes.count() != 0 && ledger.rows.pages.iter().any(|page| page.restricted != 0) {
             updates.set_restricted_apart();
         }
@@ -66,10 +76,16 @@ impl<'a> Updates<'a> {
     fn set_restricted_apart(&mut self) {
         let (rows, classes) = (&self.ledger.rows, &self.context.scene.world.classes);
         let arena = self.picks.bump();
-        (self.restricted, self.only_restricted) = (arena.alloc_slice_fill_copy(rows.held.len(), 0), arena.alloc_slice_fill_copy(rows.pages.len(), 0));
-        for subscription in rows.pages.iter().flat_map(|page| page.subscriptions(page.restricted)).map(|at| rows.list[at]) {
+        (self.restricted, self.only_restricted) = (
+            arena.alloc_slice_fill_copy(rows.held.len(), 0),
+            arena.alloc_slice_fill_copy(rows.pages.len(), 0),
+        );
+        for subscription in
+            rows.pages.iter().flat_map(|page| page.subscriptions(page.restricted)).map(|at| rows.list[at])
+        {
             for word in subscription.words() {
-                self.restricted[word] = rows.held[word] & grades::with_any(classes, rows.planes.word(word), grades::RESTRICTIONS);
+                self.restricted[word] =
+                    rows.held[word] & grades::with_any(classes, rows.planes.word(word), grades::RESTRICTIONS);
                 self.copied[word] &= !self.restricted[word];
             }
             self.partial[subscription.page()] |= subscription.bit();
@@ -282,7 +298,8 @@ impl<'a> Updates<'a> {
         });
         secrets.iter().for_each(|&(index, ..)| encoder.prefetch_components(index));
         secrets.retain(|&(index, row, baseline)| {
-            encoder.record(index).listed <= baseline && encoder.reads_change(index, baseline, self.access(row))
+            encoder.record(index).listed <= baseline
+                && encoder.reads_change(index, baseline, self.access(row))
         });
         secrets.sort_unstable_by_key(|&(index, ..)| index);
         secrets

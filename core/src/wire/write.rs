@@ -270,7 +270,7 @@ pub(crate) fn as_oriented_step(
     let bits = numbers.into_iter().rev().try_fold(0u128, |bits, (number, width)| {
         (number.unbounded_shr(width) == 0).then(|| bits << width | u128::from(number))
     })?;
-    let bytes = bits >> 6 << 8 | u128::from(bits as u8 % field::ORIENTED | field::ORIENTED);
+    let bytes = bits >> 6 << 8 | u128::from((bits as u8 % field::ORIENTED) | field::ORIENTED);
     (format.rounds() && format.rounds_angles()).then_some(Step(op::UPDATE, bytes, 10))
 }
 

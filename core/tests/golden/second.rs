@@ -1,6 +1,8 @@
 //! What protocol 2 adds.
 
-use purview::{Ack, Audience, Change, Config, Delivery, Entity, Replica, Schema, Tick};
+use purview::{
+    Ack, Audience, Change, Config, Delivery, Entity, Replica, Schema, Sense, Signal, Tick, Viewer,
+};
 
 use crate::{Pair, crc, float, sealed};
 
@@ -260,4 +262,33 @@ fn descriptions_and_formats_that_make_no_sense_are_refused_by_name() {
     }
     let error = Replica::without_schema().apply(&sealed(&[&opening(8)])).unwrap_err();
     assert!(error.to_string().contains("rounds positions"));
+}
+
+#[test]
+#[rustfmt::skip]
+fn senses_come_before_an_entry_and_a_change_of_access_is_a_returning_update() {
+    let mut schema = Schema::new();
+    let name = schema.bytes_component("n", Audience::Everyone).unwrap();
+    schema.set_component_weight(name, 0.5, Sense::SIGHT).unwrap();
+    let mut config = second();
+    (config.position_step, config.vague_senses) = (1.0, vec![(Sense::HEARING, 4.0)]);
+    let (mut pair, id) = (Pair::new(config, schema), identity());
+    pair.server.possess(pair.session, pair.hero, Viewer::default().with_sense(Sense::HEARING, 30.0)).unwrap();
+    let thief = pair.server.spawn(pair.map, [7.0, 3.0]).unwrap();
+    let with_sight = |radius| Some(Signal::sight(radius).with(Sense::HEARING, 30.0));
+    pair.server.set_signal(thief, with_sight(0.0)).unwrap();
+    pair.server.set_bytes(thief, name, b"G").unwrap();
+
+    pair.expect(&[
+        &[2, 1], &id, &[1, 1, 0, 7, 1, 1], b"n", &[0, 0, 0, 0],
+        &float(1.0), &[2, 0], &float(0.0), &[3, 3, 0, 0], &[0], // z is up, and senses are reported
+        &[10 << 2 | 3, 0], &[2, 64], // by no sense: the map
+        &[6, 1 | 8, 2, 2, 4], // by sight: the hero
+        &[11 << 2 | 3, 2], &[10, 1 | 8, 2, 12, 4], // vaguely, by hearing: the thief, at (6, 2)
+    ]);
+    pair.server.set_signal(thief, with_sight(20.0)).unwrap();
+    pair.expect(&[&[2, 1], &id, &[1, 2, 1, 0], &[10 << 2 | 3, 3], &[10, 1 | 8 | 16, 2, 14, 6, 0, 1], b"G"]);
+    pair.server.set_signal(thief, with_sight(10.0)).unwrap();
+    let changes = pair.expect(&[&[2, 1], &id, &[1, 3, 1, 0], &[10 << 2 | 3, 3], &[9, 16 | 32, 2]]);
+    assert_eq!(changes, [Change::ComponentRemoved(thief, name)]);
 }

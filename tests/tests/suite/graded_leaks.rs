@@ -60,10 +60,22 @@ impl World {
         let characters = Vec::from_iter((0..14).map(|_| {
             let entity = game.put(FAR);
             let (gear, position) = (game.put_on(entity), [0.0; 3]);
-            Character { entity, gear, position, rotation: 0.0, is_sneaking: dice.one_in(2), values: [None; 2], was_exact: false }
+            Character {
+                entity,
+                gear,
+                position,
+                rotation: 0.0,
+                is_sneaking: dice.one_in(2),
+                values: [None; 2],
+                was_exact: false,
+            }
         }));
         for friend in &characters[..3] {
-            game.server.add_limited_override(friend.entity, spy.session, dice.pick(&[&[][..], &[game.kit.label]]))?;
+            game.server.add_limited_override(
+                friend.entity,
+                spy.session,
+                dice.pick(&[&[][..], &[game.kit.label]]),
+            )?;
         }
         let mut world = Self { game, spy, characters };
         world.characters.iter_mut().for_each(|character| character.position = anywhere(dice));
@@ -88,30 +100,47 @@ impl World {
     /// Writes every character, with secrets in place of what the spy does not read.
     fn write(&mut self, public: &mut Dice, mut secret: Option<(&Unread, &mut Dice)>) -> Outcome {
         let Game { server, kit, map, .. } = &mut self.game;
-        for (number, &Character { entity, gear, mut position, rotation, is_sneaking, mut values, .. }) in self.characters.iter().enumerate() {
+        for (number, &Character { entity, gear, mut position, rotation, is_sneaking, mut values, .. }) in
+            self.characters.iter().enumerate()
+        {
             let heard = Signal::default().with(Sense::HEARING, 20.0);
-            server.set_signal(entity, Some(if is_sneaking { heard } else { heard.with(Sense::SIGHT, 16.0) }))?;
+            server
+                .set_signal(entity, Some(if is_sneaking { heard } else { heard.with(Sense::SIGHT, 16.0) }))?;
             server.set_rotation(entity, rotation)?;
             if let Some((unread, dice)) = &mut secret {
                 if unread.places.contains(&number) {
                     position = within_its_step(position, dice);
-                    if dice.one_in(2) { server.set_orientation(entity, any_orientation(dice))? } else { server.set_rotation(entity, 1.0)? }
+                    if dice.one_in(2) {
+                        server.set_orientation(entity, any_orientation(dice))?
+                    } else {
+                        server.set_rotation(entity, 1.0)?
+                    }
                     server.emit(gear, kit.say, b"a clink")?;
                 }
-                for (_, value) in values.iter_mut().enumerate().filter(|&(kind, _)| unread.values.contains(&(number, kind))) {
+                for (_, value) in
+                    values.iter_mut().enumerate().filter(|&(kind, _)| unread.values.contains(&(number, kind)))
+                {
                     *value = dice.one_in(2).then(|| dice.below(99) as u32);
                 }
             }
             server.set_position(entity, position)?;
             for ((kind, length), value) in [(kit.health.kind(), 4), (kit.label, 14)].into_iter().zip(values) {
                 match value {
-                    Some(seed) => server.set_bytes(entity, kind, &Payload { seed: seed << 16 | seed % 2, length }.bytes())?,
+                    Some(seed) => server.set_bytes(
+                        entity,
+                        kind,
+                        &Payload { seed: seed << 16 | (seed % 2), length }.bytes(),
+                    )?,
                     None => server.remove_component(entity, kind)?,
                 }
             }
             match public.below(30) {
                 0 => server.emit(entity, public.pick(&kit.events).kind, b"a cough")?,
-                1 => server.emit_at(Place::new(*map, position, heard), public.pick(&kit.events).kind, b"a step")?,
+                1 => server.emit_at(
+                    Place::new(*map, position, heard),
+                    public.pick(&kit.events).kind,
+                    b"a step",
+                )?,
                 2 => server.set_links(entity, kit.target, &[self.characters[public.below(14)].entity])?,
                 _ => {}
             }
@@ -127,10 +156,14 @@ impl World {
                 character.was_exact = view.vague_position(character.entity).is_none();
             }
             // A re-entry may show that a place has changed since it was last known, and a party member's is never a secret.
-            unread.places.extend((character.is_sneaking && !character.was_exact && number >= 3).then_some(number));
+            unread
+                .places
+                .extend((character.is_sneaking && !character.was_exact && number >= 3).then_some(number));
             for (value, kind) in [kit.health.kind(), kit.label].into_iter().enumerate() {
                 let reason = server.explain_component(self.spy.session, character.entity, kind)?.reason;
-                unread.values.extend((!reason.reads() && reason != ComponentReason::Absent).then_some((number, value)));
+                unread.values.extend(
+                    (!reason.reads() && reason != ComponentReason::Absent).then_some((number, value)),
+                );
             }
         }
         Ok(unread)
@@ -153,7 +186,13 @@ fn play(seed: u64, secrets: Option<&[Unread]>) -> Outcome<(Vec<Vec<u8>>, Vec<Unr
     for tick in 0..120 {
         world.live_in_public(&mut public)?;
         world.write(&mut public, secrets.map(|all| (&all[tick], &mut secret)))?;
-        world.game.tick_over(public.pick(&[Link::Good, Link::Good, Link::RoundTrip(4), Link::LosesFrames, Link::LosesAcks]));
+        world.game.tick_over(public.pick(&[
+            Link::Good,
+            Link::Good,
+            Link::RoundTrip(4),
+            Link::LosesFrames,
+            Link::LosesAcks,
+        ]));
         story.0.push(world.game.client(world.spy).frame.clone());
         story.1.push(world.unread()?);
     }
@@ -169,9 +208,15 @@ fn a_value_out_of_range_and_a_place_within_its_step_change_no_byte_even_as_grade
         let first_leak = frames.iter().zip(&with_secrets).position(|(a, b)| a != b);
         assert_eq!(first_leak, None, "seed {seed}: a secret shows in the frame of this index");
         for [before, after] in unread.array_windows() {
-            (values, places) = (values + (&before.values ^ &after.values).len(), places + (&before.places ^ &after.places).len());
+            (values, places) = (
+                values + (&before.values ^ &after.values).len(),
+                places + (&before.places ^ &after.places).len(),
+            );
         }
     }
-    assert!(values > 5_000 && places > 1_000, "values and places became secret or ceased to {values} and {places} times");
+    assert!(
+        values > 5_000 && places > 1_000,
+        "values and places became secret or ceased to {values} and {places} times"
+    );
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Graded perception: weights, vague senses, limited overrides, reported senses and loans.
 
 use purview::{
-    Audience, Change, ComponentReason, Config, Entity, Error, Origin, Place, Reason, ReplicaEntity, Schema, Sense, Senses, Server, Signal,
-    Viewer, limits,
+    Audience, Change, ComponentReason, Config, Entity, Error, Origin, Place, Reason, ReplicaEntity, Schema,
+    Sense, Senses, Server, Signal, Viewer, limits,
 };
 use purview_tests::kit::Weight;
 
@@ -42,14 +42,23 @@ fn a_thief_who_is_only_heard_has_no_name_gear_heading_or_exact_place() -> Outcom
 
     let heard = copy(&game, guard, thief);
     assert_eq!((heard.senses(), heard.is_vague()), (Some(Sense::HEARING.into()), true));
-    assert_eq!((heard.position(), heard.rotation(), game.label(guard, thief)), ([14.0, -2.0, 0.0], 0.0, None));
+    assert_eq!(
+        (heard.position(), heard.rotation(), game.label(guard, thief)),
+        ([14.0, -2.0, 0.0], 0.0, None)
+    );
     assert!(matches!(game.server.explain(guard.session, dagger)?.reason, Reason::VagueAncestor { .. }));
 
     game.server.set_position(thief, [5.5, 0.0])?;
     game.tick();
-    assert_eq!(game.changes(guard), [Change::SensesChanged(thief), Change::Moved(thief), Change::Entered(dagger)]);
+    assert_eq!(
+        game.changes(guard),
+        [Change::SensesChanged(thief), Change::Moved(thief), Change::Entered(dagger)]
+    );
     let glimpsed = copy(&game, guard, thief);
-    assert_eq!((glimpsed.senses(), glimpsed.position()), (Some(Sense::SIGHT | Sense::HEARING), [5.5, 0.0, 0.0]));
+    assert_eq!(
+        (glimpsed.senses(), glimpsed.position()),
+        (Some(Sense::SIGHT | Sense::HEARING), [5.5, 0.0, 0.0])
+    );
     assert_eq!(game.label(guard, thief), None);
 
     game.server.set_position(thief, [2.5, 0.0])?;
@@ -67,11 +76,16 @@ fn a_thief_who_is_only_heard_has_no_name_gear_heading_or_exact_place() -> Outcom
 fn a_footstep_that_is_only_heard_is_placed_vaguely() -> Outcome {
     let (mut game, guard) = with_vague_hearing(0.0);
     let noise = Signal::sight(6.0).with(Sense::HEARING, 30.0);
-    [[13.3, -0.7], [3.3, -0.7]].into_iter().try_for_each(|at| game.server.emit_at(Place::new(game.map, at, noise), game.kit.say, b""))?;
+    [[13.3, -0.7], [3.3, -0.7]]
+        .into_iter()
+        .try_for_each(|at| game.server.emit_at(Place::new(game.map, at, noise), game.kit.say, b""))?;
     game.tick();
 
     let places = Vec::from_iter(game.client(guard).events.iter().map(|&(_, origin, _)| origin));
-    assert_eq!(places, [[14.0, -2.0, 0.0], [3.3, -0.7, 0.0]].map(|position| Origin::Place { map: game.map, position }));
+    assert_eq!(
+        places,
+        [[14.0, -2.0, 0.0], [3.3, -0.7, 0.0]].map(|position| Origin::Place { map: game.map, position })
+    );
     Ok(())
 }
 
@@ -91,7 +105,10 @@ fn a_party_member_on_the_map_brings_only_the_listed_kinds() -> Outcome {
         game.tick();
 
         assert_eq!((game.health(alice, friend), game.label(alice, friend)), (Some(70), None));
-        assert_eq!((copy(&game, alice, cart).position(), copy(&game, alice, cart).components().count()), ([FAR[0], FAR[1], 0.0], 0));
+        assert_eq!(
+            (copy(&game, alice, cart).position(), copy(&game, alice, cart).components().count()),
+            ([FAR[0], FAR[1], 0.0], 0)
+        );
         assert!(!game.sees(alice, sword) && game.heard(alice).is_empty());
         assert!(matches!(game.server.explain(alice.session, friend)?.reason, Reason::LimitedOverride { .. }));
 
@@ -110,7 +127,8 @@ fn a_spectator_reads_a_hand_that_is_lent_and_the_team_stays_free() -> Outcome {
     game.server.set_owner(player.body, Some(player.session))?;
     game.server.set_audience(card, Audience::Owner)?;
     game.server.set(player.body, game.kit.gold, &9)?;
-    let reads = |game: &Game, reader| (copy(game, reader, player.body).get(game.kit.gold), game.sees(reader, card));
+    let reads =
+        |game: &Game, reader| (copy(game, reader, player.body).get(game.kit.gold), game.sees(reader, card));
 
     game.server.lend_secrets(player.session, spectator.session)?;
     game.server.lend_secrets(spectator.session, friend.session)?;
@@ -134,7 +152,8 @@ fn what_hovers_at_the_edge_of_a_grade_flickers_only_without_a_margin() -> Outcom
         for side in [-0.2, 0.2].repeat(10) {
             game.server.set_position(thief, [edge + side, 0.0])?;
             game.tick();
-            changes += game.changes(guard).iter().filter(|change| !matches!(change, Change::Moved(_))).count();
+            changes +=
+                game.changes(guard).iter().filter(|change| !matches!(change, Change::Moved(_))).count();
         }
         assert_eq!(changes, if margin > 0.0 { 1 } else { 20 }, "at {edge} m");
     }
@@ -169,7 +188,10 @@ fn passing_the_edge_of_a_grade_costs_the_value_alone_and_nothing_without_one() -
     assert_eq!([there, back], [usual; 2]);
 
     game.set_label(sign, b"Keep out");
-    assert_eq!(game.server.explain_component(guard.session, sign, game.kit.label)?.to_string(), r#""label" is not read: it is read within a square of 12.5 round viewer 1v0, and the entity's chunk is outside that."#);
+    assert_eq!(
+        game.server.explain_component(guard.session, sign, game.kit.label)?.to_string(),
+        r#""label" is not read: it is read within a square of 12.5 round viewer 1v0, and the entity's chunk is outside that."#
+    );
     assert_eq!(there_and_back(&mut game), [usual + 12, usual + 3, usual]);
     Ok(())
 }
@@ -184,7 +206,11 @@ fn senses_are_told_only_if_the_server_reports_them() -> Outcome {
         game.tick();
 
         let senses = [fox, hound.body, game.map].map(|entity| copy(&game, hound, entity).senses());
-        assert_eq!(senses, [Sense::SMELL.into(), Sense::SIGHT.into(), Senses::NONE].map(|senses| report_senses.then_some(senses)));
+        assert_eq!(
+            senses,
+            [Sense::SMELL.into(), Sense::SIGHT.into(), Senses::NONE]
+                .map(|senses| report_senses.then_some(senses))
+        );
         assert!(game.is_exact(hound));
     }
     Ok(())
@@ -201,7 +227,10 @@ fn what_is_forced_or_overridden_is_read_in_full() -> Outcome {
     assert!(game.is_exact(guard));
     for thief in [forced, overridden] {
         assert!(game.label(guard, thief).is_some());
-        assert_eq!(game.server.explain_component(guard.session, thief, game.kit.label)?.reason, ComponentReason::InFull);
+        assert_eq!(
+            game.server.explain_component(guard.session, thief, game.kit.label)?.reason,
+            ComponentReason::InFull
+        );
     }
     Ok(())
 }
@@ -213,11 +242,20 @@ fn bad_weights_steps_senses_and_kinds_are_refused_by_name() -> Outcome {
     other.bytes_component("name", Audience::Everyone)?;
     let unknown = other.bytes_component("unknown", Audience::Everyone)?;
     for weight in [0.0, -1.0, 1.5, f32::NAN] {
-        assert!(matches!(schema.set_component_weight(name, weight, Sense::SIGHT), Err(Error::OutOfRange { .. })));
+        assert!(matches!(
+            schema.set_component_weight(name, weight, Sense::SIGHT),
+            Err(Error::OutOfRange { .. })
+        ));
     }
-    assert_eq!(schema.set_component_weight(name, 0.5, Senses::NONE).unwrap_err().to_string(), "no sense is given by which to read the component");
+    assert_eq!(
+        schema.set_component_weight(name, 0.5, Senses::NONE).unwrap_err().to_string(),
+        "no sense is given by which to read the component"
+    );
     assert_eq!(schema.set_component_weight(unknown, 0.5, Sense::SIGHT), Err(Error::UnknownKind));
-    assert_eq!((schema.component_info(name)?.weight, schema.component_info(name)?.senses), (1.0, Senses::ALL));
+    assert_eq!(
+        (schema.component_info(name)?.weight, schema.component_info(name)?.senses),
+        (1.0, Senses::ALL)
+    );
 
     let refusal = |protocol, vague: &[(Sense, f32)]| {
         let mut config = Config::default();
@@ -227,7 +265,10 @@ fn bad_weights_steps_senses_and_kinds_are_refused_by_name() -> Outcome {
     assert_eq!(refusal(1, &[(Sense::SMELL, 4.0)]), "vague_senses needs protocol 2, and the protocol is 1");
     assert_eq!(refusal(2, &[(Sense::SIGHT, 4.0)]), "sight cannot be vague");
     assert_eq!(refusal(2, &[(Sense::SMELL, 4.0); 2]), "smell is in vague_senses twice");
-    assert_eq!(refusal(2, &[(Sense::SMELL, 3.0)]), "a vague sense's step is 3, and must divide chunk_size, which is 8");
+    assert_eq!(
+        refusal(2, &[(Sense::SMELL, 3.0)]),
+        "a vague sense's step is 3, and must divide chunk_size, which is 8"
+    );
     for step in [0.0, 16.0, f32::NAN] {
         assert!(refusal(2, &[(Sense::SMELL, step)]).ends_with("must be from 0.03125 to 8"));
     }
@@ -243,9 +284,12 @@ fn bad_weights_steps_senses_and_kinds_are_refused_by_name() -> Outcome {
 #[test]
 fn weights_and_lists_share_one_limit_on_classes() -> Outcome {
     let mut schema = Schema::new();
-    let kinds = (0..=limits::CLASSES).map(|number| schema.bytes_component(&number.to_string(), Audience::Everyone));
+    let kinds =
+        (0..=limits::CLASSES).map(|number| schema.bytes_component(&number.to_string(), Audience::Everyone));
     let kinds = kinds.collect::<Result<Vec<_>, _>>()?;
-    let weigh = |schema: &mut Schema, number: usize| schema.set_component_weight(kinds[number], 0.5 / (number + 1) as f32, Sense::SIGHT);
+    let weigh = |schema: &mut Schema, number: usize| {
+        schema.set_component_weight(kinds[number], 0.5 / (number + 1) as f32, Sense::SIGHT)
+    };
     (0..limits::CLASSES).try_for_each(|number| weigh(&mut schema, number))?;
     assert!(matches!(weigh(&mut schema, limits::CLASSES), Err(Error::Limit { limit: limits::CLASSES, .. })));
     schema.set_component_weight(kinds[1], 0.5, Sense::SIGHT)?;

@@ -31,15 +31,26 @@ impl Grading {
     }
 
     /// Gives the player in the next seat ears and a party, and makes it a sneak if it is its turn.
-    pub fn add_player(&mut self, server: &mut Server, kinds: Kinds, session: Session, entity: Entity) -> Result<()> {
-        server.possess(session, entity, Viewer::default().with_sense(Sense::SIGHT, SIGHT).with_sense(Sense::HEARING, SNEAK_HEARD))?;
+    pub fn add_player(
+        &mut self,
+        server: &mut Server,
+        kinds: Kinds,
+        session: Session,
+        entity: Entity,
+    ) -> Result<()> {
+        server.possess(
+            session,
+            entity,
+            Viewer::default().with_sense(Sense::SIGHT, SIGHT).with_sense(Sense::HEARING, SNEAK_HEARD),
+        )?;
         // Every second player starts in a town, and so does every second sneak.
         if self.joined % PLAYERS_PER_SNEAK == self.joined / PLAYERS_PER_SNEAK % 2 {
             server.set_signal(entity, Some(Signal::sight(SNEAK_SEEN).with(Sense::HEARING, SNEAK_HEARD)))?;
         }
         self.joined += 1;
 
-        let party = self.parties.iter().position(|&(_, members)| members < PARTY).unwrap_or(self.parties.len());
+        let party =
+            self.parties.iter().position(|&(_, members)| members < PARTY).unwrap_or(self.parties.len());
         if party == self.parties.len() {
             self.parties.push((server.create_group()?, 0));
         }

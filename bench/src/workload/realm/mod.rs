@@ -103,7 +103,12 @@ enum Change {
 }
 
 impl Realm {
-    pub fn new(config: Config, entities: usize, (layout, grading): (RealmLayout, Option<Grading>), seed: u64) -> Result<Self> {
+    pub fn new(
+        config: Config,
+        entities: usize,
+        (layout, grading): (RealmLayout, Option<Grading>),
+        seed: u64,
+    ) -> Result<Self> {
         let ((mut schema, kinds), terrain) = (Kinds::register()?, Terrain::hilly(layout.side, &config));
         if grading.is_some() {
             Grading::add_weights(&mut schema, kinds)?;
@@ -256,7 +261,9 @@ impl Game for Realm {
         self.server.set_owner(entity, Some(session))?;
         match &mut self.grading {
             Some(grading) => grading.add_player(&mut self.server, self.kinds, session, entity),
-            None => Ok(self.server.possess(session, entity, Viewer::default().with_sense(Sense::SIGHT, SIGHT))?),
+            None => {
+                Ok(self.server.possess(session, entity, Viewer::default().with_sense(Sense::SIGHT, SIGHT))?)
+            }
         }
     }
 
