@@ -191,6 +191,14 @@ impl Classes {
             .and_then(|sensed| self.vagueness.finest(sensed.senses))
     }
 
+    /// Whether an entity's pose and components are encoded alike for two accesses. Its senses and its links travel apart.
+    pub fn encode_alike(&self, a: Access, b: Access) -> bool {
+        let of_links = self.grades.iter().enumerate().filter(|(_, grade)| grade.holds_links);
+        let ignored =
+            of_links.fold(Access::SENSES, |bits, (class, _)| bits | 1 << (Access::FIRST_CLASS + class));
+        (a.0 ^ b.0) & !ignored == 0 && self.vague_sense(a) == self.vague_sense(b)
+    }
+
     /// The bit of the class that reads exactly these kinds, which is made if it is new.
     pub fn list(&mut self, kinds: &[ComponentKind]) -> Result<u32> {
         let mut list = kinds.to_vec();

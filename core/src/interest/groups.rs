@@ -79,10 +79,10 @@ impl GroupView {
             self.changed.extend(self.seen.pages.iter().map(|page| page.set));
         }
         for viewer in viewers.clone() {
-            for &(event, sense) in &viewer.heard {
+            for &(event, senses) in &viewer.heard {
                 self.heard.insert(event);
                 self.senses.resize(self.senses.len().max(event as usize + 1), Senses::NONE);
-                self.senses[event as usize] = self.senses[event as usize] | sense;
+                self.senses[event as usize] = self.senses[event as usize] | senses;
             }
             viewer.saw.iter().for_each(|&event| self.saw.insert(event));
             self.changed.extend_from_slice(&viewer.changed);

@@ -13,7 +13,7 @@ use super::viewer::ActiveViewer;
 use crate::chunks::{Chunk, is, word_and_bit};
 use crate::ids::NONE;
 use crate::workers::List;
-use crate::{Entity, Observer, Sense};
+use crate::{Entity, Observer, Senses};
 
 /// What a watcher senses. Each list is sorted by index.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +72,7 @@ pub(super) struct SharedViewer {
     /// that it hears with the sense of each, and those whose despawned source it would have in view.
     pub changed: Vec<PageSet>,
     pub has_moved: bool,
-    pub heard: Vec<(u32, Sense)>,
+    pub heard: Vec<(u32, Senses)>,
     pub saw: Vec<u32>,
 }
 
@@ -181,8 +181,8 @@ impl SharedViewer {
             let heard = event
                 .emitter
                 .filter(|_| event.must_be_heard())
-                .and_then(|emitter| view.hears(&emitter, event.weight));
-            self.heard.extend(heard.map(|sense| (number, sense)));
+                .map_or(Senses::NONE, |emitter| view.hears(&emitter, event.weight));
+            self.heard.extend((heard != Senses::NONE).then_some((number, heard)));
             if index.despawned_source(number).is_some_and(|source| view.has_despawned(source, arena)) {
                 self.saw.push(number);
             }

@@ -20,7 +20,7 @@ use crate::log::DespawnedSource;
 use crate::senses::TIERS;
 use crate::vague::Vagueness;
 use crate::world::Emitter;
-use crate::{Mask, Sense, Sensing};
+use crate::{Mask, Sense, Senses, Sensing};
 
 /// The square of a distance that is farther than anything moves.
 const FAR_EDGE: f32 = 1e24;
@@ -297,16 +297,19 @@ impl View<'_> {
         }
     }
 
-    /// The sense by which it hears an event of this weight. Of several, that is one with the least step.
-    pub fn hears(&self, emitter: &Emitter, weight: f32) -> Option<Sense> {
+    /// The senses by which it hears an event of this weight. While none is vague, the first stands for all.
+    pub fn hears(&self, emitter: &Emitter, weight: f32) -> Senses {
         let (Self { scene, viewer, .. }, vagueness) = (*self, &self.scene.world.classes.vagueness);
-        let window = viewer.window(emitter.map.index()).filter(|_| viewer.mask.passes(emitter.mask))?;
+        let Some(window) = viewer.window(emitter.map.index()).filter(|_| viewer.mask.passes(emitter.mask))
+        else {
+            return Senses::NONE;
+        };
         let within = |emitter: &Emitter, reach: f32| {
             distance_squared(emitter.position, window.centre) <= (weight * reach) * (weight * reach)
         };
         let Some(signal) = emitter.signal else {
-            return within(emitter, viewer.settings.radius(Sense::SIGHT, scene.config))
-                .then_some(Sense::SIGHT);
+            let is_near = within(emitter, viewer.settings.radius(Sense::SIGHT, scene.config));
+            return Senses::from_iter(is_near.then_some(Sense::SIGHT));
         };
         let hears = |sensor: &&Sensor| {
             let (signal, emitter) =
@@ -316,7 +319,15 @@ impl View<'_> {
                 && (viewer.ranges.blocked >> sensor.sense & 1 == 0
                     || !self.sightlines(window, emitter.anchor.index()).hide_event(&emitter))
         };
-        viewer.ranges.sensors.iter().find(hears).map(|sensor| Sense::at(sensor.sense))
+        let enough = if vagueness.senses == Senses::NONE { 1 } else { usize::MAX };
+        viewer
+            .ranges
+            .sensors
+            .iter()
+            .filter(hears)
+            .take(enough)
+            .map(|sensor| Sense::at(sensor.sense))
+            .collect()
     }
 
     /// Where it stands on the ground, and how far from there it could hear or see anything.

@@ -242,8 +242,9 @@ impl Server {
     }
 
     /// Sends an entity's place and only these kinds of its components, wherever it is and whatever their weights. Its ancestors come
-    /// with their places alone, and its descendants and events do not come. Masks, audiences and budgets apply, and a viewer that has
-    /// it in view still reads what it would. It replaces any limited override of that entity for the same target.
+    /// with their places alone, except that its grid and its map are read in full. Its descendants and events do not come. Masks,
+    /// audiences and budgets apply, and a viewer that has it in view still reads what it would. It replaces any limited override of
+    /// that entity for the same target.
     ///
     /// ```
     /// # use purview::*;

@@ -7,7 +7,7 @@
 use super::gate::Gate;
 use super::round::Round;
 use super::rows::{Rows, offered};
-use crate::chunks::Chunks;
+use crate::chunks::{ANCHORS, Chunks};
 use crate::ids::Stamp;
 use crate::workers::List;
 
@@ -63,12 +63,13 @@ impl Queue {
                 count += waiting.map(|bits| bits.count_ones() as usize).sum::<usize>();
                 if count == before {
                     rows.summarise(subscription, chunks.get(subscription.chunk));
-                } else if !any_noted {
-                    let noted = |word: usize| {
-                        rows.extra[word].noted
-                            & offered(subscription.chunk, rows.waiting[word], &rows.extra[word])
-                    };
-                    any_noted = subscription.words().any(|word| noted(word) != 0);
+                } else if !any_noted || subscription.chunk == ANCHORS {
+                    for word in subscription.words() {
+                        // An anchor that loses its pin and goes on waiting loses its turn too.
+                        let offered = offered(subscription.chunk, rows.waiting[word], &rows.extra[word]);
+                        rows.extra[word].noted &= offered;
+                        any_noted |= rows.extra[word].noted != 0;
+                    }
                 }
             }
         }

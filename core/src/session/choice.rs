@@ -94,7 +94,9 @@ impl<'a, 'b> Choice<'a, 'b> {
     pub fn take_updates(&mut self, debts: &mut List<'_, Debt>) {
         let ledger = self.updates.ledger;
         self.updates.take_all(|index, row| {
-            debts.push(Debt::new(index, self.rates.history(ledger, row)));
+            let mut history = self.rates.history(ledger, row);
+            history.baseline = history.baseline.max(self.entered.get(index).unwrap_or(0));
+            debts.push(Debt::new(index, history));
             self.toggled.push(row);
         });
     }

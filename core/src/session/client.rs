@@ -126,8 +126,9 @@ impl Client {
         let has_rates = self.rates.are_in_use() || !scene.config.rates.is_empty();
         let mut decisions = presence::decide(context, &mut self.interest, &mut self.ledger, has_rates, arena);
         let Self { interest, ledger, outbox, lost_own, .. } = self;
-        let (despawned, limited) = (&decisions.removals.despawned, &decisions.limited);
-        let listener = Listener { context, interest, ledger, lost_own, despawned, limited };
+        decisions.restricted.sort_unstable_by_key(|&(index, _)| index);
+        let (despawned, restricted) = (&decisions.removals.despawned, &decisions.restricted);
+        let listener = Listener { context, interest, ledger, lost_own, despawned, restricted };
         let events = outbox.collect(&listener, &mut decisions.free);
         lost_own.clear();
 

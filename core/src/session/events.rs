@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::ledger::Ledger;
 use super::unacked::Unacked;
+use crate::access::Access;
 use crate::ids::Stamp;
 use crate::interest::{Filter, Interest};
 use crate::wire::write;
@@ -107,8 +108,8 @@ pub(super) struct Listener<'a> {
     /// The entities that have despawned since the last tick while they were its own, and those that were present.
     pub lost_own: &'a [Entity],
     pub despawned: &'a [u32],
-    /// Those of the latter that it had only for a limited override.
-    pub limited: &'a [u32],
+    /// Those of the latter to which it had a restricted access, sorted.
+    pub restricted: &'a [(u32, Access)],
 }
 
 impl Listener<'_> {
@@ -128,9 +129,7 @@ impl Listener<'_> {
         }
         let despawned = self.despawned.iter().copied().filter(|_| index.has_despawned_sources());
         let mut had = List::from_iter_in(despawned, arena);
-        let limited = arena.alloc_slice_copy(self.limited);
-        limited.sort_unstable();
-        had.retain(|source| limited.binary_search(source).is_err());
+        had.retain(|&source| !self.last_access(source).is_limited());
         had.sort_unstable();
         for source in had.iter().copied().chain(self.lost_own.iter().map(|own| own.index())) {
             events.extend(index.of_despawned(source));
@@ -138,6 +137,12 @@ impl Listener<'_> {
         events.sort_unstable();
         events.dedup();
         heard.extend(events.iter().filter_map(|&number| Some((number, self.gets(number, &had, arena)?))));
+    }
+
+    /// The access that it had to a despawned entity, if that was restricted.
+    fn last_access(&self, index: u32) -> Access {
+        let found = self.restricted.binary_search_by_key(&index, |&(index, _)| index);
+        found.map_or(Access::PUBLIC, |at| self.restricted[at].1)
     }
 
     /// The sense by which it gets an event, which is sight if that need not be heard. `had` lists the despawned entities that were
@@ -150,25 +155,31 @@ impl Listener<'_> {
         if !identity.is_in(event.emission.target) || event.emission.except == Some(identity.session) {
             return None;
         }
-        let heard = || {
-            let own = interest
-                .views(scene, None)
-                .filter_map(|view| view.hears(event.emitter.as_ref()?, event.weight));
+        let heard = |among: Senses| {
+            let emitter = event.emitter.as_ref()?;
+            let own = interest.views(scene, None).map(|view| view.hears(emitter, event.weight));
             let shared = identity.groups.iter().map(|&group| groups.get(group).hears(number));
-            classes.vagueness.finest(shared.fold(Senses::from_iter(own), |all, senses| all | senses))
+            let all = own.chain(shared).fold(Senses::NONE, |all, senses| all | senses);
+            classes.vagueness.finest(Senses(all.0 & among.0))
         };
-        let Some(source) = event.source else { return heard() };
+        let Some(source) = event.source else { return heard(Senses::ALL) };
         if self.lost_own.contains(&source) || interest.own().is_some_and(|own| own.entity == source.index()) {
             return Some(Sense::SIGHT);
         }
         let filter: Filter<'_> = hooks.filters().then_some(&|_| false);
-        let is_wanted = match scene.log.events.despawned_source(number) {
-            None => rows
-                .of_wanted(scene.chunks, source.index())
-                .is_some_and(|row| !rows.graded_access(classes, row).is_limited()),
-            Some(_) if had.binary_search(&source.index()).is_ok() => true,
-            Some(despawned) => interest.wants_despawned(scene, groups, filter, (number, despawned), arena),
+        let access = match scene.log.events.despawned_source(number) {
+            None => rows.graded_access(classes, rows.of_wanted(scene.chunks, source.index())?),
+            Some(_) if had.binary_search(&source.index()).is_ok() => self.last_access(source.index()),
+            Some(despawned) => interest
+                .wants_despawned(scene, groups, filter, (number, despawned), arena)
+                .then_some(Access::PUBLIC)?,
         };
-        is_wanted.then(|| if event.must_be_heard() { heard() } else { Some(Sense::SIGHT) })?
+        match access.sensed() {
+            _ if access.is_limited() => None,
+            _ if !event.must_be_heard() => Some(Sense::SIGHT),
+            // A sense that the hook has vetoed would tell where within its step the source is.
+            sensed if sensed.is_vague && hooks.filters() => heard(sensed.senses),
+            _ => heard(Senses::ALL),
+        }
     }
 }

@@ -158,8 +158,9 @@ impl Gate<'_, '_> {
         let (member, access) = (chunk.members[row.slot as usize], self.access(row, chunk));
         let baseline = self.ledger.detached.baseline(member.ordinal, access);
         let mut entry = self.entry(member.index(), baseline.unwrap_or(0), access);
+        let world = self.context.scene.world;
         if let Some(transfer) = self.transfers.of(entry.index)
-            && let Some(buffer) = transfer.entry(self.context.scene.world.entity(entry.index), access)
+            && let Some(buffer) = transfer.entry(&world.classes, world.entity(entry.index), access)
         {
             (entry.baseline, entry.buffer) = (transfer.made, Some(buffer));
         }

@@ -23,8 +23,8 @@ pub(super) struct Decisions<'a> {
     pub removals: Removals<'a>,
     /// The entities that enter whatever the budgets, with their ancestors, unless they are present.
     pub free: List<'a, u32>,
-    /// Those of the despawned that it had only for a limited override.
-    pub limited: List<'a, u32>,
+    /// Those of the despawned to which it had a restricted access.
+    pub restricted: List<'a, (u32, Access)>,
     /// They are listed only while there are rates.
     pub crossers: List<'a, Crosser>,
 }
@@ -61,7 +61,7 @@ pub(super) fn decide<'a>(
     let decisions = Decisions {
         removals,
         free: List::new_in(arena),
-        limited: List::new_in(arena),
+        restricted: List::new_in(arena),
         crossers: List::new_in(arena),
     };
     let (edited, changes) = (List::new_in(arena), List::with_capacity_in(64, arena));
@@ -185,7 +185,7 @@ impl<'a> Pass<'a, '_> {
             }
             None if departed.departure.to.is_none() => {
                 removals.despawned.push(index);
-                self.decisions.limited.extend(graded().is_limited().then_some(index));
+                self.decisions.restricted.extend(graded().is_restricted().then(|| (index, graded())));
             }
             None => {
                 let (ordinal, access) =

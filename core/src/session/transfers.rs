@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 
 use super::context::Context;
 use super::ledger::Ledger;
-use crate::access::Access;
+use crate::access::{Access, Classes};
 use crate::ids::Stamp;
 use crate::interest::{Interest, Scene};
 use crate::log::{Encoder, Pick};
@@ -53,6 +53,22 @@ struct Member {
     op: Option<Buffered>,
 }
 
+impl Member {
+    /// Whether it waits to enter, and would be encoded as it was.
+    fn is_waiting(&self, scene: Scene<'_>, interest: &Interest, Ledger { rows, .. }: &Ledger) -> bool {
+        let (Ok(index), classes) = (scene.world.index(self.entity), &scene.world.classes) else {
+            return false;
+        };
+        rows.of(scene.chunks, index).is_some_and(|row| {
+            row.is_in(&rows.waiting)
+                && classes.encode_alike(
+                    self.access,
+                    interest.identity.access(scene, index) | rows.graded_access(classes, row),
+                )
+        })
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Transfer {
     /// The root of its assembly when it was made, and the members by index.
@@ -92,10 +108,12 @@ impl Transfer {
     }
 
     /// Where the client has a whole entity with the components that this access reads, if it does.
-    pub fn entry(&self, entity: Entity, access: Access) -> Option<Buffered> {
+    pub fn entry(&self, classes: &Classes, entity: Entity, access: Access) -> Option<Buffered> {
         let is_usable = self.purpose == Purpose::Entry && self.has_arrived();
         self.member(entity.index())
-            .filter(|member| is_usable && (member.entity, member.access) == (entity, access))?
+            .filter(|member| {
+                is_usable && member.entity == entity && classes.encode_alike(member.access, access)
+            })?
             .op
     }
 
@@ -113,12 +131,7 @@ impl Transfer {
             }
             Purpose::Update => root.is_some_and(|(row, _)| row.is_in(&rows.held) && rows.is_owed(row)),
             Purpose::Entry if self.applied_in.is_some() && !self.is_done(ledger.acked) => true,
-            Purpose::Entry => root.is_some_and(|(row, member)| {
-                row.is_in(&rows.waiting)
-                    && member.access
-                        == interest.identity.access(scene, self.root)
-                            | rows.graded_access(&scene.world.classes, row)
-            }),
+            Purpose::Entry => root.is_some_and(|(_, member)| member.is_waiting(scene, interest, ledger)),
         }
     }
 
@@ -239,6 +252,10 @@ impl Transfers {
             if let Some(at) = transfer.find(ledger.acked) {
                 transfer.acknowledged = transfer.acknowledged.max(transfer.sent[at].1);
                 transfer.sent.drain(..at);
+            }
+            // What a part does while it is hidden must not follow its op as an update.
+            if transfer.purpose == Purpose::Entry && transfer.applied_in.is_none() {
+                transfer.members.retain(|member| member.is_waiting(context.scene, interest, ledger));
             }
             transfer.is_needed(context, interest, ledger)
                 && (budget != 0 || transfer.purpose == Purpose::Entry && transfer.applied_in.is_some())

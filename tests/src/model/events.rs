@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use purview::{Delivery, Entity, EventKind, Mask, Origin, Sense, Session, Signal};
+use purview::{Delivery, Entity, EventKind, Mask, Origin, Sense, Senses, Session, Signal};
 
 use super::geometry::{Spot, within};
 use super::{Model, Node, passes};
@@ -108,7 +108,7 @@ impl Model {
         let as_heard = |origin, sound: Sound, kind: EventKind| match origin {
             Origin::Place { map, .. } => {
                 let sense = self
-                    .session_hears(session, sound, self.kit.events[kind.index()].weight)
+                    .session_hears(session, sound, self.kit.events[kind.index()].weight, None)
                     .expect("it is heard");
                 Origin::Place {
                     map,
@@ -124,7 +124,10 @@ impl Model {
         }));
         let reliable = events.iter().filter(|event| self.is_reliable(event.kind));
         let sizes = Vec::from_iter(reliable.map(|event| (self.now, event.payload.len() + OVERHEAD)));
+        let vague = present.iter().filter(|&&entity| self.vague_sense(session, entity).is_some());
+        let last_vague = vague.filter_map(|&entity| Some((entity, self.senses(session, entity)?))).collect();
         let state = self.session_mut(session);
+        state.last_vague = last_vague;
         state.unacknowledged.extend(sizes);
         (state.last.events, state.last.events_of_strangers) = (events, of_strangers);
         state.late_own.clear();
@@ -143,7 +146,7 @@ impl Model {
         }
         let weight = self.kit.events[kind.index()].weight;
         let Origin::Entity(source) = emitted.origin else {
-            return self.session_hears(session, emitted.at_the_call, weight).is_some();
+            return self.session_hears(session, emitted.at_the_call, weight, None).is_some();
         };
         let state = &self.sessions[&session];
         if state.own.as_ref().is_some_and(|&(own, _)| own == source) || state.late_own.contains(&source) {
@@ -156,16 +159,30 @@ impl Model {
                 emitted.at_the_call,
             ),
         };
-        has_source && (weight >= 1.0 || self.session_hears(session, sound, weight).is_some())
+        let vague_by = match self.nodes.contains_key(&source) {
+            true => self.vague_sense(session, source).and(self.senses(session, source)),
+            false => state.last_vague.get(&source).copied().filter(|_| present_before.contains(&source)),
+        };
+        has_source
+            && (weight >= 1.0
+                || self.session_hears(session, sound, weight, self.script.veto.and(vague_by)).is_some())
     }
 
-    /// The finest sense by which any of its viewers does.
-    fn session_hears(&self, session: Session, sound: Sound, weight: f32) -> Option<Sense> {
+    /// The finest sense by which any of its viewers does, of all or of `only` some.
+    fn session_hears(
+        &self,
+        session: Session,
+        sound: Sound,
+        weight: f32,
+        only: Option<Senses>,
+    ) -> Option<Sense> {
         let lookouts = self.sessions[&session].groups.iter().flat_map(|group| &self.groups[group]);
         let shared = lookouts.map(|(&entity, lookout)| (entity, &lookout.viewer, lookout.viewer.mask));
         let viewers = self.own_viewers(session).chain(shared).filter(|&(.., mask)| passes(mask, sound.mask));
         self.finest(viewers.flat_map(|(entity, viewer, _)| {
-            Sense::all().filter(move |&sense| self.hears((entity, viewer), sense, sound, weight))
+            only.unwrap_or(Senses::ALL)
+                .iter()
+                .filter(move |&sense| self.hears((entity, viewer), sense, sound, weight))
         }))
     }
 

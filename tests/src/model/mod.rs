@@ -104,6 +104,8 @@ pub(crate) struct SessionState {
     pub own: Option<(Entity, ViewerSpec)>,
     /// The entities that have despawned since the last tick while they were its own.
     pub late_own: Vec<Entity>,
+    /// What it had vaguely after the last tick, and by which senses.
+    pub last_vague: BTreeMap<Entity, purview::Senses>,
     pub cameras: Vec<(Entity, ViewerSpec)>,
     pub groups: BTreeSet<Group>,
     pub lenders: BTreeSet<Session>,

@@ -1,8 +1,8 @@
 //! Graded perception: weights, vague senses, limited overrides, reported senses and loans.
 
 use purview::{
-    Audience, Change, ComponentReason, Config, Entity, Error, Origin, Place, Reason, ReplicaEntity, Schema,
-    Sense, Senses, Server, Signal, Viewer, limits,
+    Audience, Change, ComponentReason, Config, Entity, Error, Hooks, Origin, Place, Reason, ReplicaEntity,
+    Schema, Sense, Senses, Server, Signal, Viewer, limits,
 };
 use purview_tests::kit::Weight;
 
@@ -303,5 +303,43 @@ fn weights_and_lists_share_one_limit_on_classes() -> Outcome {
     server.add_limited_override(friend, session, &[kinds[2], kinds[3], kinds[2]])?;
     server.tick();
     assert!(server.session(session)?.components(friend).map(|(kind, _)| kind).eq([kinds[2], kinds[3]]));
+    Ok(())
+}
+
+#[test]
+fn a_sense_that_the_hook_vetoes_does_not_hear_a_vague_source() -> Outcome {
+    for despawns in [false, true] {
+        assert_same_bytes(|is_near| {
+            let (mut game, guard) = with_vague_hearing(0.0);
+            let thief = game.put([if is_near { 4.5 } else { 7.5 }, 0.5]);
+            game.server.set_signal(thief, Some(Signal::sight(10.0).with(Sense::HEARING, 10.0)))?;
+            let hooks = || Hooks::new().filter(&|sensing| sensing.sense != Sense::SIGHT);
+            game.tick_with(hooks());
+            assert!(copy(&game, guard, thief).is_vague());
+
+            game.server.emit(thief, game.kit.wave, b"carries 5 m")?;
+            if despawns {
+                game.server.despawn(thief)?;
+            }
+            game.tick_with(hooks());
+            Ok(vec![game.client(guard).frame.clone()])
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_large_entity_arrives_though_its_senses_keep_changing() -> Outcome {
+    let mut game = Game::second(|config| (config.frame_bytes, config.report_senses) = (1_200, true));
+    let guard = game.join_with(HERE, Viewer::default().with_sense(Sense::HEARING, 30.0));
+    game.ticks(2);
+    let clock = game.put(NEAR);
+    game.set_label(clock, &purview_tests::noise(0, 20_000));
+    for tick in 0..60 {
+        game.server
+            .set_signal(clock, Some(Signal::sight(20.0).with(Sense::HEARING, (tick % 2 * 20) as f32)))?;
+        game.tick();
+    }
+    assert!(game.sees(guard, clock) && game.is_exact(guard));
     Ok(())
 }
