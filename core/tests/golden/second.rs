@@ -191,7 +191,7 @@ fn an_ack_tells_of_the_last_frames_and_of_a_gap() {
 fn patches_and_pieces_that_break_the_format_are_refused_by_name_and_change_nothing() {
     let cases: [(&[u8], &str); 21] = [
         (&[3, 0x7f, 0, 4, 0, 0, 0x80, 0, 0, 0], "not finite"),
-        (&[47], "an op is unknown"),
+        (&[51], "an op is unknown"),
         (&[39, 0, 0, 0], "link's kind is unknown"),
         (&[&[5, 1 | 4][..], &[0; 28]].concat(), "not a unit quaternion"),
         (&[1, 128, 0, 0, 0, 0, 0, 0], "unknown field"),
