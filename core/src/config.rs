@@ -10,7 +10,7 @@ use crate::{Error, Result, Sense, Up};
 const SMALLEST_CELL: f32 = 1.0 / 32.0;
 
 /// The least byte budget, which holds the largest header but for the schema's description.
-const SMALLEST_FRAME: u32 = 128;
+pub(crate) const SMALLEST_FRAME: u32 = 128;
 
 /// A server's settings. All but the first nine can change between ticks. Lengths are in the game's own unit.
 ///

@@ -100,7 +100,7 @@ pub use senses::{Mask, Sense, Senses, Signal, Viewer};
 pub use server::{Despawned, Server};
 pub use session::{Frames, Inbox, SessionStats};
 #[cfg(feature = "serde")]
-pub use typed::{TypedComponent, TypedEvent};
+pub use typed::{TypedComponent, TypedEvent, decode, encode};
 pub use wire::{Ack, FrameWeight, Origin};
 pub use world::{Emission, Place};
 

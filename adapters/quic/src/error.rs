@@ -7,7 +7,7 @@ use std::io;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
-    /// The socket or the network thread could not be set up.
+    /// The socket or the network thread could not be set up, or a file could not be read.
     Io(io::Error),
     /// A certificate, a key or a server name cannot be used.
     Tls(String),
@@ -27,6 +27,8 @@ pub enum Error {
     Backlog,
     /// The client has not joined yet, or the end of its connection has been reported.
     NotConnected,
+    /// A typed message could not be encoded.
+    Encode(purview::Error),
 }
 
 impl Error {
@@ -50,6 +52,7 @@ impl fmt::Display for Error {
             }
             Self::Backlog => f.write_str("the peer is not keeping up with its reliable messages"),
             Self::NotConnected => f.write_str("not connected"),
+            Self::Encode(cause) => cause.fmt(f),
         }
     }
 }
@@ -83,6 +86,10 @@ pub enum Disconnect {
     Handshake(String),
     /// One end broke the protocol, or no longer knows the connection.
     Broken(String),
+    /// Another connection has resumed this one's session.
+    Replaced,
+    /// The host's name has no address, or no socket could be made to reach it.
+    Unreachable(String),
 }
 
 impl Disconnect {
@@ -101,6 +108,8 @@ impl fmt::Display for Disconnect {
             Self::Flooding => ("dropped for sending too many datagrams", ""),
             Self::Handshake(text) => ("the TLS handshake failed", text.as_str()),
             Self::Broken(text) => ("the connection broke", text.as_str()),
+            Self::Replaced => ("replaced by another connection", ""),
+            Self::Unreachable(text) => ("the host cannot be reached", text.as_str()),
         };
         f.write_str(what)?;
         if !detail.is_empty() {

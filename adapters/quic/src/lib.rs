@@ -47,29 +47,26 @@
 //! ```
 
 mod client;
-mod congestion;
 mod error;
-mod frames;
-mod gate;
 mod host;
+mod io;
 pub mod limits;
 mod link;
-mod network;
 mod options;
-mod peer;
-mod places;
-mod queue;
 mod slices;
 mod tls;
 mod wire;
 
 pub use client::{Client, ClientEvent, Connector};
 pub use error::{Disconnect, Error};
-pub use frames::FrameCounts;
-pub use gate::Request;
-pub use host::{Host, HostEvent};
+pub use host::{FrameCounts, Host, HostEvent, Request};
+pub use link::LinkStats;
 pub use options::Options;
 pub use tls::Identity;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/network.md")]
+struct Network;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]

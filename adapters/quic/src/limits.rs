@@ -12,7 +12,7 @@ pub const UNRELIABLE_BYTES: usize = 1 << 10;
 /// The longest reason for a refusal or a kick. A longer one is cut.
 pub const REASON_BYTES: usize = 256;
 
-/// What the messages waiting in one direction of one connection may weigh.
+/// What the reliable messages that the other game has not taken yet may weigh, and also the messages that wait for a poll.
 /// Each weighs its length, and at least [`MESSAGE_WEIGHT`].
 pub const QUEUE_BYTES: usize = 1 << 18;
 
@@ -21,3 +21,6 @@ pub const MESSAGE_WEIGHT: usize = 256;
 
 /// The frames that a client keeps between two polls. The oldest makes way, and counts as lost.
 pub const QUEUED_FRAMES: usize = 16;
+
+/// The longest file of certificates or keys.
+pub const PEM_BYTES: usize = 1 << 22;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::{Side, TransportConfig};
+use quinn_proto::{AckFrequencyConfig, Side, TransportConfig};
 
-use crate::congestion::Floor;
-use crate::{Error, frames, limits};
+use crate::link::{ACK_DELAY, Congestion, DATAGRAM_BUFFER_BYTES};
+use crate::{Error, host, limits};
 
 /// Settings of a [`Host`](crate::Host). A [`Connector`](crate::Connector) reads only `timeout` and
 /// `window_floor`.
@@ -28,10 +28,19 @@ pub struct Options {
     /// The most acks and unreliable messages that a client may send in a second before it is dropped.
     /// 1,000 by default.
     pub datagrams_per_second: usize,
-    /// The bytes that may be under way to a peer however many packets are lost. Higher keeps the frame rate
-    /// up on a link that loses packets at random; lower yields more to others on a link that is full.
-    /// 0 is standard congestion control. At most 1 MiB; 16 KiB by default.
+    /// The bytes that may be under way to a peer however many packets are lost. Above it, the window follows the path's delay,
+    /// so that random loss does not slow a game. 0 is standard congestion control, which yields more to others on a link that is
+    /// full. At most 1 MiB; 16 KiB by default.
     pub window_floor: usize,
+    /// How long a session is held after its connection is lost, for its client to resume it. The engine goes on making its frames
+    /// meanwhile. At most a day; by default zero, which disconnects it at once.
+    pub grace: Duration,
+    /// Whether each session under protocol 2 gets a byte budget from what its path carries, within the game's own. Without one, a
+    /// poor link gets fewer frames instead of smaller ones. On by default.
+    pub link_budget: bool,
+    /// How many threads decrypt, encrypt and send packets. With more than one, a further thread reads the socket and hands out
+    /// the work. At most 256; 1 by default.
+    pub threads: usize,
 }
 
 impl Default for Options {
@@ -43,6 +52,9 @@ impl Default for Options {
             joining_per_address: 64,
             datagrams_per_second: 1000,
             window_floor: 16 << 10,
+            grace: Duration::ZERO,
+            link_budget: true,
+            threads: 1,
         }
     }
 }
@@ -55,12 +67,16 @@ impl Options {
                 "`timeout` is {timeout:?}; it must be from 100 ms to an hour"
             )));
         }
+        if self.grace > Duration::from_secs(24 * 3600) {
+            return Err(Error::Invalid(format!("`grace` is {:?}; it must be at most a day", self.grace)));
+        }
         for (name, value, min, max) in [
             ("clients", self.clients, 1, purview::limits::SESSIONS),
             ("joining", self.joining, 1, purview::limits::SESSIONS),
             ("joining_per_address", self.joining_per_address, 1, purview::limits::SESSIONS),
             ("datagrams_per_second", self.datagrams_per_second, 1, 1_000_000),
             ("window_floor", self.window_floor, 0, 1 << 20),
+            ("threads", self.threads, 1, 256),
         ] {
             if !(min..=max).contains(&value) {
                 return Err(Error::Invalid(format!("`{name}` is {value}; it must be from {min} to {max}")));
@@ -70,18 +86,21 @@ impl Options {
     }
 
     /// What this end allows its peer. quinn's defaults would let a stranger fill 200 streams of 1.25 MB.
-    pub(crate) fn transport(&self, side: Side) -> Arc<TransportConfig> {
-        let mut config = TransportConfig::default();
+    pub(crate) fn transport(&self, side: Side, congestion: &Congestion) -> Arc<TransportConfig> {
+        let (mut config, mut acks) = (TransportConfig::default(), AckFrequencyConfig::default());
+        // The peer then has an acknowledgement ready for the next packet that it sends, and `Peer` chooses when that is.
+        acks.ack_eliciting_threshold(0u8.into()).max_ack_delay(Some(ACK_DELAY));
         config
             .max_idle_timeout(self.timeout.try_into().ok())
             .keep_alive_interval(Some(self.timeout / 4))
             // Sets how soon a lost first packet is sent again: after 300 ms, not a second.
             .initial_rtt(Duration::from_millis(100))
-            .congestion_controller_factory(Arc::new(Floor(self.window_floor as u64)))
+            .congestion_controller_factory(Arc::new(congestion.clone()))
+            .ack_frequency_config(Some(acks))
             // Frames finish one after another, instead of all late together.
             .send_fairness(false)
             .send_window(4 << 20)
-            .datagram_send_buffer_size(64 << 10)
+            .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)
             .datagram_receive_buffer_size(Some(limits::QUEUE_BYTES));
         match side {
             Side::Server => config
@@ -91,7 +110,7 @@ impl Options {
             // Twice what the host uses, as the credit for a finished stream comes back late and in batches.
             Side::Client => config
                 .max_concurrent_bidi_streams(0u8.into())
-                .max_concurrent_uni_streams((2 * frames::STREAMS as u32).into()),
+                .max_concurrent_uni_streams((2 * host::STREAMS as u32).into()),
         };
         Arc::new(config)
     }

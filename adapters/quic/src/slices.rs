@@ -2,45 +2,40 @@
 //!
 //! After its tag, a slice has the frame's number (`u32`), its own index and the count of slices (a byte each).
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use crate::{Disconnect, wire};
 
 /// Losing any slice loses the frame: with four, a third of all frames at 10% loss.
 const SLICES: usize = 4;
-const HEADER_BYTES: usize = 7;
+pub(crate) const HEADER_BYTES: usize = 7;
 /// How many frames may be incomplete at once, which is how far slices may be reordered.
 const WINDOW: usize = 8;
 
-/// A frame's datagrams, end to end in one buffer that they share.
-#[derive(Debug)]
-pub(crate) struct Sliced {
-    buffer: Bytes,
-    datagram_bytes: usize,
+pub(crate) struct Slice<'a> {
+    number: u32,
+    index: u8,
+    count: u8,
+    part: &'a [u8],
 }
 
-impl Sliced {
-    /// `None` if the frame needs too many datagrams of that size.
-    pub fn new(number: u32, frame: &[u8], datagram_bytes: usize) -> Option<Self> {
-        let room = datagram_bytes.checked_sub(HEADER_BYTES).filter(|&room| room > 0)?;
-        let count = Some(frame.len().div_ceil(room)).filter(|count| (1..=SLICES).contains(count))?;
-        let mut buffer = Vec::with_capacity(frame.len() + count * HEADER_BYTES);
-        for (index, part) in frame.chunks(room).enumerate() {
-            buffer.put_u8(wire::SLICE);
-            buffer.put_u32_le(number);
-            buffer.put_slice(&[index as u8, count as u8]);
-            buffer.put_slice(part);
-        }
-        Some(Self { buffer: buffer.into(), datagram_bytes })
+/// Cuts a frame into parts of `room` bytes, unless that makes too many.
+pub(crate) fn cut(number: u32, frame: &[u8], room: usize) -> Option<impl Iterator<Item = Slice<'_>> + Clone> {
+    let count =
+        (room > 0).then(|| frame.len().div_ceil(room)).filter(|count| (1..=SLICES).contains(count))? as u8;
+    Some(frame.chunks(room).zip(0..).map(move |(part, index)| Slice { number, index, count, part }))
+}
+
+impl Slice<'_> {
+    pub fn datagram_bytes(&self) -> usize {
+        HEADER_BYTES + self.part.len()
     }
 
-    pub fn datagrams(&self) -> impl Iterator<Item = Bytes> {
-        self.buffer.chunks(self.datagram_bytes).map(|datagram| self.buffer.slice_ref(datagram))
-    }
-
-    /// Whether anyone still holds one of the datagrams.
-    pub fn is_held(&self) -> bool {
-        !self.buffer.is_unique()
+    pub fn write(&self, datagram: &mut BytesMut) {
+        datagram.put_u8(wire::SLICE);
+        datagram.put_u32_le(self.number);
+        datagram.put_slice(&[self.index, self.count]);
+        datagram.put_slice(self.part);
     }
 }
 
@@ -92,15 +87,15 @@ impl Reassembly {
 mod tests {
     use super::*;
 
-    const DATAGRAM_BYTES: usize = 20;
-    const ROOM: usize = DATAGRAM_BYTES - HEADER_BYTES;
+    const ROOM: usize = 13;
 
     fn slices(number: u32, frame: &[u8]) -> Vec<Bytes> {
-        Sliced::new(number, frame, DATAGRAM_BYTES)
-            .unwrap()
-            .datagrams()
-            .map(|slice| slice.slice(1..))
-            .collect()
+        let untagged = |slice: Slice| {
+            let mut datagram = BytesMut::new();
+            slice.write(&mut datagram);
+            datagram.freeze().slice(1..)
+        };
+        cut(number, frame, ROOM).unwrap().map(untagged).collect()
     }
 
     #[test]
@@ -125,8 +120,8 @@ mod tests {
 
     #[test]
     fn a_frame_that_needs_too_many_datagrams_is_not_sliced() {
-        assert!(Sliced::new(0, &[0; SLICES * ROOM + 1], DATAGRAM_BYTES).is_none());
-        assert!(Sliced::new(0, &[0], HEADER_BYTES).is_none());
+        assert!(cut(0, &[0; SLICES * ROOM + 1], ROOM).is_none());
+        assert!(cut(0, &[0], 0).is_none());
     }
 
     #[test]

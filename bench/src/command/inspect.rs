@@ -1,6 +1,6 @@
 //! `--inspect`, for the subcommands that run a world.
 
-use super::pace::Pace;
+use super::{local_address, pace::Pace};
 use purview::{EntityKind, Hooks};
 use purview_bench::{Error, Result, Serve, Sim, Visit, Workload};
 use purview_inspector::{Inspector, Options};
@@ -9,15 +9,8 @@ use std::{net::SocketAddr, process::ExitCode};
 #[derive(clap::Args)]
 pub struct InspectArgs {
     /// Serve a live page of what each client sees, on a port of loopback or on IP:PORT; port 0 takes any that is free
-    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    #[arg(long, value_name = "ADDRESS", value_parser = local_address)]
     inspect: Option<SocketAddr>,
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = |port| SocketAddr::new(Options::default().address.ip(), port);
-    let address =
-        text.strip_prefix("localhost:").unwrap_or(text).parse().map(on_loopback).or_else(|_| text.parse());
-    address.map_err(|_| "expected a port, such as 7878, or an IP address and a port, such as 127.0.0.1:7878")
 }
 
 impl InspectArgs {

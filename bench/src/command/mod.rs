@@ -10,7 +10,11 @@ pub mod sim;
 
 use clap::builder::RangedU64ValueParser;
 use purview_bench::{Error, Map, Options, Result, Settings, World};
-use std::{ops::RangeInclusive, path::PathBuf};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    ops::RangeInclusive,
+    path::PathBuf,
+};
 
 const MAX_THREADS: u64 = 256;
 const MOST_WARNINGS_SHOWN: usize = 10;
@@ -18,6 +22,14 @@ const MOST_WARNINGS_SHOWN: usize = 10;
 /// Parses a count within limits.
 fn count(limits: RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(limits)
+}
+
+/// Parses where a page is served, which is on loopback unless an IP address is given.
+fn local_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = |port| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port);
+    let address =
+        text.strip_prefix("localhost:").unwrap_or(text).parse().map(on_loopback).or_else(|_| text.parse());
+    address.map_err(|_| "expected a port, such as 7878, or an IP address and a port, such as 127.0.0.1:7878")
 }
 
 #[derive(clap::Args)]

@@ -1,17 +1,19 @@
 //! `purview serve`.
 
 use super::{
-    WorldArgs,
+    MAX_THREADS, WorldArgs, count,
     inspect::{self, InspectArgs},
+    local_address,
     output::{self, counted, thousands},
     pace::Pace,
 };
+use metrics_exporter_prometheus::PrometheusBuilder;
 use purview_bench::{Error, Invite, Result, Serve, TICKS_PER_SECOND, Visit, Workload};
 use purview_inspector::Inspector;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::{
     collections::BTreeMap,
-    net::SocketAddr,
+    net::{SocketAddr, TcpListener},
     path::PathBuf,
     process::ExitCode,
     sync::{
@@ -20,6 +22,11 @@ use std::{
     },
     time::{Duration, Instant},
 };
+
+const MAX_GRACE_SECONDS: u64 = 24 * 3600;
+
+/// The upper ends of the buckets of stage times, in seconds.
+const BUCKETS: [f64; 10] = [0.0001, 0.0003, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.25];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +38,15 @@ pub struct Args {
     /// The IP address and UDP port to listen on; port 0 takes any that is free
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     listen: SocketAddr,
+    /// Hold a session for so long after its connection is lost, for its client to resume it
+    #[arg(long, value_name = "SECONDS", default_value_t = 0, value_parser = count(0..=MAX_GRACE_SECONDS))]
+    grace: usize,
+    /// The threads that encrypt and send packets
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MAX_THREADS))]
+    network_threads: usize,
+    /// Serve counts and times to Prometheus, on a port of loopback or on IP:PORT; port 0 takes any that is free
+    #[arg(long, value_name = "ADDRESS", value_parser = local_address)]
+    metrics: Option<SocketAddr>,
     #[command(flatten)]
     inspect: InspectArgs,
 }
@@ -39,7 +55,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     args.world.pool()?.install(|| {
         let (world, mut options) = args.world.open()?;
         options.settings.randomise_run()?;
-        let mut serve = Serve::new(Workload::new(&world, &options)?, args.listen)?;
+        let mut network = purview_quic::Options::default();
+        (network.grace, network.threads) = (Duration::from_secs(args.grace as u64), args.network_threads);
+        let mut serve = Serve::with_options(Workload::new(&world, &options)?, args.listen, network)?;
+        args.metrics.map(serve_metrics).transpose()?;
         let inspector = args.inspect.start()?;
         let stop = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
@@ -56,6 +75,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         served.map(|()| ExitCode::SUCCESS)
     })
+}
+
+fn serve_metrics(asked: SocketAddr) -> Result<()> {
+    let flag = format!("--metrics {asked}");
+    // The exporter does not say which port it has been given, so that is found first.
+    let address = TcpListener::bind(asked)
+        .and_then(|free| free.local_addr())
+        .map_err(|error| Error::input(&flag, error))?;
+    let exporter = PrometheusBuilder::new().with_http_listener(address).set_buckets(&BUCKETS);
+    exporter.and_then(PrometheusBuilder::install).map_err(|error| Error::input(&flag, error))?;
+    eprintln!("The metrics are at http://{address}/metrics until Ctrl-C.");
+    Ok(())
 }
 
 fn greet(args: &Args, world: &str, serve: &Serve) -> Result<()> {

@@ -1,6 +1,8 @@
 //! The file that lets a client join a server.
 
+use super::SERVER_NAME;
 use crate::{Error, Result, input, workload::SchemaName};
+use purview_quic::{Client, Connector, Options};
 use serde::{Deserialize, Serialize};
 use std::{
     fs::{self, File},
@@ -57,5 +59,16 @@ impl Invite {
     /// Where the server is.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Makes a connector that trusts the server.
+    pub fn connector(&self) -> Result<Connector> {
+        Connector::new(&[&self.certificate], Options::default())
+            .map_err(|error| Error::input("--invite", error))
+    }
+
+    /// Starts a client, which reaches the server at `address`: its own, or a relay's.
+    pub fn connect(&self, connector: &Connector, address: SocketAddr) -> Result<Client, purview_quic::Error> {
+        connector.connect(address, SERVER_NAME, &self.token)
     }
 }

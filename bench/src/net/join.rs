@@ -1,13 +1,13 @@
 //! Many real clients in one process, each with a socket and a replica, who walk about at random.
 
 use super::{
-    Invite, SERVER_NAME,
+    Invite,
     message::{DIGEST_INTERVAL, Digest, Input},
 };
 use crate::{Error, Result, TICKS_PER_SECOND};
 use fastrand::Rng;
 use purview::{Delivery, Replica, Schema};
-use purview_quic::{Client, ClientEvent, Connector, Disconnect, Options};
+use purview_quic::{Client, ClientEvent, Connector, Disconnect};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::{f32::consts::TAU, time::Instant};
@@ -62,8 +62,7 @@ pub struct JoinReport {
 impl Join {
     /// Prepares `clients` clients, which [`tick`](Self::tick) joins a few at a time.
     pub fn new(invite: Invite, clients: usize, verify: bool) -> Result<Self> {
-        let connector = Connector::new(&[&invite.certificate], Options::default())
-            .map_err(|error| Error::input("--invite", error))?;
+        let connector = invite.connector()?;
         let schema = invite.schema.schema()?;
         Ok(Self {
             players: Vec::new(),
@@ -97,7 +96,7 @@ impl Join {
 
     fn start_one(&mut self) -> Result<()> {
         let number = self.players.len();
-        let client = self.connector.connect(self.invite.address, SERVER_NAME, &self.invite.token);
+        let client = self.invite.connect(&self.connector, self.invite.address);
         let client = client.map_err(|error| match error {
             purview_quic::Error::Io(_) => {
                 Error::input("--clients", format!("no socket for client {number}: {error}"))

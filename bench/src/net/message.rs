@@ -40,16 +40,19 @@ impl Input {
 pub struct Digest {
     pub tick: Tick,
     depth: Depth,
-    /// Under rates, the session's own entity. It is never slowed, so its values count whatever the depth.
+    /// The session's own entity. It is never slowed or held back, so its values count whatever the depth.
     own: Option<Entity>,
     value: u64,
 }
 
 impl Digest {
     pub fn of_view(server: &Server, session: Session) -> Result<Self> {
-        let (config, own) = (server.config(), server.session(session)?.own().map(|(own, _)| own));
-        let (depth, own) =
-            (Depth::of_frames(config), own.filter(|_| config.frame_bytes == 0 && !config.rates.is_empty()));
+        let (view, has_rates) = (server.session(session)?, !server.config().rates.is_empty());
+        // A byte budget, which the link may set, makes values lag only when it holds something back.
+        let (stats, own) = (view.stats(), view.own().map(|(own, _)| own));
+        let is_whole = !has_rates && stats.held_back == 0 && stats.transfers == 0;
+        let depth = if is_whole { Depth::Values } else { Depth::Structure };
+        let own = own.filter(|_| !is_whole && stats.transfers == 0);
         let of_own = own.map_or(Ok(0), |own| verify::of_entity_in_view(server, session, own))?;
         Ok(Self {
             tick: server.last_tick(),

@@ -34,12 +34,17 @@ pub enum Visit {
 
 impl Serve {
     /// Listens on `address`, with a new certificate and a new token.
-    pub fn new(workload: Workload, mut address: SocketAddr) -> Result<Self> {
+    pub fn new(workload: Workload, address: SocketAddr) -> Result<Self> {
+        Self::with_options(workload, address, Options::default())
+    }
+
+    /// The same with other settings of the host.
+    pub fn with_options(workload: Workload, mut address: SocketAddr, options: Options) -> Result<Self> {
         let identity =
             Identity::generate(SERVER_NAME).map_err(|error| Error::input("the certificate", error))?;
         let mut token = vec![0; TOKEN_BYTES];
         getrandom::fill(&mut token).map_err(|error| Error::input("the token", error))?;
-        let host = Host::bind(address, &identity, Options::default())
+        let host = Host::bind(address, &identity, options)
             .map_err(|error| Error::input(format!("--listen {address}"), error))?;
 
         address = host.address();
@@ -69,6 +74,11 @@ impl Serve {
         &self.workload
     }
 
+    /// Its host, which knows how each link is doing.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
     /// Takes what the clients have sent, runs one tick and sends its frames.
     pub fn tick(&mut self, hooks: Hooks<'_>) -> Result<Vec<Visit>> {
         let mut visits = Vec::new();
@@ -80,6 +90,7 @@ impl Serve {
                     Some(Input::Verify) => _ = self.verifying.insert(session),
                     None => self.host.kick(session, "malformed input"),
                 },
+                HostEvent::Suspended(session) => self.workload.steer(session, [0.0; 2])?,
                 HostEvent::Disconnected(session, why) => {
                     self.verifying.remove(&session);
                     self.workload.remove_player(session)?;

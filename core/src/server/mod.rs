@@ -3,6 +3,8 @@
 mod components;
 mod entities;
 mod events;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod poses;
 mod sessions;
 mod tick;

@@ -38,6 +38,9 @@ impl Server {
         stage(&hooks, Stage::Sessions, || self.make_frames(clock, &hooks));
         stage(&hooks, Stage::Finish, || self.finish(clock.tick));
 
+        #[cfg(feature = "metrics")]
+        super::metrics::record(self);
+
         if let Some(panic) = hooks.into_panic() {
             self.sessions.restart_all();
             self.sessions.frames.clear();
@@ -108,6 +111,8 @@ fn stage<T>(hooks: &Guarded<'_>, stage: Stage, work: impl FnOnce() -> T) -> T {
     hooks.begin(stage);
     #[cfg(feature = "tracing")]
     let _span = tracing::debug_span!("purview", stage = stage.name()).entered();
+    #[cfg(feature = "metrics")]
+    let work = || super::metrics::time(stage, work);
     work()
 }
 

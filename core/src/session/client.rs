@@ -83,6 +83,17 @@ impl Client {
         self.budget.unwrap_or_else(|| config.budget())
     }
 
+    /// The same, within what its link carries.
+    #[inline]
+    fn budget_of_tick(&self, config: &Config) -> Budget {
+        let budget = self.budget(config);
+        match (self.link.frame_limit, budget.frame_bytes) {
+            (None, _) => budget,
+            (Some(frame_bytes), 0) => Budget { frame_bytes, ..budget },
+            (Some(limit), own) => Budget { frame_bytes: limit.min(own), ..budget },
+        }
+    }
+
     /// Reads its inbox, opens an epoch if one is due, and chooses its frame's basis. Gives how far back it reads.
     pub(super) fn begin_tick(&mut self, clock: Clock, config: &Config) -> Baselines {
         self.stats = SessionStats { bad_acks: self.link.read_inbox(clock.tick), ..SessionStats::default() };
@@ -118,7 +129,8 @@ impl Client {
     /// Makes this tick's frame, at the end of a buffer.
     pub(super) fn tick(&mut self, context: &Context<'_>, scratch: &mut Scratch, frame: &mut Vec<u8>) {
         let (Scratch { arena, marks, stamps, compressor, .. }, scene) = (scratch, context.scene);
-        let (budget, start) = (self.budget(scene.config), frame.len());
+        let (budget, start) = (self.budget_of_tick(scene.config), frame.len());
+        self.stats.frame_budget = budget.frame_bytes;
         let bytes = budget.frame_bytes as usize;
         let end = if bytes == 0 { usize::MAX } else { start + bytes - CHECKSUM };
         let body = self.begin_frame(context, frame);
@@ -294,7 +306,7 @@ impl Client {
         frame: &mut Vec<u8>,
         stamps: &mut SparseColumn<Stamp>,
     ) {
-        let (budget, arena) = (self.budget(context.scene.config), moved.bump());
+        let (budget, arena) = (self.budget_of_tick(context.scene.config), moved.bump());
         let Self { interest, ledger, rates, scheduler, transfers, stats, .. } = self;
         // In a frame that builds on nothing, every present entity has its entry in flight.
         if ledger.basis == 0 {

@@ -1,12 +1,13 @@
 //! What the server has heard from a client, what its next frame may build on, and when it must start that client afresh.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_queue::ArrayQueue;
 
 use super::history::Deliveries;
 use super::recovery::Recovery;
+use crate::config::SMALLEST_FRAME;
 use crate::ids::Stamp;
 use crate::wire::{Protocol, Receipt};
 use crate::{AckError, Config, Session, Tick, limits};
@@ -21,6 +22,9 @@ pub struct Inbox(Arc<Shared>);
 struct Shared {
     acks: ArrayQueue<Receipt>,
     is_unsent: AtomicBool,
+    is_down: AtomicBool,
+    /// 0 for none.
+    frame_limit: AtomicU32,
 }
 
 impl Inbox {
@@ -35,6 +39,20 @@ impl Inbox {
     /// Without this call that takes a round trip under protocol 2. Protocol 1 has no need of it.
     pub fn report_unsent(&self) {
         self.0.is_unsent.store(true, Ordering::Relaxed);
+    }
+
+    /// Says that the link is down, and that the transport is waiting for it. The next tick then does not count toward
+    /// [`silence_limit`](Config::silence_limit), so a client that comes back gets only what it has missed.
+    pub fn report_outage(&self) {
+        self.0.is_down.store(true, Ordering::Relaxed);
+    }
+
+    /// Says how long a frame the link can carry in each tick from the next on, or with `None` that it has no limit.
+    ///
+    /// Under protocol 2 the session's byte budget is then the lesser of this and the game's own. A limit below 128, which is the
+    /// least budget, counts as that. Protocol 1 ignores it.
+    pub fn limit_frames(&self, bytes: Option<u32>) {
+        self.0.frame_limit.store(bytes.map_or(0, |bytes| bytes.max(SMALLEST_FRAME)), Ordering::Relaxed);
     }
 }
 
@@ -56,6 +74,10 @@ pub(crate) struct Link {
     applied: u64,
     /// The last tick after which an ack named a later frame than any before it, or else `opened`.
     progress: Tick,
+    /// For how many ticks since then the transport has reported an outage.
+    outage: u64,
+    /// What the transport says that the link carries in this tick.
+    pub frame_limit: Option<u32>,
     asked: bool,
     /// Whether the server has its own reason to open an epoch.
     pub broken: bool,
@@ -80,7 +102,8 @@ impl Link {
     }
 
     pub fn inbox(&self) -> Inbox {
-        let shared = || Shared { acks: ArrayQueue::new(limits::INBOX), is_unsent: AtomicBool::new(false) };
+        let (is_unsent, is_down, frame_limit) = Default::default();
+        let shared = || Shared { acks: ArrayQueue::new(limits::INBOX), is_unsent, is_down, frame_limit };
         self.inbox.get_or_init(|| Inbox(Arc::new(shared()))).clone()
     }
 
@@ -111,6 +134,7 @@ impl Link {
                 self.applied = self.applied.unbounded_shr(ahead.min(64) as u32) | u64::from(applied) << 32;
                 self.recovery.note_progress(applied, ahead, last_tick.0 - tick.0);
                 (self.acked, self.progress, self.new_progress) = (Some(tick), last_tick, true);
+                self.outage = 0;
             }
             early.inspect(|&early| self.recovery.note_early(early));
             self.asked |= restart && self.acked.is_some();
@@ -126,8 +150,15 @@ impl Link {
             let Some(receipt) = self.inbox.get().and_then(|inbox| inbox.0.acks.pop()) else { break };
             refused += usize::from(self.receive(receipt, Tick(tick.0 - 1)).is_err());
         }
-        if self.inbox.get().is_some_and(|inbox| inbox.0.is_unsent.swap(false, Ordering::Relaxed)) {
-            self.recovery.note_unsent(tick);
+        if let Some(Inbox(shared)) = self.inbox.get() {
+            if shared.is_unsent.swap(false, Ordering::Relaxed) {
+                self.recovery.note_unsent(tick);
+            }
+            self.outage += u64::from(shared.is_down.swap(false, Ordering::Relaxed));
+            self.frame_limit = self
+                .identity
+                .and(Some(shared.frame_limit.load(Ordering::Relaxed)))
+                .filter(|&bytes| bytes != 0);
         }
         refused
     }
@@ -137,8 +168,8 @@ impl Link {
     #[inline]
     pub fn needs_epoch(&self, tick: Tick, is_over_limit: bool, config: &Config) -> bool {
         let is_served = self.asked && tick.0 - self.opened.0 >= config.restart_cooldown.into();
-        let heard = if is_over_limit { self.acked.unwrap_or(self.opened) } else { self.progress };
-        self.epoch == 0 || self.broken || is_served || tick.0 - heard.0 > config.silence_limit.into()
+        let heard = if is_over_limit { self.least_basis().0 } else { self.progress.0 + self.outage };
+        self.epoch == 0 || self.broken || is_served || tick.0 - heard > config.silence_limit.into()
     }
 
     pub fn open_epoch(&mut self, tick: Tick) {
@@ -149,6 +180,7 @@ impl Link {
             epoch: self.epoch + 1,
             opened: tick,
             progress: tick,
+            frame_limit: self.frame_limit,
             recovery,
             inbox,
             ..Self::default()

@@ -24,6 +24,8 @@ pub struct SessionStats {
     pub bytes: usize,
     /// Its length before compression.
     pub raw_bytes: usize,
+    /// The byte budget that it had, which is the lesser of the game's and [the link's](crate::Inbox::limit_frames), or 0 for none.
+    pub frame_budget: u32,
     /// Entities whose updates the byte budget kept out of it. One that an ack has settled counts until its next turn. With rates,
     /// a chunk that was passed over whole counts as one.
     pub held_back: usize,

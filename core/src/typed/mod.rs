@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
 
-use self::codec::{decode, encode};
+use self::codec::encode_in;
+pub use self::codec::{decode, encode};
 use crate::{
     Audience, ComponentKind, Delivery, Emission, Entity, EntityRef, Event, EventKind, Place, ReplicaEntity,
     Result, Schema, Server, Session, Target,
@@ -165,7 +166,7 @@ impl Server {
         call: impl FnOnce(&mut Self, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut buffer = std::mem::take(&mut self.value_buffer);
-        let result = encode(value, &mut buffer).and_then(|bytes| call(self, bytes));
+        let result = encode_in(value, &mut buffer).and_then(|bytes| call(self, bytes));
         self.value_buffer = buffer;
         result
     }

@@ -127,6 +127,11 @@ pub(crate) struct SessionState {
     pub repair: basis::Repair,
     /// Whether the last frame has been reported as unsent.
     pub has_unsent: bool,
+    /// Whether an outage has been reported since the last tick, and for how many ticks one has been since `progress`.
+    pub is_down: bool,
+    pub outage: u64,
+    /// What the transport says that the link carries.
+    pub frame_limit: Option<u32>,
     pub asked: bool,
     pub hook_panicked: bool,
     pub inbox: VecDeque<Ack>,
@@ -333,6 +338,18 @@ impl Model {
         budget.new = self.config.new_budget;
         budget.frame_bytes = self.config.frame_bytes;
         self.sessions[&session].budget.unwrap_or(budget)
+    }
+
+    /// The same, within what its link carries.
+    pub(crate) fn budget_of_tick(&self, session: Session) -> Budget {
+        let mut budget = self.budget(session);
+        let link = self.sessions[&session]
+            .frame_limit
+            .filter(|_| self.config.protocol == 2)
+            .map(|bytes| bytes.max(128));
+        budget.frame_bytes =
+            link.into_iter().chain([budget.frame_bytes]).filter(|&bytes| bytes > 0).min().unwrap_or(0);
+        budget
     }
 
     /// For each component kind, whether the session may read it on this entity.

@@ -62,6 +62,7 @@ impl SessionState {
                         last_tick,
                     );
                     (self.acknowledged, self.progress, self.has_progress) = (Some(tick), last_tick, true);
+                    self.outage = 0;
                 }
                 self.unacknowledged.retain(|&(sent, _)| sent > tick);
                 self.removals.retain(|&sent| sent > tick);
@@ -72,6 +73,7 @@ impl SessionState {
 
     fn begin_tick(&mut self, now: u64, config: &Config) {
         take(&mut self.inbox).into_iter().for_each(|ack| self.receive(ack, now - 1));
+        self.outage += u64::from(take(&mut self.is_down));
         if take(&mut self.has_unsent) {
             self.repair.held_from = now;
         }
@@ -83,7 +85,7 @@ impl SessionState {
         let backlog: usize = self.unacknowledged.iter().map(|&(_, size)| size).sum();
         let heard = match self.removals.len() > limits::UNACKED_REMOVALS {
             true => self.acknowledged.unwrap_or(self.opened),
-            false => self.progress,
+            false => self.progress + self.outage,
         };
         let causes = [
             (Restart::Joined, self.epoch == 0),
@@ -99,6 +101,7 @@ impl SessionState {
             (self.progress, self.stalled, self.was_congested, self.overdue_went_first) =
                 (now, 0, false, false);
             self.last.events_dropped = take(&mut self.unacknowledged).len();
+            self.outage = 0;
             self.removals.clear();
             self.present.clear();
             self.detached.clear();
@@ -217,7 +220,7 @@ impl Model {
         (state.wanted, state.in_full, state.percepts) = (wanted, in_full, percepts);
         self.session_mut(session).forced = forced.clone();
         let (speakers, budget, now) =
-            (self.reliable_sources(session, before), self.budget(session), self.now);
+            (self.reliable_sources(session, before), self.budget_of_tick(session), self.now);
         let mut state = take(self.session_mut(session));
 
         let held_before = state.detached.len();
@@ -361,6 +364,16 @@ impl Model {
     /// Notes that the last frame was not sent.
     pub fn report_unsent(&mut self, session: Session) {
         self.session_mut(session).has_unsent = true;
+    }
+
+    /// Notes that the transport is waiting for a link that is down.
+    pub fn report_outage(&mut self, session: Session) {
+        self.session_mut(session).is_down = true;
+    }
+
+    /// Notes what the transport says that a link carries.
+    pub fn limit_frames(&mut self, session: Session, bytes: Option<u32>) {
+        self.session_mut(session).frame_limit = bytes;
     }
 
     /// The earliest state to which the last frame applies, or none if it builds on nothing.

@@ -71,6 +71,9 @@ pub(super) struct Client {
     /// How many frames in a row it has applied, and whether the last one was never sent.
     streak: u64,
     has_unsent: bool,
+    /// What else its transport reports before the next tick: an outage, and a new limit on frames.
+    is_down: bool,
+    new_limit: Option<Option<u32>>,
     views: BTreeMap<u64, View>,
     held_since: BTreeMap<Entity, u64>,
     /// The reliable events that have been neither reported nor reported lost, each with its epoch and tick.
@@ -89,6 +92,8 @@ impl Client {
             ack: Ack::default(),
             streak: 0,
             has_unsent: false,
+            is_down: false,
+            new_limit: None,
             views: BTreeMap::new(),
             held_since: BTreeMap::new(),
             owed: VecDeque::new(),
@@ -135,7 +140,7 @@ impl Client {
             detached: state.detached.keys().map(|&entity| (entity, self.held_since[&entity])).collect(),
             note: state.note,
             unreliable,
-            has_byte_budget: model.budget(session).frame_bytes > 0,
+            has_byte_budget: model.budget_of_tick(session).frame_bytes > 0,
             has_rates: !model.config.rates.is_empty(),
         };
         self.views.insert(now, view);
@@ -150,6 +155,11 @@ impl Client {
         coverage: &mut Coverage,
     ) -> Result<(), Fault> {
         self.has_unsent = self.weather.inbox && dice.one_in(12);
+        self.is_down = self.weather.inbox && dice.one_in(3);
+        self.new_limit = match self.weather.inbox {
+            true => dice.one_in(8).then(|| dice.pick(&[None, None, Some(0), Some(200), Some(450)])),
+            false => model.sessions[&self.session].frame_limit.and(Some(None)),
+        };
         if !self.has_unsent {
             self.frames.send(frame, model.now, model.now, self.weather.frames, dice);
         }
@@ -179,8 +189,17 @@ impl Client {
         coverage: &mut Coverage,
     ) -> Result<(), Fault> {
         let (session, through_inbox) = (self.session, self.weather.inbox);
+        let inbox = server.inbox(session).map_err(|error| error.to_string())?;
+        if let Some(bytes) = self.new_limit.take() {
+            inbox.limit_frames(bytes);
+            model.limit_frames(session, bytes);
+        }
+        if std::mem::take(&mut self.is_down) {
+            inbox.report_outage();
+            model.report_outage(session);
+        }
         if std::mem::take(&mut self.has_unsent) {
-            server.inbox(session).map_err(|error| error.to_string())?.report_unsent();
+            inbox.report_unsent();
             model.report_unsent(session);
             coverage.hit(Path::FrameUnsent);
         }
@@ -189,7 +208,7 @@ impl Client {
         coverage.add(Path::InboxOverflowed, through_inbox && intact > purview::limits::INBOX);
         for Packet { bytes, meaning, is_damaged } in arrivals {
             let result = match through_inbox {
-                true => server.inbox(session).map_err(|error| error.to_string())?.push(&bytes),
+                true => inbox.push(&bytes),
                 false => server.receive(session, &bytes),
             };
             ensure!(result.is_err() == is_damaged, "{meaning:?}, damaged: {is_damaged}, gave {result:?}");

@@ -70,6 +70,7 @@ pub(super) fn check_session(
         (stats.went_back, stats.repeats),
         "whether it went back, and the repeats"
     );
+    ensure_eq!(model.budget_of_tick(id).frame_bytes, stats.frame_budget, "the frame's budget");
     coverage.add(Path::WentBack, stats.went_back);
     coverage.add(Path::Repeated, stats.repeats > 0);
     coverage.add(Path::PieceSent, stats.transfers);

@@ -154,3 +154,23 @@ fn acks_that_claim_gaps_for_ever_get_no_more_than_a_fresh_start() -> Outcome {
     assert!(game.is_exact(liar));
     Ok(())
 }
+
+#[test]
+fn an_outage_that_the_transport_reports_opens_no_epoch() -> Outcome {
+    for is_reported in [true, false] {
+        let (mut game, player, sign) = settled(LATE);
+        game.set_health(sign, 1);
+        for _ in 0..400 {
+            if is_reported {
+                game.server.inbox(player.session)?.report_outage();
+            }
+            game.tick_over(Link::LosesFrames);
+        }
+
+        game.ticks(3);
+
+        assert!(game.is_exact(player));
+        assert_eq!(game.replica(player).epoch(), if is_reported { 1 } else { 2 });
+    }
+    Ok(())
+}

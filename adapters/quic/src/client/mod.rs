@@ -1,67 +1,30 @@
 //! The player's end: joins a host, and hands over the frames that arrive whole.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+mod connector;
+mod end;
+
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use crossbeam_queue::ArrayQueue;
 use purview::{Ack, Delivery};
-use quinn::{ConnectError, Connecting, Connection, Side};
-use tokio::sync::oneshot::{self, error::TryRecvError};
 
-use crate::link::{Link, Streams};
-use crate::network::Network;
-use crate::peer::Peer;
-use crate::slices::Reassembly;
-use crate::{Disconnect, Error, Options, limits, tls, wire};
+pub use self::connector::Connector;
+use self::connector::{Lookup, Shared};
+use self::end::ClientEnd;
+use crate::io::Handle;
+use crate::link::{End, Mailbox};
+use crate::wire::{self, Hello, Resume, Welcome};
+use crate::{Disconnect, Error, LinkStats, tls};
 
-type Frames = Arc<ArrayQueue<Vec<u8>>>;
-type Joined = Result<Link, Disconnect>;
+/// How long an ack waits for the tick's input to share its packet.
+const ACK_LINGER: Duration = Duration::from_millis(2);
 
-/// Makes [`Client`]s, which share its trust and its network thread. They may outlive it.
-#[derive(Debug)]
-pub struct Connector {
-    config: quinn::ClientConfig,
-    timeout: Duration,
-    network: Arc<Network>,
-}
+/// An attempt that the host has not answered for this long is made again, since QUIC's own repeats come ever more slowly.
+const ATTEMPT: Duration = Duration::from_secs(3);
 
-impl Connector {
-    /// Trusts these DER certificates and no others: a host's self-signed one, or those of authorities.
-    pub fn new(trusted: &[&[u8]], options: Options) -> Result<Self, Error> {
-        options.validate()?;
-        let mut config = tls::client_config(trusted)?;
-        config.transport_config(options.transport(Side::Client));
-        Ok(Self { config, timeout: options.timeout, network: Arc::new(Network::start()?) })
-    }
-
-    /// Starts to join the host at `address`, from a new socket; [`Client::poll`] tells how it went.
-    ///
-    /// The host's certificate must be trusted and made out to `name`. Only then is the token sent.
-    pub fn connect(&self, address: SocketAddr, name: &str, token: &[u8]) -> Result<Client, Error> {
-        Error::check_length("a token", token, limits::TOKEN_BYTES)?;
-        let local: IpAddr = match address.ip() {
-            ip @ (IpAddr::V4(Ipv4Addr::LOCALHOST) | IpAddr::V6(Ipv6Addr::LOCALHOST)) => ip,
-            IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
-            IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
-        };
-        let endpoint = self.network.bind((local, 0).into(), None)?;
-        let _context = self.network.runtime().enter();
-        let connecting =
-            endpoint.connect_with(self.config.clone(), address, name).map_err(|cause| match cause {
-                ConnectError::InvalidServerName(_) => {
-                    Error::Tls(format!("{name:?} is not a DNS name or an address"))
-                }
-                other => Error::Invalid(other.to_string()),
-            })?;
-
-        let frames = Frames::new(ArrayQueue::new(limits::QUEUED_FRAMES));
-        let (joined, joining) = oneshot::channel();
-        tokio::spawn(run(connecting, token.to_vec(), self.timeout, joined, frames.clone()));
-        Ok(Client { state: State::Joining(joining), frames, _network: self.network.clone() })
-    }
-}
+/// The same for the first try of each of several addresses. It doubles with each round of them.
+const FIRST_ATTEMPT: Duration = Duration::from_millis(250);
 
 /// What happened at a [`Client`] since the last poll.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +39,13 @@ pub enum ClientEvent {
     Message(Vec<u8>),
     /// The connection has ended, or could not be made. Nothing comes after it.
     Disconnected(Disconnect),
+    /// The connection is lost, and the client is making a new one while the host holds its session. Keep the replica, and keep
+    /// polling. Reliable messages wait, and unreliable ones are lost.
+    Suspended,
+    /// The session goes on over a new connection, and has a new [`resume_token`](Client::resume_token).
+    Resumed,
+    /// After [`Connector::resume`], so many of the host's reliable messages may not have reached the earlier client.
+    MessagesLost(usize),
 }
 
 /// One connection to a [`Host`](crate::Host), made by a [`Connector`].
@@ -85,127 +55,264 @@ pub enum ClientEvent {
 #[derive(Debug)]
 pub struct Client {
     state: State,
-    frames: Frames,
-    /// Last, as it waits for the tasks that the fields above keep alive.
-    _network: Arc<Network>,
+    /// The latest connection. It holds the messages, also after it has ended.
+    link: Option<Handle<ClientEnd>>,
+    name: String,
+    /// The one in use comes first.
+    addresses: Vec<SocketAddr>,
+    has_joined: bool,
+    welcome: Option<Welcome>,
+    connector: Arc<Shared>,
 }
 
 #[derive(Debug)]
 enum State {
-    Joining(oneshot::Receiver<Joined>),
-    Joined(Link),
+    LookingUp(Lookup, Joining),
+    Joining(Joining),
+    Joined,
     Ended,
 }
 
+#[derive(Debug)]
+struct Joining {
+    hello: Hello,
+    deadline: Instant,
+    attempts: usize,
+    /// Whether the client's link is one of these attempts, and not the one that was lost.
+    has_link: bool,
+    next_attempt: Instant,
+}
+
+impl Joining {
+    fn new(hello: Hello, time: Duration) -> Self {
+        let now = Instant::now();
+        Self { hello, deadline: now + time, attempts: 0, has_link: false, next_attempt: now }
+    }
+}
+
 impl Client {
+    fn new(connector: &Arc<Shared>, name: &str, addresses: Vec<SocketAddr>, state: State) -> Self {
+        Self {
+            state,
+            link: None,
+            name: name.into(),
+            addresses,
+            has_joined: false,
+            welcome: None,
+            connector: connector.clone(),
+        }
+    }
+
+    fn at_address(
+        connector: &Arc<Shared>,
+        address: SocketAddr,
+        name: &str,
+        hello: Hello,
+    ) -> Result<Self, Error> {
+        tls::check_name(name)?;
+        let mut client = Self::new(connector, name, vec![address], State::Ended);
+        let mut joining = Joining::new(hello, connector.options.timeout);
+        client.attempt(&mut joining)?;
+        client.state = State::Joining(joining);
+        Ok(client)
+    }
+
+    fn after_lookup(connector: &Arc<Shared>, lookup: Lookup, name: &str, hello: Hello) -> Self {
+        Self::new(
+            connector,
+            name,
+            Vec::new(),
+            State::LookingUp(lookup, Joining::new(hello, connector.options.timeout)),
+        )
+    }
+
     /// Takes what has happened.
     #[must_use]
     pub fn poll(&mut self) -> Vec<ClientEvent> {
         let mut events = Vec::new();
-        let mut ended = None;
-        if let State::Joining(joining) = &mut self.state {
-            match joining.try_recv() {
-                Ok(Ok(link)) => {
-                    self.state = State::Joined(link);
-                    events.push(ClientEvent::Joined);
-                }
-                Ok(Err(why)) => ended = Some(why),
-                Err(TryRecvError::Closed) => {
-                    ended = Some(Disconnect::broken("the network thread has failed"))
-                }
-                Err(TryRecvError::Empty) => {}
+        let next = match std::mem::replace(&mut self.state, State::Ended) {
+            State::LookingUp(lookup, joining) => self.poll_lookup(lookup, joining, &mut events),
+            State::Joining(joining) => self.poll_joining(joining, &mut events),
+            State::Joined => self.poll_joined(&mut events),
+            State::Ended => return events,
+        };
+        match next {
+            Ok(state) => self.state = state,
+            Err(why) => {
+                self.close(why.clone());
+                events.push(ClientEvent::Disconnected(why));
             }
-        }
-        if let State::Joined(link) = &mut self.state {
-            ended = link.ended();
-            events.extend(link.messages().map(ClientEvent::Message));
-            events.extend((0..self.frames.len()).map_while(|_| self.frames.pop()).map(ClientEvent::Frame));
-        }
-        if let Some(why) = ended {
-            self.state = State::Ended;
-            events.push(ClientEvent::Disconnected(why));
         }
         events
     }
 
+    fn poll_lookup(
+        &mut self,
+        lookup: Lookup,
+        joining: Joining,
+        events: &mut Vec<ClientEvent>,
+    ) -> Result<State, Disconnect> {
+        match lookup.get() {
+            None if Instant::now() < joining.deadline => Ok(State::LookingUp(lookup, joining)),
+            None => Err(Disconnect::TimedOut),
+            Some(Err(cause)) => Err(Disconnect::Unreachable(cause.clone())),
+            Some(Ok(none)) if none.is_empty() => {
+                Err(Disconnect::Unreachable(format!("{} has no address", self.name)))
+            }
+            Some(Ok(addresses)) => {
+                self.addresses.clone_from(addresses);
+                self.poll_joining(joining, events)
+            }
+        }
+    }
+
+    fn poll_joining(
+        &mut self,
+        mut joining: Joining,
+        events: &mut Vec<ClientEvent>,
+    ) -> Result<State, Disconnect> {
+        let mut is_answered = false;
+        if let Some(handle) = self.link.clone().filter(|_| joining.has_link) {
+            let link = handle.lock();
+            if link.end.has_joined() {
+                self.welcome = link.end.welcome;
+                drop(link);
+                events.push(if std::mem::replace(&mut self.has_joined, true) {
+                    ClientEvent::Resumed
+                } else {
+                    ClientEvent::Joined
+                });
+                events.extend(
+                    self.welcome
+                        .filter(|welcome| welcome.lost > 0)
+                        .map(|welcome| ClientEvent::MessagesLost(welcome.lost as usize)),
+                );
+                return self.poll_joined(events);
+            }
+            match link.peer.ended() {
+                None => is_answered = link.end.is_answered,
+                // A join token that has been sent is not sent again, as the game may take it only once.
+                Some(_)
+                    if link.peer.is_lost()
+                        && (!link.end.is_answered || matches!(joining.hello, Hello::Resume(_))) => {}
+                Some(why) => return Err(why.clone()),
+            }
+        }
+        let now = Instant::now();
+        if now >= joining.deadline && !is_answered {
+            return Err(Disconnect::TimedOut);
+        }
+        if now >= joining.next_attempt && !is_answered {
+            match self.attempt(&mut joining) {
+                // Another address may do, and a network that has gone may come back.
+                Err(cause) if self.link.is_none() && joining.attempts == self.addresses.len() => {
+                    return Err(Disconnect::Unreachable(cause.to_string()));
+                }
+                _ => {}
+            }
+        }
+        Ok(State::Joining(joining))
+    }
+
+    /// Makes a new connection, to the next address, in place of the last.
+    fn attempt(&mut self, joining: &mut Joining) -> Result<(), Error> {
+        let patience = match self.addresses.len() {
+            1 => ATTEMPT,
+            several => ATTEMPT.min(FIRST_ATTEMPT * (1 << (joining.attempts / several).min(8))),
+        };
+        self.addresses.rotate_left(usize::from(joining.attempts > 0));
+        (joining.attempts, joining.next_attempt) = (joining.attempts + 1, Instant::now() + patience);
+        self.close(Disconnect::TimedOut);
+        let mailbox = || {
+            self.link.as_ref().map_or_else(Mailbox::default, |link| std::mem::take(&mut link.lock().mailbox))
+        };
+        let end = ClientEnd::new(joining.hello.clone(), joining.deadline);
+        self.link = Some(self.connector.dial(self.addresses[0], &self.name, end, mailbox)?);
+        joining.has_link = true;
+        Ok(())
+    }
+
+    fn poll_joined(&mut self, events: &mut Vec<ClientEvent>) -> Result<State, Disconnect> {
+        let handle = self.link.as_ref().ok_or(Disconnect::Closed)?;
+        let mut link = handle.lock();
+        let has_work = link.take_messages(|message| events.push(ClientEvent::Message(message)));
+        events.extend(link.end.frames.drain(..).map(ClientEvent::Frame));
+        match (link.peer.ended(), self.welcome) {
+            (None, _) => {
+                drop(link);
+                if has_work {
+                    handle.change(|_| ());
+                }
+                Ok(State::Joined)
+            }
+            (Some(why), Some(Welcome { token, grace, .. })) if link.peer.is_lost() => {
+                let next_secret = wire::new_secret().map_err(|_| why.clone())?;
+                events.push(ClientEvent::Suspended);
+                let hello =
+                    Hello::Resume(Resume { token, next_secret, received: Some(link.mailbox.received()) });
+                Ok(State::Joining(Joining::new(hello, grace)))
+            }
+            (Some(why), _) => Err(why.clone()),
+        }
+    }
+
+    fn close(&self, why: Disconnect) {
+        if let Some(link) = &self.link {
+            link.change(|link| link.peer.close(why));
+        }
+    }
+
     /// Sends a replica's ack. Do so once a tick, even if no frame came, since that is how the server learns of congestion
-    /// and of gaps.
+    /// and of gaps. An unreliable message that is sent right after it travels in the same packet.
     pub fn send_ack(&self, ack: Ack) {
         if let Some(link) = self.link() {
-            link.send_datagram(wire::ACK, &ack);
+            link.change(|link| link.send_datagram(wire::ACK, &ack, Instant::now(), ACK_LINGER));
         }
     }
 
     /// Sends a message to the host. Reliable ones arrive once and in order; unreliable ones at most once.
     pub fn send(&self, delivery: Delivery, message: &[u8]) -> Result<(), Error> {
-        self.link().ok_or(Error::NotConnected)?.send(delivery, message)
+        self.link().ok_or(Error::NotConnected)?.change(|link| link.send(delivery, message))
+    }
+
+    /// The same for a value of any `serde` type, which the host reads with [`purview::decode`].
+    #[cfg(feature = "serde")]
+    pub fn send_typed<T: serde::Serialize + ?Sized>(
+        &self,
+        delivery: Delivery,
+        message: &T,
+    ) -> Result<(), Error> {
+        self.send(delivery, &purview::encode(message).map_err(Error::Encode)?)
     }
 
     /// The smoothed time of a round trip to the host, while joined.
     pub fn round_trip(&self) -> Option<Duration> {
-        Some(self.link()?.peer.connection.rtt())
+        Some(self.link_stats()?.round_trip)
     }
 
-    fn link(&self) -> Option<&Link> {
-        if let State::Joined(link) = &self.state { Some(link) } else { None }
+    /// The loss and the bytes of its connection, while joined.
+    pub fn link_stats(&self) -> Option<LinkStats> {
+        Some(self.link()?.lock().peer.stats())
     }
-}
 
-async fn run(
-    connecting: Connecting,
-    token: Vec<u8>,
-    timeout: Duration,
-    mut joined: oneshot::Sender<Joined>,
-    frames: Frames,
-) {
-    let outcome = tokio::select! {
-        outcome = tokio::time::timeout(timeout, join(connecting, &token)) => outcome,
-        () = joined.closed() => return,
-    };
-    match outcome.unwrap_or(Err(Disconnect::TimedOut)) {
-        Ok((connection, streams)) => {
-            tokio::spawn(read_streams(connection.clone(), frames.clone()));
-            let (link, pump) = Link::new(Peer::new(connection));
-            let _ = joined.send(Ok(link));
-            pump.run(streams, slice_reader(frames)).await;
-        }
-        Err(why) => drop(joined.send(Err(why))),
+    /// The host's address, while joined.
+    pub fn address(&self) -> Option<SocketAddr> {
+        Some(self.link()?.lock().peer.address())
+    }
+
+    /// The secret with which [`Connector::resume`] takes over this session, if the host [holds sessions](crate::Options::grace).
+    /// It works once.
+    pub fn resume_token(&self) -> Option<Vec<u8>> {
+        Some(self.link().and(self.welcome)?.token.to_bytes())
+    }
+
+    fn link(&self) -> Option<&Handle<ClientEnd>> {
+        self.link.as_ref().filter(|_| self.has_joined && !matches!(self.state, State::Ended))
     }
 }
 
-async fn join(connecting: Connecting, token: &[u8]) -> Result<(Connection, Streams), Disconnect> {
-    let connection = connecting.await.map_err(Disconnect::from_quic)?;
-    let (mut send, mut receive) = connection.open_bi().await.map_err(Disconnect::from_quic)?;
-    wire::write_record(&mut send, token).await?;
-    match wire::read_record(&mut receive, 1 + limits::REASON_BYTES).await?.as_slice() {
-        [wire::ADMITTED] => Ok((connection, (send, receive))),
-        [wire::REFUSED, reason @ ..] => {
-            Err(Disconnect::Refused(String::from_utf8_lossy(reason).into_owned()))
-        }
-        _ => Err(Disconnect::broken("a malformed verdict")),
-    }
-}
-
-fn slice_reader(frames: Frames) -> impl FnMut(u8, &Bytes) -> Result<(), Disconnect> {
-    let mut reassembly = Reassembly::default();
-    move |tag, body| {
-        match tag {
-            wire::MESSAGE => {}
-            wire::SLICE => drop(reassembly.add(body.clone())?.map(|frame| frames.force_push(frame))),
-            _ => return Err(wire::unknown_datagram(tag)),
-        }
-        Ok(())
-    }
-}
-
-/// Reads streams side by side, so that a frame which waits for a lost packet holds up no later one.
-async fn read_streams(connection: Connection, frames: Frames) {
-    while let Ok(mut stream) = connection.accept_uni().await {
-        let frames = frames.clone();
-        tokio::spawn(async move {
-            if let Ok(frame) = stream.read_to_end(purview::limits::FRAME_BYTES).await {
-                frames.force_push(frame);
-            }
-        });
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.close(Disconnect::Closed);
     }
 }

@@ -4,16 +4,19 @@
 //! makes up for it. A frame that has set out is never called back: on a slow link, its successor would be
 //! called back in turn.
 
-use bytes::Bytes;
-use purview::Inbox;
-use quinn::Connection;
-use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
+use std::time::Instant;
 
-use crate::slices::Sliced;
+use bytes::Bytes;
+use quinn_proto::{Dir, StreamId, WriteError};
+
+use crate::link::Peer;
+use crate::slices;
 
 /// The most frames on streams at once: a second's worth at 30 ticks.
 pub(crate) const STREAMS: usize = 32;
+
+/// Left free in each packet of a frame for a QUIC acknowledgement, which would otherwise take a packet of its own.
+const ACK_BYTES: usize = 16;
 
 /// What became of the frames for one client.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,74 +26,100 @@ pub struct FrameCounts {
     pub sliced: u64,
     /// Sent on streams.
     pub streamed: u64,
-    /// Not sent, as the link was busy with earlier ones. If this keeps rising, lower the session's budget.
+    /// Not sent, as the link was down or busy with earlier ones.
     pub skipped: u64,
 }
 
-#[derive(Debug)]
-pub(crate) struct FrameSender {
+#[derive(Debug, Default)]
+pub(super) struct FrameSender {
     pub counts: FrameCounts,
-    inbox: Inbox,
-    /// quinn lets go of a datagram when it writes it into a packet, so this tells when the frame has left.
-    last_sliced: Option<Sliced>,
-    /// Frames on streams that the client's QUIC has not confirmed, with their lengths.
-    streams: Vec<(JoinHandle<Option<()>>, usize)>,
+    /// The frames on streams that the client's QUIC has not confirmed.
+    streams: Vec<Stream>,
     skipped_last: bool,
 }
 
-impl FrameSender {
-    pub fn new(inbox: Inbox) -> Self {
-        Self {
-            counts: FrameCounts::default(),
-            inbox,
-            last_sliced: None,
-            streams: Vec::new(),
-            skipped_last: false,
-        }
-    }
-
-    pub fn send(&mut self, runtime: &Handle, connection: &Connection, frame: &[u8]) {
-        if self.is_busy(connection) {
-            self.counts.skipped += 1;
-            self.skipped_last = true;
-            self.inbox.report_unsent();
-            return;
-        }
-        // quinn sends datagrams before any stream, so on a full link they would starve reliable messages.
-        let datagram_bytes = connection.max_datagram_size().filter(|_| !self.skipped_last);
-        self.skipped_last = false;
-        self.last_sliced =
-            datagram_bytes.and_then(|size| Sliced::new(self.counts.sliced as u32, frame, size));
-
-        if let Some(sliced) = &self.last_sliced {
-            self.counts.sliced += 1;
-            // Fails if the path has just narrowed or the connection ended. Either way the frame is lost.
-            if sliced.datagrams().try_for_each(|datagram| connection.send_datagram(datagram)).is_err() {
-                self.inbox.report_unsent();
-            }
-        } else {
-            self.counts.streamed += 1;
-            let task = runtime.spawn(stream(connection.clone(), Bytes::copy_from_slice(frame)));
-            self.streams.push((task, frame.len()));
-        }
-    }
-
-    /// Whether a new frame would have to wait behind earlier ones.
-    fn is_busy(&mut self, connection: &Connection) -> bool {
-        self.streams.retain(|(task, _)| !task.is_finished());
-        let unconfirmed: u64 = self.streams.iter().map(|&(_, length)| length as u64).sum();
-        self.last_sliced.as_ref().is_some_and(Sliced::is_held)
-            || self.streams.len() == STREAMS
-            || (unconfirmed > 0 && unconfirmed >= connection.stats().path.cwnd)
-    }
+#[derive(Debug)]
+struct Stream {
+    id: StreamId,
+    length: usize,
+    unwritten: Bytes,
 }
 
-/// Ends when the frame has arrived, or the connection is gone.
-async fn stream(connection: Connection, frame: Bytes) -> Option<()> {
-    let mut stream = connection.open_uni().await.ok()?;
-    // Below the stream of messages.
-    stream.set_priority(-1).ok()?;
-    stream.write_chunk(frame).await.ok()?;
-    stream.finish().ok()?;
-    stream.stopped().await.ok().map(drop)
+/// How many of a frame's bytes fill a packet, if the client takes datagrams.
+pub(super) fn packet_room(peer: &mut Peer) -> Option<usize> {
+    peer.connection
+        .datagrams()
+        .max_size()?
+        .checked_sub(slices::HEADER_BYTES + ACK_BYTES)
+        .filter(|&room| room > 0)
+}
+
+impl FrameSender {
+    /// Returns whether the frame has set out.
+    pub fn send(&mut self, peer: &mut Peer, frame: &[u8], now: Instant) -> bool {
+        let is_sent = !self.is_busy(peer) && (self.slice(peer, frame) || self.stream(peer, frame));
+        self.skipped_last = !is_sent;
+        self.counts.skipped += u64::from(!is_sent);
+        if is_sent {
+            peer.send_by(now);
+        }
+        is_sent
+    }
+
+    /// Whether a new frame would have to wait behind earlier ones, or for the link to come back.
+    fn is_busy(&self, peer: &mut Peer) -> bool {
+        let unconfirmed: usize = self.streams.iter().map(|stream| stream.length).sum();
+        peer.is_down()
+            || peer.datagrams.is_busy(&mut peer.connection)
+            || self.streams.len() == STREAMS
+            || (unconfirmed > 0 && unconfirmed as u64 >= peer.connection.congestion_state().window())
+    }
+
+    fn slice(&mut self, peer: &mut Peer, frame: &[u8]) -> bool {
+        // quinn sends datagrams before any stream, so on a full link they would starve reliable messages.
+        let room = packet_room(peer).filter(|_| !self.skipped_last);
+        let Some(slices) = room.and_then(|room| slices::cut(self.counts.sliced as u32, frame, room)) else {
+            return false;
+        };
+        peer.datagrams.push_slices(slices);
+        self.counts.sliced += 1;
+        true
+    }
+
+    fn stream(&mut self, peer: &mut Peer, frame: &[u8]) -> bool {
+        let Some(id) = peer.connection.streams().open(Dir::Uni) else { return false };
+        // Below the stream of messages. It cannot fail on a stream that has just been opened.
+        let _ = peer.connection.send_stream(id).set_priority(-1);
+        self.streams.push(Stream { id, length: frame.len(), unwritten: Bytes::copy_from_slice(frame) });
+        self.counts.streamed += 1;
+        if frame.is_empty() {
+            let _ = peer.connection.send_stream(id).finish();
+        }
+        true
+    }
+
+    /// Hands quinn as much of the frames on streams as the client has room for.
+    pub fn write_streams(&mut self, peer: &mut Peer, now: Instant) {
+        for Stream { id, unwritten, .. } in
+            self.streams.iter_mut().filter(|stream| !stream.unwritten.is_empty())
+        {
+            let mut stream = peer.connection.send_stream(*id);
+            match stream.write_chunks(std::slice::from_mut(unwritten)) {
+                Err(WriteError::Blocked) => continue,
+                Err(_) => unwritten.clear(),
+                Ok(_) if unwritten.is_empty() => drop(stream.finish()),
+                Ok(_) => {}
+            }
+            peer.send_by(now);
+        }
+    }
+
+    /// The frame has arrived, or the client does not want it.
+    pub fn end_stream(&mut self, peer: &mut Peer, id: StreamId) {
+        if let Some(index) = self.streams.iter().position(|stream| stream.id == id) {
+            self.streams.remove(index);
+            // Frees what quinn holds of one that has not arrived.
+            let _ = peer.connection.send_stream(id).reset(0u8.into());
+        }
+    }
 }

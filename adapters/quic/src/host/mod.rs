@@ -1,17 +1,31 @@
 //! The game server's end: joins clients to sessions, and sends each its frames.
 
+mod admitted;
+mod budget;
+mod end;
+mod frames;
+mod gate;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod places;
+mod request;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use purview::{Delivery, Server, Session};
-use quinn::{Endpoint, Side};
-use tokio::sync::mpsc;
 
-use crate::frames::FrameSender;
-use crate::link::Link;
-use crate::network::Network;
-use crate::{Disconnect, Error, FrameCounts, Identity, Options, Request, gate, peer};
+use self::admitted::Admitted;
+use self::budget::TickLength;
+use self::end::HostEnd;
+pub use self::frames::FrameCounts;
+pub(crate) use self::frames::STREAMS;
+use self::gate::{Gate, Requests};
+pub use self::request::Request;
+use crate::io::{Driver, Handle, Port};
+use crate::wire::{Hello, Resume};
+use crate::{Disconnect, Error, Identity, LinkStats, Options};
 
 /// What happened at a [`Host`] since the last poll.
 #[derive(Debug)]
@@ -24,6 +38,12 @@ pub enum HostEvent {
     /// A client has gone, and its session has been disconnected. Comes once for each admitted client, after
     /// its last message.
     Disconnected(Session, Disconnect),
+    /// A client's connection is lost, and its session is held for [`Options::grace`]. Reliable messages to it wait.
+    Suspended(Session),
+    /// A client has come back to its session on a new connection. The host may not have noticed the loss of the old one.
+    Resumed(Session),
+    /// So many reliable messages to a client may not have arrived, because it was restarted before it resumed.
+    MessagesLost(Session, usize),
 }
 
 /// Serves one [`Server`]'s sessions on one UDP socket.
@@ -35,36 +55,41 @@ pub enum HostEvent {
 #[derive(Debug)]
 pub struct Host {
     clients: BTreeMap<Session, Admitted>,
-    client_limit: usize,
-    requests: mpsc::Receiver<Request>,
+    requests: Requests,
+    options: Options,
     address: SocketAddr,
-    endpoint: Endpoint,
-    /// Last, as it waits for the tasks that the fields above keep alive.
-    network: Network,
-}
-
-#[derive(Debug)]
-struct Admitted {
-    link: Link,
-    frames: FrameSender,
+    tick: TickLength,
+    #[cfg(feature = "metrics")]
+    metrics: metrics::Reporter,
+    driver: Driver<HostEnd>,
 }
 
 impl Host {
-    /// Listens on `address`. With port 0 the system picks one, which [`address`](Self::address) gives.
+    /// Listens on `address`. With port 0 the system picks one, which [`address`](Self::address) gives. `[::]` serves IPv4 too.
     pub fn bind(address: SocketAddr, identity: &Identity, options: Options) -> Result<Self, Error> {
         options.validate()?;
-        let mut config = identity.server_config()?;
-        config
-            .transport_config(options.transport(Side::Server))
-            .max_incoming(options.joining)
-            .incoming_buffer_size(16 << 10);
-        let network = Network::start()?;
-        let endpoint = network.bind(address, Some(config))?;
-        let address = endpoint.local_addr()?;
-        let (sender, requests) = mpsc::channel(options.joining);
-        let client_limit = options.clients;
-        network.runtime().spawn(gate::listen(endpoint.clone(), options, sender));
-        Ok(Self { clients: BTreeMap::new(), client_limit, requests, address, endpoint, network })
+        let (driver, requests) = (Driver::start(options.threads)?, Requests::default());
+        let gate = Gate::new(identity, &options, &requests, driver.waker())?;
+        let config = gate.config.clone();
+        let port = Port::bind(
+            address,
+            Some((
+                config,
+                Box::new(move |endpoint, incoming, buffer| gate.accept(endpoint, incoming, buffer)),
+            )),
+        )?;
+        let address = port.address()?;
+        driver.add(port);
+        Ok(Self {
+            clients: BTreeMap::new(),
+            requests,
+            options,
+            address,
+            tick: TickLength::new(),
+            #[cfg(feature = "metrics")]
+            metrics: metrics::Reporter::default(),
+            driver,
+        })
     }
 
     /// The address that it listens on.
@@ -75,14 +100,20 @@ impl Host {
     /// Takes what has happened, and disconnects the sessions of clients that have gone.
     #[must_use = "a request that is dropped is refused"]
     pub fn poll(&mut self, server: &mut Server) -> Vec<HostEvent> {
-        let mut events = Vec::new();
-        self.clients.retain(|&session, Admitted { link, .. }| {
+        let (mut events, now) = (Vec::with_capacity(self.clients.len()), Instant::now());
+        let has_ticked = self.tick.update(server.last_tick(), now);
+        self.clients.retain(|&session, client| {
             let ended = match server.session(session) {
-                Ok(_) => link.ended(),
-                Err(_) => Some(link.peer.close(Disconnect::Kicked(String::new())).clone()),
+                Ok(_) => client.poll(now, &mut events),
+                Err(_) => client.link.change(|link| {
+                    link.peer.close(Disconnect::Kicked(String::new()));
+                    link.peer.ended().cloned()
+                }),
             };
             let Some(why) = ended else {
-                events.extend(link.messages().map(|message| HostEvent::Message(session, message)));
+                if has_ticked {
+                    client.prepare_tick(self.tick.seconds);
+                }
                 return true;
             };
             // Fails only where the game has done it already.
@@ -90,20 +121,41 @@ impl Host {
             events.push(HostEvent::Disconnected(session, why));
             false
         });
-        let requests = (0..self.requests.len()).map_while(|_| self.requests.try_recv().ok());
-        events.extend(requests.filter(Request::is_waiting).map(HostEvent::Request));
+        for link in self.requests.take() {
+            let hello = link.lock().take_hello();
+            match hello {
+                Some(Hello::Join(token)) => events.push(HostEvent::Request(Request { token, link })),
+                Some(Hello::Resume(request)) => self.resume(&link, request, &mut events),
+                None => {}
+            }
+        }
+        #[cfg(feature = "metrics")]
+        self.metrics.report(&self.clients, now);
         events
+    }
+
+    fn resume(&mut self, link: &Handle<HostEnd>, request: Resume, events: &mut Vec<HostEvent>) {
+        let session = Session::from_bits(request.token.session);
+        match self.clients.get_mut(&session).and_then(|client| client.resume(link, request)) {
+            Some(lost) => {
+                events.push(HostEvent::Resumed(session));
+                events.extend((lost > 0).then_some(HostEvent::MessagesLost(session, lost as usize)));
+            }
+            None => link.change(|link| link.refuse("there is no such session to resume")),
+        }
     }
 
     /// Lets a client in, with a new session. If the host or the server is full, refuses it and returns `None`.
     pub fn admit(&mut self, request: Request, server: &mut Server) -> Option<Session> {
-        let session = (self.clients.len() < self.client_limit).then(|| server.connect().ok()).flatten();
+        let session = (self.clients.len() < self.options.clients).then(|| server.connect().ok()).flatten();
         let Some((session, Ok(inbox))) = session.map(|session| (session, server.inbox(session))) else {
             request.refuse("the server is full");
             return None;
         };
-        let frames = FrameSender::new(inbox.clone());
-        self.clients.insert(session, Admitted { link: request.admit(inbox), frames });
+        let has_budget = self.options.link_budget && server.config().protocol >= 2;
+        let mut client = Admitted::new(request.link.clone(), session, inbox, has_budget, &self.options);
+        client.prepare_tick(self.tick.seconds);
+        self.clients.insert(session, client);
         Some(session)
     }
 
@@ -111,41 +163,57 @@ impl Host {
     ///
     /// Call it before the next tick, which then makes up for any frame that a busy link had no room for.
     pub fn send_frames<'a>(&mut self, frames: impl IntoIterator<Item = (Session, &'a [u8])>) {
+        let now = Instant::now();
         for (session, frame) in frames {
-            if let Some(Admitted { link, frames }) = self.clients.get_mut(&session) {
-                frames.send(self.network.runtime(), &link.peer.connection, frame);
+            if let Some(client) = self.clients.get(&session) {
+                client.send_frame(frame, now);
             }
         }
+        self.driver.waker().wake();
     }
 
     /// Sends a message to a client. Reliable ones arrive once and in order, but in no order with frames.
     ///
     /// A client that does not read causes [`Error::Backlog`]: kick it, rather than stop the server.
     pub fn send(&self, session: Session, delivery: Delivery, message: &[u8]) -> Result<(), Error> {
-        self.clients.get(&session).ok_or(Error::NotConnected)?.link.send(delivery, message)
+        self.clients
+            .get(&session)
+            .ok_or(Error::NotConnected)?
+            .link
+            .change(|link| link.send(delivery, message))
+    }
+
+    /// The same for a value of any `serde` type, which the client reads with [`purview::decode`].
+    #[cfg(feature = "serde")]
+    pub fn send_typed<T: serde::Serialize + ?Sized>(
+        &self,
+        session: Session,
+        delivery: Delivery,
+        message: &T,
+    ) -> Result<(), Error> {
+        self.send(session, delivery, &purview::encode(message).map_err(Error::Encode)?)
     }
 
     /// Closes a client's connection, if it has one. Messages still on their way are lost.
     /// A later poll reports it, and frees the session.
     pub fn kick(&self, session: Session, reason: &str) {
         if let Some(client) = self.clients.get(&session) {
-            client.link.peer.close(Disconnect::Kicked(reason.to_owned()));
+            client.link.change(|link| link.peer.close(Disconnect::Kicked(reason.to_owned())));
         }
     }
 
     /// The smoothed time of a round trip to a client.
     pub fn round_trip(&self, session: Session) -> Option<Duration> {
-        Some(self.clients.get(&session)?.link.peer.connection.rtt())
+        Some(self.link_stats(session)?.round_trip)
+    }
+
+    /// A client's loss, bytes and budget.
+    pub fn link_stats(&self, session: Session) -> Option<LinkStats> {
+        Some(self.clients.get(&session)?.stats())
     }
 
     /// What became of a client's frames so far.
     pub fn frame_counts(&self, session: Session) -> Option<FrameCounts> {
-        Some(self.clients.get(&session)?.frames.counts)
-    }
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        self.endpoint.close(peer::CLOSED.into(), &[]);
+        Some(self.clients.get(&session)?.link.lock().end.frames.counts)
     }
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Places(Arc<Mutex<Taken>>);
+pub(super) struct Places(Arc<Mutex<Taken>>);
 
 #[derive(Debug, Default)]
 struct Taken {
@@ -16,7 +16,7 @@ struct Taken {
 
 /// Free again when dropped.
 #[derive(Debug)]
-pub(crate) struct Place {
+pub(super) struct Place {
     places: Places,
     source: IpAddr,
 }

@@ -1,12 +1,19 @@
 //! Certificates, and the TLS settings of both ends.
 
+mod pem;
+mod trust;
+
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use quinn::rustls::{self, RootCertStore, crypto, version::TLS13};
+use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn_proto::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use quinn_proto::rustls::{self, crypto, version::TLS13};
+use quinn_proto::{ClientConfig, ServerConfig};
 
+pub(crate) use self::pem::read_certificates;
+pub(crate) use self::trust::Trust;
 use crate::{Error, wire};
 
 /// A host's certificate chain and private key.
@@ -20,17 +27,26 @@ impl Identity {
     /// Makes a new key, and a self-signed certificate for `name`: a DNS name or an IP address, which need
     /// not resolve. Clients must get the [certificate](Self::certificate) by a way that they trust.
     pub fn generate(name: &str) -> Result<Self, Error> {
-        ServerName::try_from(name).map_err(|cause| Error::Tls(format!("{name:?}: {cause}")))?;
+        check_name(name)?;
         let made = rcgen::generate_simple_self_signed([name.to_owned()]).map_err(Error::tls)?;
         Self::from_der(&[made.cert.der()], &made.signing_key.serialize_der())
     }
 
     /// Takes a chain, the host's own certificate first, and its key in PKCS #8, PKCS #1 or SEC1, all as DER.
     pub fn from_der(chain: &[&[u8]], key: &[u8]) -> Result<Self, Error> {
-        let identity = Self {
-            chain: chain.iter().map(|der| der.to_vec().into()).collect(),
-            key: key.to_vec().try_into().map_err(Error::tls)?,
-        };
+        Self::new(
+            chain.iter().map(|der| der.to_vec().into()).collect(),
+            key.to_vec().try_into().map_err(Error::tls)?,
+        )
+    }
+
+    /// Reads a chain and its key from PEM files, such as `fullchain.pem` and `privkey.pem`. They may be the same file.
+    pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::new(pem::read_certificates(chain.as_ref())?, pem::read_key(key.as_ref())?)
+    }
+
+    fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, Error> {
+        let identity = Self { chain, key };
         // Refuses an empty chain, and a key that is not the certificate's.
         identity.server_config()?;
         Ok(identity)
@@ -46,15 +62,15 @@ impl Identity {
         self.key.secret_der()
     }
 
-    pub(crate) fn server_config(&self) -> Result<quinn::ServerConfig, Error> {
+    pub(crate) fn server_config(&self) -> Result<ServerConfig, Error> {
         let mut tls = rustls::ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])
             .and_then(|tls| {
                 tls.with_no_client_auth().with_single_cert(self.chain.clone(), self.key.clone_key())
             })
             .map_err(Error::tls)?;
-        tls.alpn_protocols = vec![wire::ALPN.to_vec()];
-        Ok(quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(Error::tls)?)))
+        tls.alpn_protocols = protocols();
+        Ok(ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(Error::tls)?)))
     }
 }
 
@@ -64,21 +80,26 @@ impl fmt::Debug for Identity {
     }
 }
 
-pub(crate) fn client_config(trusted: &[&[u8]]) -> Result<quinn::ClientConfig, Error> {
-    if trusted.is_empty() {
-        return Err(Error::tls("there is no certificate to trust"));
-    }
-    let mut roots = RootCertStore::empty();
-    for &der in trusted {
-        roots.add(der.into()).map_err(Error::tls)?;
-    }
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    ServerName::try_from(name)
+        .map(drop)
+        .map_err(|_| Error::Tls(format!("{name:?} is not a DNS name or an address")))
+}
+
+/// The preferred one comes first.
+fn protocols() -> Vec<Vec<u8>> {
+    vec![wire::ALPN_2.to_vec(), wire::ALPN_1.to_vec()]
+}
+
+pub(crate) fn client_config(trust: Trust) -> Result<ClientConfig, Error> {
     let mut tls = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])
         .map_err(Error::tls)?
-        .with_root_certificates(roots)
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(trust))
         .with_no_client_auth();
-    tls.alpn_protocols = vec![wire::ALPN.to_vec()];
-    Ok(quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(Error::tls)?)))
+    tls.alpn_protocols = protocols();
+    Ok(ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(Error::tls)?)))
 }
 
 /// Named outright, since another crate in the game may have compiled a second provider in.

@@ -13,22 +13,32 @@ pub struct Conditions {
     pub delay: Duration,
     /// Up to this much more delay, drawn for each packet.
     pub jitter: Duration,
-    /// What the link toward the client carries. It buffers 100 ms of that, and drops the rest.
+    /// What the link toward the client carries, with the headers of UDP and IP.
     pub bytes_per_second: f64,
+    /// How much of that it buffers. It drops the rest.
+    pub buffer: Duration,
 }
 
-pub const CLEAN: Conditions =
-    Conditions { loss: 0.0, delay: Duration::ZERO, jitter: Duration::ZERO, bytes_per_second: f64::INFINITY };
+pub const CLEAN: Conditions = Conditions {
+    loss: 0.0,
+    delay: Duration::ZERO,
+    jitter: Duration::ZERO,
+    bytes_per_second: f64::INFINITY,
+    buffer: Duration::from_millis(100),
+};
 pub const BAD: Conditions =
     Conditions { loss: 0.1, delay: Duration::from_millis(100), jitter: Duration::from_millis(30), ..CLEAN };
 pub const CUT: Conditions = Conditions { loss: 1.0, ..CLEAN };
+
+const UDP_AND_IP_BYTES: usize = 28;
 
 pub struct Relay(Arc<Mutex<State>>);
 
 struct State {
     socket: UdpSocket,
     host: SocketAddr,
-    client: Option<SocketAddr>,
+    /// A client that tries again does so from a new port. The latest is last.
+    clients: Vec<SocketAddr>,
     conditions: Conditions,
     random: fastrand::Rng,
     /// By the time they are due, and a serial number.
@@ -36,6 +46,14 @@ struct State {
     busy_until: Instant,
     seen: Vec<Vec<u8>>,
     lost: usize,
+    delivered: Vec<Delivered>,
+}
+
+/// A packet that went on toward the client.
+#[allow(dead_code, reason = "the benchmark of links reads the queue")]
+pub struct Delivered {
+    pub bytes: usize,
+    pub queued: Duration,
 }
 
 impl Relay {
@@ -45,13 +63,14 @@ impl Relay {
         let state = Arc::new(Mutex::new(State {
             socket,
             host,
-            client: None,
+            clients: Vec::new(),
             conditions,
             random: fastrand::Rng::with_seed(seed),
             in_flight: BTreeMap::new(),
             busy_until: Instant::now(),
             seen: Vec::new(),
             lost: 0,
+            delivered: Vec::new(),
         }));
         let weak = Arc::downgrade(&state);
         thread::spawn(move || {
@@ -79,10 +98,15 @@ impl Relay {
         self.0.lock().unwrap().lost
     }
 
+    /// What has gone on toward the client since the last call.
+    pub fn take_delivered(&self) -> Vec<Delivered> {
+        std::mem::take(&mut self.0.lock().unwrap().delivered)
+    }
+
     /// Sends a packet to both ends, as if from the other.
     pub fn inject(&self, packet: &[u8]) {
         let state = self.0.lock().unwrap();
-        for end in [state.host, state.client.unwrap()] {
+        for end in [state.host, *state.clients.last().unwrap()] {
             let _ = state.socket.send_to(packet, end);
         }
     }
@@ -93,11 +117,11 @@ impl State {
         let mut buffer = [0; 2048];
         while let Ok((length, from)) = self.socket.recv_from(&mut buffer) {
             // The system may give a port that another test's peers still write to.
-            let to = match self.client {
-                Some(client) if from == self.host => client,
-                Some(client) if from == client => self.host,
-                None if from != self.host && is_first_packet(&buffer[..length]) => {
-                    self.client = Some(from);
+            let to = match self.clients.last() {
+                Some(&client) if from == self.host => client,
+                _ if self.clients.contains(&from) => self.host,
+                _ if from != self.host && is_first_packet(&buffer[..length]) => {
+                    self.clients.push(from);
                     self.host
                 }
                 _ => continue,
@@ -111,17 +135,21 @@ impl State {
     }
 
     fn take(&mut self, to: SocketAddr, packet: &[u8]) {
-        let Conditions { loss, delay, jitter, bytes_per_second } = self.conditions;
+        let Conditions { loss, delay, jitter, bytes_per_second, buffer } = self.conditions;
         self.seen.push(packet.to_vec());
         let mut leaves = Instant::now();
-        let overflows = to != self.host && self.busy_until > leaves + Duration::from_millis(100);
+        let overflows = to != self.host && self.busy_until > leaves + buffer;
         if overflows || self.random.f64() < loss {
             self.lost += 1;
             return;
         }
         if to != self.host {
-            leaves =
-                leaves.max(self.busy_until) + Duration::from_secs_f64(packet.len() as f64 / bytes_per_second);
+            self.delivered.push(Delivered {
+                bytes: packet.len(),
+                queued: self.busy_until.saturating_duration_since(leaves),
+            });
+            leaves = leaves.max(self.busy_until)
+                + Duration::from_secs_f64((packet.len() + UDP_AND_IP_BYTES) as f64 / bytes_per_second);
             self.busy_until = leaves;
         }
         let due = leaves + delay + jitter.mul_f64(self.random.f64());

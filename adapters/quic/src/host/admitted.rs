@@ -1,0 +1,145 @@
+//! A session at a host, over all the connections that its client makes.
+
+use std::time::{Duration, Instant};
+
+use purview::{Inbox, Session};
+use subtle::ConstantTimeEq;
+
+use super::budget::LinkBudget;
+use super::end::HostEnd;
+use super::frames;
+use crate::io::Handle;
+use crate::link::Link;
+use crate::wire::{self, Resume, ResumeToken, Secret, Welcome};
+use crate::{Disconnect, HostEvent, LinkStats, Options};
+
+#[derive(Debug)]
+pub(super) struct Admitted {
+    /// While the session is suspended, this is the link that was lost. Reliable messages wait in it.
+    pub link: Handle<HostEnd>,
+    session: Session,
+    inbox: Inbox,
+    /// `None` if the client cannot resume.
+    token: Option<ResumeToken>,
+    grace: Duration,
+    suspended_since: Option<Instant>,
+    /// `None` if the link sets no budget.
+    budget: Option<LinkBudget>,
+    frame_budget: Option<u32>,
+}
+
+impl Admitted {
+    pub fn new(
+        link: Handle<HostEnd>,
+        session: Session,
+        inbox: Inbox,
+        has_budget: bool,
+        options: &Options,
+    ) -> Self {
+        // Without the system's randomness there is no safe secret, and so no resuming.
+        let secret = (!options.grace.is_zero() && link.lock().peer.can_resume)
+            .then(wire::new_secret)
+            .and_then(Result::ok);
+        let token = secret.map(|secret| ResumeToken { session: session.to_bits(), secret });
+        let (grace, budget) = (options.grace, has_budget.then(LinkBudget::default));
+        let admitted =
+            Self { link, session, inbox, token, grace, suspended_since: None, budget, frame_budget: None };
+        admitted.link.change(|link| admitted.welcome(link, 0));
+        admitted
+    }
+
+    fn welcome(&self, link: &mut Link<HostEnd>, lost: u32) {
+        let (received, next) = (link.mailbox.received(), link.mailbox.next());
+        link.admit(
+            self.inbox.clone(),
+            self.token.map(|token| Welcome { token, grace: self.grace, received, next, lost }),
+        );
+    }
+
+    /// Adds its events, and gives the reason if it is over.
+    pub fn poll(&mut self, now: Instant, events: &mut Vec<HostEvent>) -> Option<Disconnect> {
+        let mut link = self.link.lock();
+        let Some(why) = link.peer.ended().filter(|_| !link.mailbox.has_incoming()) else {
+            if link.take_messages(|message| events.push(HostEvent::Message(self.session, message))) {
+                drop(link);
+                self.link.change(|_| ());
+            }
+            return None;
+        };
+        if !link.peer.is_lost() || self.token.is_none() {
+            return Some(why.clone());
+        }
+        let since = self.suspended_since.get_or_insert_with(|| {
+            events.push(HostEvent::Suspended(self.session));
+            now
+        });
+        (now.duration_since(*since) > self.grace).then(|| why.clone())
+    }
+
+    /// Tells the engine how its link stands, before a tick of that length.
+    pub fn prepare_tick(&mut self, seconds: f64) {
+        let peer = &mut self.link.lock().peer;
+        let is_down = peer.is_down();
+
+        if is_down {
+            self.inbox.report_outage();
+        }
+        if let Some(budget) = &mut self.budget {
+            let LinkStats { bytes_per_second, bytes_sent, .. } = peer.stats();
+            // What enters during an outage may have left by its end.
+            let share = if is_down { 0.0 } else { bytes_per_second as f64 * seconds };
+            self.frame_budget = frames::packet_room(peer).map(|room| budget.next(share, bytes_sent, room));
+            self.inbox.limit_frames(self.frame_budget);
+        }
+    }
+
+    pub fn send_frame(&self, frame: &[u8], now: Instant) {
+        let Link { peer, end, .. } = &mut *self.link.lock();
+        if end.frames.send(peer, frame, now) {
+            self.link.mark_changed();
+        } else {
+            self.inbox.report_unsent();
+        }
+    }
+
+    pub fn stats(&self) -> LinkStats {
+        LinkStats { frame_budget: self.frame_budget, ..self.link.lock().peer.stats() }
+    }
+
+    #[cfg(feature = "metrics")]
+    pub fn is_suspended(&self) -> bool {
+        self.suspended_since.is_some()
+    }
+
+    /// Moves the session to a new link if the request is good, and gives how many messages to the client may have been lost.
+    pub fn resume(&mut self, new: &Handle<HostEnd>, request: Resume) -> Option<u32> {
+        let token = self.token.filter(|token| is_proof(&request, &token.secret))?;
+        let started = new.lock().end.started;
+        let (mailbox, counts, lost) = self.link.change(|old| {
+            // An attempt that its client has given up can arrive after a later one.
+            if started < old.end.started || (old.peer.ended().is_some() && !old.peer.is_lost()) {
+                return None;
+            }
+            let lost = match request.received {
+                Some(received) => old.mailbox.resume(received).ok().map(|()| 0)?,
+                None => old.mailbox.resume_blindly(),
+            };
+            old.peer.close(Disconnect::Replaced);
+            Some((std::mem::take(&mut old.mailbox), old.end.frames.counts, lost))
+        })?;
+
+        (self.link, self.token) = (new.clone(), Some(ResumeToken { secret: request.next_secret, ..token }));
+        self.suspended_since = None;
+        self.budget = self.budget.take().map(|_| LinkBudget::default());
+        new.change(|link| {
+            (link.mailbox, link.end.frames.counts) = (mailbox, counts);
+            self.welcome(link, lost);
+        });
+        Some(lost)
+    }
+}
+
+/// A client that has missed the answer to its request asks again, when the secret that it chose is the current one already.
+fn is_proof(request: &Resume, secret: &Secret) -> bool {
+    (request.token.secret.ct_eq(secret) | request.next_secret.ct_eq(secret)).into()
+}

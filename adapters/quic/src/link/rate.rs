@@ -1,0 +1,192 @@
+//! Estimates what a path carries, from how its delay answers to what is sent.
+//!
+//! The rate is revised once in each round trip. It grows while the delay stays near the least that has been seen, and falls below
+//! what was delivered when a queue builds. Loss counts only when it is heavy, since radio links lose packets without being full.
+
+use std::time::{Duration, Instant};
+
+use super::ACK_DELAY;
+
+/// In bytes a second.
+const FIRST_RATE: f64 = 24_000.0;
+const LEAST_RATE: f64 = 8_000.0;
+
+/// The queue, in seconds, at which the rate falls.
+const QUEUE_LIMIT: f64 = 0.04;
+
+/// The loss at which it falls, and how many packets must have arrived to judge that.
+const LOSS_LIMIT: f64 = 0.2;
+const LOSS_PACKETS: u32 = 48;
+
+/// The growth in a round: near the rate at which a queue last built, and at most.
+const SLOW_GROWTH: f64 = 0.02;
+const FAST_GROWTH: f64 = 0.5;
+
+const SHORTEST_ROUND: Duration = Duration::from_millis(100);
+
+/// The least delay is taken over the last one or two periods of this length, since routes change.
+const BASE_PERIOD: Duration = Duration::from_secs(10);
+
+/// When sending less has not shortened the delay for so many rounds, the delay is not of this connection's making.
+const FUTILE_ROUNDS: u32 = 5;
+
+#[derive(Debug)]
+pub(super) struct Rate {
+    bytes_per_second: f64,
+    /// What was delivered when the path was last full.
+    capacity: f64,
+    growth: f64,
+    round: Round,
+    /// The least delays of this period and the last, in seconds.
+    base: [f64; 2],
+    base_since: Instant,
+    last_delay: f64,
+    futile_rounds: u32,
+    sample: LossSample,
+    loss: f64,
+    /// What was sent before the end of an outage says nothing about the path.
+    counts_from: Instant,
+}
+
+#[derive(Debug)]
+struct Round {
+    start: Instant,
+    sent: u64,
+    delivered: u64,
+    least_delay: Duration,
+    /// Whether loss was heavy, or a router marked a packet.
+    is_congested: bool,
+}
+
+#[derive(Debug, Default)]
+struct LossSample {
+    packets: u32,
+    delivered: u64,
+    lost: u64,
+}
+
+impl Round {
+    fn new(start: Instant) -> Self {
+        Self { start, sent: 0, delivered: 0, least_delay: Duration::MAX, is_congested: false }
+    }
+}
+
+impl Rate {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            bytes_per_second: FIRST_RATE,
+            capacity: 0.0,
+            growth: FAST_GROWTH,
+            round: Round::new(now),
+            base: [f64::INFINITY; 2],
+            base_since: now,
+            last_delay: 0.0,
+            futile_rounds: 0,
+            sample: LossSample::default(),
+            loss: 0.0,
+            counts_from: now,
+        }
+    }
+
+    pub fn bytes_per_second(&self) -> f64 {
+        self.bytes_per_second
+    }
+
+    pub fn loss(&self) -> f64 {
+        self.loss
+    }
+
+    /// Twice what is in flight at this rate, so that lost packets and late acknowledgements do not fill it.
+    pub fn window(&self) -> u64 {
+        let base = Some(self.base_delay()).filter(|base| base.is_finite()).unwrap_or(0.0);
+        (2.0 * self.bytes_per_second * (base + ACK_DELAY.as_secs_f64())) as u64
+    }
+
+    fn base_delay(&self) -> f64 {
+        self.base[0].min(self.base[1])
+    }
+
+    pub fn on_sent(&mut self, bytes: u64) {
+        self.round.sent += bytes;
+    }
+
+    /// No lost bytes means a mark by a router.
+    pub fn on_congestion(&mut self, sent: Instant, lost_bytes: u64) {
+        if sent >= self.counts_from {
+            self.sample.lost += lost_bytes;
+            self.round.is_congested |= lost_bytes == 0;
+        }
+    }
+
+    pub fn on_outage_end(&mut self, now: Instant) {
+        (self.counts_from, self.round) = (now, Round::new(now));
+    }
+
+    /// `smoothed` is quinn's round trip, which leaves out the time for which the other end held its acknowledgements.
+    pub fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, smoothed: Duration) {
+        if sent < self.counts_from {
+            self.round = Round::new(now);
+            return;
+        }
+        self.count_delivery(bytes);
+        self.round.least_delay = self.round.least_delay.min(now.duration_since(sent));
+        if now.duration_since(self.round.start) >= smoothed.max(SHORTEST_ROUND) {
+            // The smoothed time trails a queue that changes quickly. A raw one does not, but may include a held acknowledgement.
+            let raw = self.round.least_delay;
+            self.end_round(now, smoothed.clamp(raw.saturating_sub(ACK_DELAY), raw).as_secs_f64());
+        }
+    }
+
+    fn count_delivery(&mut self, bytes: u64) {
+        self.round.delivered += bytes;
+        self.sample.delivered += bytes;
+        self.sample.packets += 1;
+        if self.sample.packets == LOSS_PACKETS {
+            let LossSample { delivered, lost, .. } = std::mem::take(&mut self.sample);
+            let loss = lost as f64 / (lost + delivered) as f64;
+            self.loss += (loss - self.loss) / 4.0;
+            self.round.is_congested |= loss > LOSS_LIMIT;
+        }
+    }
+
+    fn end_round(&mut self, now: Instant, delay: f64) {
+        let round = std::mem::replace(&mut self.round, Round::new(now));
+        let seconds = now.duration_since(round.start).as_secs_f64();
+        let (sent, delivered) = (round.sent as f64 / seconds, round.delivered as f64 / seconds);
+        if now.duration_since(self.base_since) > BASE_PERIOD {
+            (self.base, self.base_since) = ([delay, self.base[0]], now);
+        }
+        self.base[0] = self.base[0].min(delay);
+        let queue = delay - self.base_delay();
+
+        if queue > QUEUE_LIMIT || round.is_congested {
+            self.slow_down(delivered, queue);
+            let is_futile = sent < 1.1 * delivered && delay > self.last_delay - 0.005;
+            self.futile_rounds = if is_futile { self.futile_rounds + 1 } else { 0 };
+            if self.futile_rounds == FUTILE_ROUNDS {
+                (self.base, self.capacity) = ([delay; 2], 0.0);
+            }
+        } else {
+            self.futile_rounds = 0;
+            if delivered > self.bytes_per_second / 4.0 {
+                self.speed_up(queue);
+            }
+        }
+        self.last_delay = delay;
+    }
+
+    /// Sends enough below what was delivered to drain the queue within a second.
+    fn slow_down(&mut self, delivered: f64, queue: f64) {
+        let target = delivered * (1.0 - queue).clamp(0.5, 0.85);
+        let rate = self.bytes_per_second;
+        (self.bytes_per_second, self.capacity) = (target.clamp(rate / 2.0, rate).max(LEAST_RATE), delivered);
+        self.growth = SLOW_GROWTH;
+    }
+
+    fn speed_up(&mut self, queue: f64) {
+        if self.bytes_per_second > 1.1 * self.capacity && queue < QUEUE_LIMIT / 4.0 {
+            self.growth = (self.growth * 1.5).min(FAST_GROWTH);
+        }
+        self.bytes_per_second *= 1.0 + self.growth * (1.0 - queue / QUEUE_LIMIT);
+    }
+}
