@@ -9,7 +9,7 @@ mod relay;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use purview::{Delivery, Hooks, Replica};
+use purview::{Delivery, Hooks, Replica, SessionStats};
 use purview_bench::{Serve, TICKS_PER_SECOND, Workload, World};
 use purview_quic::{Client, ClientEvent, Options};
 
@@ -39,16 +39,21 @@ struct Player {
     /// When it applied each frame.
     applied: Vec<Instant>,
     resumed: bool,
-    heading: f32,
+    /// Where it walks, if it does.
+    heading: Option<f32>,
+    frame_bytes: usize,
 }
 
 impl Game {
-    fn new(world: &World, bots: usize, players: usize, link: Conditions) -> Self {
-        let mut options = purview_bench::Options::default();
+    fn new(world: &World, seed: u64, players: usize, link: Conditions) -> Self {
+        let mut options = purview_bench::Options { seed, ..Default::default() };
         options.settings.set("protocol=2").unwrap();
         let (mut workload, mut network) = (Workload::new(world, &options).unwrap(), Options::default());
-        // Nobody acknowledges the bots' frames. They are here to keep the world busy.
-        (0..bots).for_each(|_| _ = workload.join().unwrap());
+        // Bots keep the world as busy as it usually is, and need no frames.
+        for _ in players..world.clients() {
+            let bot = workload.join().unwrap();
+            workload.server_mut().disconnect(bot).unwrap();
+        }
         network.grace = Duration::from_secs(60);
         let serve = Serve::with_options(workload, "127.0.0.1:0".parse().unwrap(), network).unwrap();
         let (invite, schema) = (serve.invite(), serve.workload().server().schema());
@@ -62,7 +67,8 @@ impl Game {
                 replica: Replica::new(schema.clone()),
                 applied: Vec::new(),
                 resumed: false,
-                heading: index as f32,
+                heading: Some(index as f32),
+                frame_bytes: 0,
             }
         };
         Self { players: (0..players).map(player).collect(), serve, next_tick: Instant::now() }
@@ -71,34 +77,29 @@ impl Game {
     fn play(&mut self, seconds: f64) {
         let end = Instant::now() + Duration::from_secs_f64(seconds);
         while self.next_tick < end {
-            thread::sleep(self.next_tick.saturating_duration_since(Instant::now()));
-            self.next_tick += Duration::from_secs(1) / TICKS_PER_SECOND;
-            self.serve.tick(Hooks::new()).unwrap();
-            self.players.iter_mut().for_each(Player::tick);
+            self.tick();
         }
     }
 
-    fn waiting(&self) -> usize {
-        let server = self.serve.workload().server();
-        let remote = server.sessions().filter(|session| self.serve.host().link_stats(session.id()).is_some());
-        remote.map(|session| session.stats().waiting).sum()
+    fn tick(&mut self) {
+        thread::sleep(self.next_tick.saturating_duration_since(Instant::now()));
+        self.next_tick += Duration::from_secs(1) / TICKS_PER_SECOND;
+        self.serve.tick(Hooks::new()).unwrap();
+        self.players.iter_mut().for_each(Player::tick);
     }
 
-    /// Plays until every player has had a frame since `since`, and nothing waits to enter a view.
-    fn load(&mut self, since: Instant) {
-        while self.players.iter().any(|player| player.applied.last() < Some(&since)) || self.waiting() > 0 {
+    /// The most that any player has yet to be sent, by that count.
+    fn most(&self, count: fn(&SessionStats) -> usize) -> usize {
+        self.serve.workload().server().sessions().map(|session| count(&session.stats())).max().unwrap_or(0)
+    }
+
+    /// Plays until every player has had a frame, and nothing waits to enter a view.
+    fn load(&mut self) {
+        while self.players.iter().any(|player| player.applied.is_empty())
+            || self.most(|stats| stats.waiting) > 0
+        {
             self.play(0.05);
         }
-    }
-
-    fn take_bytes(&self) -> usize {
-        let bytes: usize = self
-            .players
-            .iter()
-            .flat_map(|player| player.relay.take_delivered())
-            .map(|packet| packet.bytes)
-            .sum();
-        bytes / self.players.len()
     }
 
     fn restarts(&self) -> u64 {
@@ -109,6 +110,9 @@ impl Game {
 impl Player {
     fn tick(&mut self) {
         for event in self.client.poll() {
+            if let ClientEvent::Frame(frame) = &event {
+                self.frame_bytes += frame.len();
+            }
             match event {
                 ClientEvent::Frame(frame) if !self.replica.apply(&frame).unwrap().is_stale() => {
                     self.applied.push(Instant::now());
@@ -122,9 +126,9 @@ impl Player {
             }
         }
         // It walks in a wide circle, in the format of `purview serve`'s input.
-        self.heading += 0.01;
-        let steer =
-            [&[0], [self.heading.cos(), self.heading.sin()].map(f32::to_le_bytes).as_flattened()].concat();
+        self.heading = self.heading.map(|heading| heading + 0.01);
+        let direction = self.heading.map_or([0.0; 2], |heading| [heading.cos(), heading.sin()]);
+        let steer = [&[0], direction.map(f32::to_le_bytes).as_flattened()].concat();
         self.client.send_ack(self.replica.ack());
         let _ = self.client.send(Delivery::Unreliable, &steer);
     }
@@ -133,7 +137,7 @@ impl Player {
 /// The players' outages begin and end at 16 phases of a tick.
 fn outages(world: &World) {
     let mut game = Game::new(world, 0, 16, BROADBAND);
-    game.load(Instant::now());
+    game.load();
     for seconds in [1.0, 3.0, 6.0] {
         game.play(2.0);
         let set = |game: &Game, link| {
@@ -160,30 +164,52 @@ fn outages(world: &World) {
     }
 }
 
-fn resume(world: &World) {
-    let mut game = Game::new(world, 192, 8, BROADBAND);
-    game.load(Instant::now());
-    let first_load = game.take_bytes();
+/// The player stands where the seed puts it. The world changes for so many seconds of the outage, and is still from then on.
+fn resume(world: &World, seed: u64, changing: f64) {
+    let mut game = Game::new(world, seed, 1, BROADBAND);
+    game.players[0].heading = None;
+    let [frames, wire] = catch_up(&mut game);
     game.play(3.0);
-    println!("a first load takes {first_load} bytes, and a second of play {}", game.take_bytes() / 3);
-    game.players.iter().for_each(|player| player.relay.set(CUT));
-    game.play(20.0);
-    game.take_bytes();
-    let back = Instant::now();
-    game.players.iter().for_each(|player| player.relay.set(BROADBAND));
-    game.load(back);
-    let (bytes, resumed) = (game.take_bytes(), game.players.iter().filter(|player| player.resumed).count());
-    let (share, time) = (100.0 * bytes as f64 / first_load as f64, back.elapsed());
+    game.players[0].relay.set(CUT);
+    game.play(changing);
+    game.serve.pause();
+    game.play(20.0 - changing);
+    game.players[0].relay.set(BROADBAND);
+
+    let (back, [again, wire_again]) = (Instant::now(), catch_up(&mut game));
+
+    assert!(game.players[0].resumed);
+    let [share, wire_share] =
+        [(again, frames), (wire_again, wire)].map(|(part, whole)| 100.0 * part as f64 / whole as f64);
     println!(
-        "after an outage of 20 s, {resumed} of 8 resume within {time:.1?}, for {bytes} bytes, or {share:.1}%; {} restarts",
+        "resuming after 20 s, with {changing} s of changes, takes {:.1?}: {again} bytes of frames against a first load's {frames} ({share:.1}%), \
+ and {wire_again} on the wire against {wire} ({wire_share:.1}%); {} restarts",
+        back.elapsed(),
         game.restarts()
     );
+}
+
+/// The bytes, of frames and on the wire, that the player is sent until it has applied a frame that left nothing out.
+fn catch_up(game: &mut Game) -> [usize; 2] {
+    game.players[0].frame_bytes = 0;
+    game.players[0].relay.take_delivered();
+    let mut whole = Vec::new();
+    while !game.players[0].replica.tick().is_some_and(|tick| whole.contains(&tick)) {
+        game.tick();
+        if game.most(|stats| stats.waiting + stats.held_back + stats.transfers) == 0 {
+            whole.push(game.serve.workload().server().last_tick());
+        }
+    }
+    [
+        game.players[0].frame_bytes,
+        game.players[0].relay.take_delivered().iter().map(|packet| packet.bytes).sum(),
+    ]
 }
 
 fn narrow() {
     let mut game = Game::new(&World::Realm, 0, 8, NARROW);
     let start = Instant::now();
-    game.load(start);
+    game.load();
     let report = |game: &mut Game, what: &str, since: Instant| {
         let seconds = since.elapsed().as_secs_f64();
         let rate = |player: &Player| player.applied.iter().filter(|&&at| at > since).count() as f64 / seconds;
@@ -194,11 +220,14 @@ fn narrow() {
         let bytes = packets.iter().map(|packet| packet.bytes).sum::<usize>() as f64
             / seconds
             / game.players.len() as f64;
+        let server = game.serve.workload().server();
+        let budgets: u32 = server.sessions().map(|session| session.stats().frame_budget).sum();
         let [median, high, most] =
             [50, 99, 100].map(|percent| packets[(packets.len() - 1) * percent / 100].queued);
         println!(
             "{what} for {seconds:.1} s: at least {least:.1} frames and on average {bytes:.0} bytes a second; a queue of {median:.0?} at the median, \
-             {high:.0?} at the 99th percentile and {most:.0?} at most; {} restarts",
+             {high:.0?} at the 99th percentile and {most:.0?} at most; a mean budget of {} at the end; {} restarts",
+            budgets as usize / game.players.len(),
             game.restarts()
         );
     };
@@ -219,7 +248,13 @@ fn main() {
     let world = arguments.get(1).map_or(World::Station, |map| World::open(map.as_ref()).unwrap());
     match arguments.first().map(String::as_str) {
         Some("outages") => outages(&world),
-        Some("resume") => resume(&world),
+        Some("resume") => thread::scope(|scope| {
+            let world = &world;
+            for (seed, changing) in (0..3).flat_map(|seed| [0.0, 0.5, 20.0].map(|changing| (seed, changing)))
+            {
+                scope.spawn(move || resume(world, seed, changing));
+            }
+        }),
         Some("narrow") => narrow(),
         _ => eprintln!("expected outages, resume or narrow, and then perhaps a map file"),
     }

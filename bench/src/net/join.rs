@@ -240,7 +240,7 @@ struct Checker {
 impl Checker {
     fn check(&mut self, replica: &Replica) {
         let Some((servers, tick)) = Digest::decode(replica.note()).zip(replica.tick()) else { return };
-        if let Some(own) = self.own.take_if(|own| own.tick == servers.tick) {
+        if let Some(own) = self.own.take_if(|own| own.covers_the_same(servers)) {
             self.verified += 1;
             self.mismatches += usize::from(own != servers);
         }

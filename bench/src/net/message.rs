@@ -62,6 +62,11 @@ impl Digest {
         })
     }
 
+    /// The two can differ in what they cover when a budget has begun or ceased to hold values back.
+    pub fn covers_the_same(self, other: Self) -> bool {
+        (self.tick, self.depth, self.own) == (other.tick, other.depth, other.own)
+    }
+
     /// Digests as much of a replica as this one covers.
     pub fn of_replica(self, replica: &Replica) -> Self {
         let of_own = self.own.and_then(|own| replica.get(own)).map_or(0, verify::of_entity);

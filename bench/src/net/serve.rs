@@ -21,6 +21,7 @@ pub struct Serve {
     host: Host,
     invite: Invite,
     verifying: HashSet<Session>,
+    is_paused: bool,
 }
 
 /// A client's coming or going.
@@ -61,7 +62,7 @@ impl Serve {
             token,
             schema: workload.schema_name(),
         };
-        Ok(Self { workload, host, invite, verifying: HashSet::new() })
+        Ok(Self { workload, host, invite, verifying: HashSet::new(), is_paused: false })
     }
 
     /// What lets a client in. Where the server listens on all addresses, it names loopback.
@@ -77,6 +78,11 @@ impl Serve {
     /// Its host, which knows how each link is doing.
     pub fn host(&self) -> &Host {
         &self.host
+    }
+
+    /// Stops the world from changing. Its ticks and frames go on.
+    pub fn pause(&mut self) {
+        self.is_paused = true;
     }
 
     /// Takes what the clients have sent, runs one tick and sends its frames.
@@ -99,7 +105,12 @@ impl Serve {
                 _ => {}
             }
         }
-        self.host.send_frames(self.workload.step(hooks)?);
+        let frames = if self.is_paused {
+            self.workload.server_mut().tick_with(hooks)
+        } else {
+            self.workload.step(hooks)?
+        };
+        self.host.send_frames(frames);
         self.note_digests()?;
         Ok(visits)
     }

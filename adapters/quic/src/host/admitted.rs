@@ -41,7 +41,7 @@ impl Admitted {
             .then(wire::new_secret)
             .and_then(Result::ok);
         let token = secret.map(|secret| ResumeToken { session: session.to_bits(), secret });
-        let (grace, budget) = (options.grace, has_budget.then(LinkBudget::default));
+        let (grace, budget) = (options.grace, has_budget.then(|| new_budget(&link)));
         let admitted =
             Self { link, session, inbox, token, grace, suspended_since: None, budget, frame_budget: None };
         admitted.link.change(|link| admitted.welcome(link, 0));
@@ -130,13 +130,17 @@ impl Admitted {
 
         (self.link, self.token) = (new.clone(), Some(ResumeToken { secret: request.next_secret, ..token }));
         self.suspended_since = None;
-        self.budget = self.budget.take().map(|_| LinkBudget::default());
+        self.budget = self.budget.take().map(|_| new_budget(new));
         new.change(|link| {
             (link.mailbox, link.end.frames.counts) = (mailbox, counts);
             self.welcome(link, lost);
         });
         Some(lost)
     }
+}
+
+fn new_budget(link: &Handle<HostEnd>) -> LinkBudget {
+    LinkBudget::new(link.lock().peer.stats().bytes_sent)
 }
 
 /// A client that has missed the answer to its request asks again, when the secret that it chose is the current one already.

@@ -38,13 +38,18 @@ impl TickLength {
 }
 
 /// A token bucket that is charged for everything on the wire: frames, messages and what is sent again.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct LinkBudget {
     credit: f64,
     bytes_sent: u64,
 }
 
 impl LinkBudget {
+    /// What the connection has sent so far is not charged.
+    pub fn new(bytes_sent: u64) -> Self {
+        Self { credit: 0.0, bytes_sent }
+    }
+
     /// The next frame's budget, if the path carries `share` bytes in a tick and `room` bytes of a frame fill a packet.
     ///
     /// From one packet up it is a whole number of them, and what is left over goes to the next tick.
@@ -72,7 +77,7 @@ mod tests {
 
     /// The budgets of 100 ticks whose frames use them up, beside so many bytes of messages in each.
     fn budgets(share: f64, messages: u64) -> Vec<u32> {
-        let (mut budget, mut sent) = (LinkBudget::default(), 0);
+        let (mut budget, mut sent) = (LinkBudget::new(0), 0);
         let tick = |_| {
             let bytes = budget.next(share, sent, ROOM);
             sent += u64::from(bytes + bytes.div_ceil(ROOM as u32) * OVERHEAD as u32) + messages;

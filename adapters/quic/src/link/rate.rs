@@ -22,6 +22,9 @@ const LOSS_PACKETS: u32 = 48;
 const SLOW_GROWTH: f64 = 0.02;
 const FAST_GROWTH: f64 = 0.5;
 
+/// The queue, in seconds, that one round of growth past the capacity may build. It slows the growth on a long path.
+const OVERSHOOT: f64 = 0.02;
+
 const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 
 /// The least delay is taken over the last one or two periods of this length, since routes change.
@@ -80,7 +83,7 @@ impl Rate {
             round: Round::new(now),
             base: [f64::INFINITY; 2],
             base_since: now,
-            last_delay: 0.0,
+            last_delay: f64::INFINITY,
             futile_rounds: 0,
             sample: LossSample::default(),
             loss: 0.0,
@@ -157,7 +160,8 @@ impl Rate {
             (self.base, self.base_since) = ([delay, self.base[0]], now);
         }
         self.base[0] = self.base[0].min(delay);
-        let queue = delay - self.base_delay();
+        // What is decided now shows about two rounds later, so a queue that is growing counts as it will be then.
+        let queue = delay - self.base_delay() + 2.0 * (delay - self.last_delay).max(0.0);
 
         if queue > QUEUE_LIMIT || round.is_congested {
             self.slow_down(delivered, queue);
@@ -169,7 +173,7 @@ impl Rate {
         } else {
             self.futile_rounds = 0;
             if delivered > self.bytes_per_second / 4.0 {
-                self.speed_up(queue);
+                self.speed_up(queue, delay);
             }
         }
         self.last_delay = delay;
@@ -183,10 +187,123 @@ impl Rate {
         self.growth = SLOW_GROWTH;
     }
 
-    fn speed_up(&mut self, queue: f64) {
+    fn speed_up(&mut self, queue: f64, delay: f64) {
         if self.bytes_per_second > 1.1 * self.capacity && queue < QUEUE_LIMIT / 4.0 {
-            self.growth = (self.growth * 1.5).min(FAST_GROWTH);
+            self.growth *= 1.5;
         }
+        self.growth = self.growth.min((OVERSHOOT / delay).clamp(SLOW_GROWTH, FAST_GROWTH));
         self.bytes_per_second *= 1.0 + self.growth * (1.0 - queue / QUEUE_LIMIT);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use super::*;
+
+    const TICK: f64 = 1.0 / 30.0;
+
+    /// A sender that always has more to send, behind a bottleneck with an endless buffer. Times are in seconds.
+    struct Path {
+        rate: Rate,
+        start: Instant,
+        now: f64,
+        busy_until: f64,
+        smoothed: f64,
+        /// When each packet was sent, when it is acknowledged, and its length.
+        in_flight: VecDeque<(f64, f64, u64)>,
+        random: fastrand::Rng,
+    }
+
+    impl Path {
+        fn new() -> Self {
+            let (start, random) = (Instant::now(), fastrand::Rng::with_seed(1));
+            Self {
+                rate: Rate::new(start),
+                start,
+                now: 0.0,
+                busy_until: 0.0,
+                smoothed: 0.15,
+                in_flight: VecDeque::new(),
+                random,
+            }
+        }
+
+        /// Gives the share of the capacity that was used, and the longest queue.
+        fn run(&mut self, seconds: f64, capacity: f64, round_trip: f64, loss: f64) -> (f64, f64) {
+            let (end, mut total, mut longest) = (self.now + seconds, 0, 0.0_f64);
+            let at = |time| self.start + Duration::from_secs_f64(time);
+            while self.now < end {
+                self.now += TICK;
+                while let Some((sent, acked, bytes)) =
+                    self.in_flight.pop_front_if(|packet| packet.1 <= self.now)
+                {
+                    if self.random.f64() < loss {
+                        self.rate.on_congestion(at(sent), bytes);
+                    } else {
+                        self.rate.on_ack(at(acked), at(sent), bytes, Duration::from_secs_f64(self.smoothed));
+                        self.smoothed += (acked - sent - self.smoothed) / 8.0;
+                    }
+                }
+                let bytes = (self.rate.bytes_per_second() * TICK) as u64;
+                longest = longest.max(self.busy_until - self.now);
+                self.busy_until = self.busy_until.max(self.now) + bytes as f64 / capacity;
+                self.in_flight.push_back((self.now, self.busy_until + round_trip, bytes));
+                self.rate.on_sent(bytes);
+                total += bytes;
+            }
+            (total as f64 / seconds / capacity, longest)
+        }
+    }
+
+    #[test]
+    fn it_fills_a_path_and_keeps_its_queue_short_whatever_the_random_loss() {
+        for (capacity, loss) in [(32_000.0, 0.0), (32_000.0, 0.02), (12_000.0, 0.02), (500_000.0, 0.05)] {
+            let mut path = Path::new();
+            path.run(10.0, capacity, 0.15, loss);
+
+            let (used, queue) = path.run(120.0, capacity, 0.15, loss);
+
+            assert!(
+                used > 0.8 && queue < 0.1,
+                "{used} of {capacity} with a queue of {queue} at a loss of {loss}"
+            );
+        }
+    }
+
+    #[test]
+    fn it_follows_a_path_that_narrows_and_widens_again() {
+        let mut path = Path::new();
+        path.run(10.0, 100_000.0, 0.15, 0.0);
+
+        for capacity in [25_000.0, 100_000.0] {
+            path.run(8.0, capacity, 0.15, 0.0);
+            let (used, queue) = path.run(5.0, capacity, 0.15, 0.0);
+
+            assert!(used > 0.7 && queue < 0.1, "{used} of {capacity} with a queue of {queue}");
+        }
+    }
+
+    #[test]
+    fn a_longer_route_is_not_taken_for_a_queue() {
+        let mut path = Path::new();
+        path.run(10.0, 100_000.0, 0.15, 0.0);
+
+        path.run(6.0, 100_000.0, 0.25, 0.0);
+
+        assert!(path.run(3.0, 100_000.0, 0.25, 0.0).0 > 0.6);
+    }
+
+    #[test]
+    fn heavy_loss_lowers_it_without_a_queue() {
+        let mut path = Path::new();
+        path.run(3.0, 1e9, 0.15, 0.0);
+        let before = path.rate.bytes_per_second();
+
+        path.rate.growth = SLOW_GROWTH;
+        path.run(30.0, 1e9, 0.15, 0.4);
+
+        assert!(path.rate.bytes_per_second() < before / 2.0 && path.rate.loss() > 0.3, "{:?}", path.rate);
     }
 }

@@ -151,3 +151,30 @@ fn nothing_crosses_the_wire_in_the_clear() {
         }
     }
 }
+
+#[test]
+fn a_host_with_several_threads_serves_all_its_clients() {
+    let mut game = Game::new(20, with(|options| options.threads = 3));
+    let players = [(); 24].map(|()| game.connect(TOKEN, CLEAN));
+
+    players.into_iter().for_each(|player| game.assert_plays_on(player));
+}
+
+#[test]
+fn the_host_knows_each_clients_loss_and_bytes() {
+    let mut game = Game::new(1, patient());
+    game.stand_in = Some(noise(4000));
+    let [(clean, good), (_, bad)] = [CLEAN, Conditions { loss: 0.15, ..CLEAN }].map(|link| game.join(link));
+
+    game.until("the loss has been measured", |game| game.host.link_stats(bad).unwrap().loss > 0.08);
+
+    let on_the_wire: usize =
+        game.players[clean].relay.take_delivered().iter().map(|packet| packet.bytes).sum();
+    let stats = game.host.link_stats(good).unwrap();
+    assert!(stats.loss < 0.08, "{stats:?}");
+    assert!(
+        (on_the_wire..2 * on_the_wire).contains(&(stats.bytes_sent as usize)),
+        "{stats:?} for {on_the_wire} bytes"
+    );
+    assert!((1..stats.bytes_sent).contains(&stats.bytes_received), "{stats:?}");
+}

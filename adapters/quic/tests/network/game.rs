@@ -42,12 +42,15 @@ pub struct Game {
     pub tokens: Vec<Vec<u8>>,
     pub messages: Vec<(Session, Vec<u8>)>,
     pub gone: HashMap<Session, Disconnect>,
+    /// The events of suspending and resuming, as text.
+    pub news: Vec<String>,
     /// Sent in place of each of the engine's frames.
     pub stand_in: Option<Vec<u8>>,
     map: Entity,
     things: Vec<Entity>,
     paint: Component<Paint>,
-    views: HashMap<(Session, Tick), View>,
+    /// Each with whether a budget has kept any value out of its frame.
+    views: HashMap<(Session, Tick), (View, bool)>,
     sessions: HashMap<SocketAddr, Session>,
     random: fastrand::Rng,
 }
@@ -67,6 +70,8 @@ pub struct Player {
     pub caught_up: usize,
     pub stand_ins: Vec<Vec<u8>>,
     pub messages: Vec<Vec<u8>>,
+    /// The events of suspending and resuming.
+    pub news: Vec<ClientEvent>,
     pub ended: Option<Disconnect>,
 }
 
@@ -92,6 +97,7 @@ impl Game {
             tokens: Vec::new(),
             messages: Vec::new(),
             gone: HashMap::new(),
+            news: Vec::new(),
             stand_in: None,
             map,
             paint,
@@ -116,9 +122,14 @@ impl Game {
         token: &[u8],
         link: Conditions,
     ) -> usize {
+        self.start(link, |address| connector.connect(address, name, token).unwrap())
+    }
+
+    /// Starts a player whose client `connect` makes, given the address of its relay.
+    pub fn start(&mut self, link: Conditions, connect: impl FnOnce(SocketAddr) -> Client) -> usize {
         let relay = Relay::new(self.host.address(), link, self.players.len() as u64);
         self.players.push(Player {
-            client: Some(connector.connect(relay.address(), name, token).unwrap()),
+            client: Some(connect(relay.address())),
             relay,
             replica: Replica::new(self.server.schema().clone()),
             session: None,
@@ -128,6 +139,7 @@ impl Game {
             caught_up: 0,
             stand_ins: Vec::new(),
             messages: Vec::new(),
+            news: Vec::new(),
             ended: None,
         });
         self.players.len() - 1
@@ -179,6 +191,12 @@ impl Game {
         assert_eq!(self.players[player].ended, None);
     }
 
+    /// Plays for so long, which is for making outages and not for judging speed.
+    pub fn play(&mut self, time: Duration) {
+        let start = Instant::now();
+        self.until("the time is up", |_| start.elapsed() >= time);
+    }
+
     /// Runs `trouble` between two good players' joins, and checks that both play on.
     #[track_caller]
     pub fn assert_harmless(&mut self, trouble: impl FnOnce(&mut Self)) {
@@ -209,7 +227,8 @@ impl Game {
         for session in self.server.sessions() {
             let things = session.present().map(|id| self.server.entity(id).unwrap());
             let view = things.map(|e| (e.id(), (e.parent(), e.sent_position(), e.get(self.paint)))).collect();
-            self.views.insert((session.id(), self.server.last_tick()), view);
+            let lags = session.stats().held_back + session.stats().transfers > 0;
+            self.views.insert((session.id(), self.server.last_tick()), (view, lags));
         }
         for player in 0..self.players.len() {
             self.poll(player);
@@ -236,13 +255,13 @@ impl Game {
                 self.messages.push((session, message));
             }
             HostEvent::Disconnected(session, why) => assert_eq!(self.gone.insert(session, why), None),
-            other => panic!("unexpected {other:?}"),
+            other => self.news.push(format!("{other:?}")),
         }
     }
 
     fn poll(&mut self, player: usize) {
         let player = &mut self.players[player];
-        player.session = self.sessions.get(&player.relay.address()).copied();
+        player.session = self.sessions.get(&player.relay.address()).copied().or(player.session);
         let Some(client) = player.client.as_mut().filter(|_| !player.hangs) else { return };
         for event in client.poll() {
             assert_eq!(player.ended, None, "nothing comes after the end");
@@ -253,13 +272,14 @@ impl Game {
                 ClientEvent::Frame(frame) => {
                     let mut is_applied = !player.replica.apply(&frame).unwrap().is_stale();
                     while is_applied {
-                        let things = player.replica.present();
-                        let view: View =
-                            things.map(|e| (e.id(), (e.parent(), e.position(), e.get(self.paint)))).collect();
-                        assert_eq!(
-                            view,
-                            self.views[&(player.session.unwrap(), player.replica.tick().unwrap())]
-                        );
+                        let view = |tick| &self.views[&(player.session.unwrap(), tick)];
+                        let (latest, lags) = view(player.replica.tick().unwrap());
+                        assert_eq!(player.replica.present().count(), latest.len());
+                        for e in player.replica.present() {
+                            let truth = if *lags { &view(e.tick()).0 } else { latest };
+                            assert!(latest.contains_key(&e.id()));
+                            assert_eq!((e.parent(), e.position(), e.get(self.paint)), truth[&e.id()]);
+                        }
                         player.verified += 1;
                         is_applied = player.replica.catch_up().unwrap().is_some();
                         player.caught_up += usize::from(is_applied);
@@ -268,7 +288,7 @@ impl Game {
                 }
                 ClientEvent::Message(message) => player.messages.push(message),
                 ClientEvent::Disconnected(why) => player.ended = Some(why),
-                other => panic!("unexpected {other:?}"),
+                other => player.news.push(other),
             }
         }
     }

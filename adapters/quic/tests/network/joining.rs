@@ -198,10 +198,56 @@ fn bad_arguments_are_errors_that_name_the_cause() {
         (Host::bind(address, &game.identity, with(|options| options.joining = 0)).err(), "`joining`"),
         (connector.connect(address, "not a name", TOKEN).err(), "not a name"),
         (connector.connect(address, NAME, &[0; limits::TOKEN_BYTES + 1]).err(), "a token of 16385 bytes"),
+        (connector.connect_by_name("not a name", 1, TOKEN).err(), "not a name"),
+        (connector.connect_by_name(NAME, 0, TOKEN).err(), "port"),
+        (connector.resume(address, NAME, b"short").err(), "5 bytes"),
+        (Host::bind(address, &game.identity, with(|options| options.threads = 0)).err(), "`threads`"),
+        (Host::bind(address, &game.identity, with(|options| options.grace = Duration::MAX)).err(), "`grace`"),
         (connector.connect((address.ip(), 0).into(), NAME, TOKEN).err(), "address"),
     ] {
         let error = error.expect(cause).to_string();
         assert!(error.contains(cause), "{error}");
     }
     assert!(matches!(Host::bind(address, &game.identity, patient()), Err(Error::Io(_))), "the port is taken");
+}
+
+#[test]
+fn a_client_may_wait_for_a_place_for_longer_than_a_retry_token_lasts() {
+    let mut game = Game::new(1, with(|options| options.joining = 1));
+    game.connect(b"wait", CLEAN);
+    game.until("the place is taken", |game| game.undecided.len() == 1);
+    let waiting = game.connect(TOKEN, CLEAN);
+
+    game.play(Duration::from_secs(17));
+    game.undecided.clear();
+
+    game.assert_plays_on(waiting);
+}
+
+#[test]
+fn a_client_finds_its_host_by_name() {
+    let mut game = Game::new(10, patient());
+    let connector = Connector::new(&[game.identity.certificate()], patient()).unwrap();
+
+    let player = game.start(CLEAN, |relay| connector.connect_by_name(NAME, relay.port(), TOKEN).unwrap());
+
+    game.assert_plays_on(player);
+    assert_eq!(game.client(player).address(), Some(game.players[player].relay.address()));
+}
+
+#[test]
+fn a_host_on_ipv6_serves_ipv4_and_gives_plain_addresses() {
+    let mut game = Game::new(1, patient());
+    // This is loopback alone, as an IPv6 socket names it. A machine without IPv6 has no such socket.
+    let Ok(host) = Host::bind("[::ffff:127.0.0.1]:0".parse().unwrap(), &game.identity, patient()) else {
+        return;
+    };
+    game.host = host;
+    let connector = Connector::new(&[game.identity.certificate()], patient()).unwrap();
+
+    let _client =
+        connector.connect(([127, 0, 0, 1], game.host.address().port()).into(), NAME, b"wait").unwrap();
+
+    game.until("it has asked", |game| game.undecided.len() == 1);
+    assert_eq!(game.undecided[0].address().ip().to_string(), "127.0.0.1");
 }

@@ -53,7 +53,7 @@ fn a_client_cannot_send_before_it_has_joined() {
 }
 
 #[test]
-fn a_client_that_does_not_read_fills_a_bounded_queue_and_loses_nothing() {
+fn a_client_that_does_not_read_causes_a_backlog_at_the_stated_limit_and_loses_nothing() {
     Game::new(10, patient()).assert_harmless(|game| {
         let (player, session) = game.join(CLEAN);
         game.players[player].hangs = true;
@@ -63,12 +63,36 @@ fn a_client_that_does_not_read_fills_a_bounded_queue_and_loses_nothing() {
             refusals += 1;
             while game.host.send(session, Reliable, &[0; limits::RELIABLE_BYTES]).is_ok() {
                 (sent, refusals) = (sent + 1, 0);
-                assert!(sent * limits::RELIABLE_BYTES < 4 << 20, "the queues have no bound");
             }
             refusals == 10
         });
 
+        assert_eq!(sent * limits::RELIABLE_BYTES, limits::QUEUE_BYTES);
+        assert!(matches!(game.host.send(session, Reliable, &[]), Err(Error::Backlog)));
         game.players[player].hangs = false;
         game.until("all have arrived", |game| game.players[player].messages.len() == sent);
+        game.until("there is room again", |game| game.host.send(session, Reliable, &[]).is_ok());
     });
+}
+
+#[test]
+fn typed_messages_cross_both_ways() {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    enum Chat {
+        Say(String),
+        Wave { at: u32 },
+    }
+    let mut game = Game::new(10, patient());
+    let (player, session) = game.join(CLEAN);
+
+    game.client(player).send_typed(Reliable, &Chat::Say("hello".into())).unwrap();
+    game.host.send_typed(session, Reliable, &Chat::Wave { at: 7 }).unwrap();
+
+    game.until("both have arrived", |game| {
+        !game.messages.is_empty() && !game.players[player].messages.is_empty()
+    });
+    assert_eq!(purview::decode(&game.messages[0].1), Ok(Chat::Say("hello".into())));
+    assert_eq!(purview::decode(&game.players[player].messages[0]), Ok(Chat::Wave { at: 7 }));
+    let too_long = Chat::Say("a".repeat(limits::UNRELIABLE_BYTES));
+    assert!(matches!(game.host.send_typed(session, Unreliable, &too_long), Err(Error::TooLong { .. })));
 }

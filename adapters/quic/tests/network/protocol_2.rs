@@ -3,7 +3,7 @@
 use purview::{Config, Replica};
 use purview_quic::limits;
 
-use crate::game::{Game, TOKEN, patient};
+use crate::game::{Game, TOKEN, patient, with};
 use crate::relay::{BAD, CLEAN, CUT, Conditions};
 
 fn game(things: usize) -> Game {
@@ -27,8 +27,8 @@ fn replicas_match_over_a_bad_link_and_the_server_measures_its_loss() {
 }
 
 #[test]
-fn a_first_load_finishes_over_a_link_too_narrow_for_it() {
-    let mut game = game(1000);
+fn without_a_budget_a_first_load_finishes_over_a_link_too_narrow_for_it() {
+    let mut game = Game::with_config(Config::station(), 1000, with(|options| options.link_budget = false));
     let player = game.connect(TOKEN, Conditions { bytes_per_second: 40_000.0, ..CLEAN });
 
     game.assert_plays_on(player);
@@ -90,4 +90,41 @@ fn the_acks_of_a_server_with_long_tick_numbers_reach_the_engine() {
     game.until("the engine knows", |game| game.server.session(session).unwrap().acknowledged() >= applied);
 
     assert!(length > Replica::without_schema().ack().len(), "{length} bytes");
+}
+
+#[test]
+fn the_link_sets_a_budget_within_the_games_own() {
+    let mut game = game(6000);
+    let (player, session) = game.join(Conditions { bytes_per_second: 20_000.0, ..CLEAN });
+    let budget = |game: &Game| game.server.session(session).unwrap().stats().frame_budget;
+    game.until("the budget has fallen to what the link carries", |game| {
+        game.host.link_stats(session).unwrap().bytes_per_second < 20_000
+            && (128..1000).contains(&budget(game))
+    });
+
+    game.players[player].relay.set(CLEAN);
+    game.until("it has grown to several packets", |game| budget(game) > 2000);
+
+    let mut own = game.server.session(session).unwrap().budget();
+    own.frame_bytes = 500;
+    game.server.set_budget(session, Some(own)).unwrap();
+    game.until("the game's own holds", |game| {
+        budget(game) == 500 && game.host.link_stats(session).unwrap().frame_budget > Some(500)
+    });
+    game.server.set_budget(session, None).unwrap();
+    game.assert_plays_on(player);
+    assert_eq!(game.players[player].replica.epoch(), 1);
+}
+
+#[test]
+fn the_link_sets_no_budget_under_protocol_1_or_when_told_not_to() {
+    for (config, link_budget) in [(Config::default(), true), (Config::station(), false)] {
+        let mut game = Game::with_config(config, 100, with(|options| options.link_budget = link_budget));
+        let (player, session) = game.join(CLEAN);
+
+        game.assert_plays_on(player);
+
+        assert_eq!(game.host.link_stats(session).unwrap().frame_budget, None);
+        assert_eq!(game.server.session(session).unwrap().stats().frame_budget, 0);
+    }
 }

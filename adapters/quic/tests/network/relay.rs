@@ -50,9 +50,10 @@ struct State {
 }
 
 /// A packet that went on toward the client.
-#[allow(dead_code, reason = "the benchmark of links reads the queue")]
+
 pub struct Delivered {
     pub bytes: usize,
+    #[allow(dead_code, reason = "the benchmark of links reads it")]
     pub queued: Duration,
 }
 
