@@ -253,7 +253,7 @@ impl Checker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Serve, Workload, World};
+    use crate::{Serve, Workload, World, verify::Views};
     use purview::{Config, Hooks, Server, Viewer};
     use std::time::Duration;
 
@@ -274,7 +274,12 @@ mod tests {
                     server.set_position(own, [1.0; 2]).unwrap();
                 }
                 if tick % DIGEST_INTERVAL == 0 {
-                    server.set_note(session, &Digest::of_view(&server, session).unwrap().encode()).unwrap();
+                    server
+                        .set_note(
+                            session,
+                            &Digest::of_view(&server, &Views::new(&server), session).unwrap().encode(),
+                        )
+                        .unwrap();
                 }
             }
 

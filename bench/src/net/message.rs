@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    verify::{self, Depth},
+    verify::{self, Depth, Views},
 };
 use purview::{Entity, Replica, Server, Session, Tick};
 
@@ -46,7 +46,7 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn of_view(server: &Server, session: Session) -> Result<Self> {
+    pub fn of_view(server: &Server, views: &Views, session: Session) -> Result<Self> {
         let (view, has_rates) = (server.session(session)?, !server.config().rates.is_empty());
         // A byte budget, which the link may set, makes values lag only when it holds something back.
         let (stats, own) = (view.stats(), view.own().map(|(own, _)| own));
@@ -54,12 +54,7 @@ impl Digest {
         let depth = if is_whole { Depth::Values } else { Depth::Structure };
         let own = own.filter(|_| !is_whole && stats.transfers == 0);
         let of_own = own.map_or(Ok(0), |own| verify::of_entity_in_view(server, session, own))?;
-        Ok(Self {
-            tick: server.last_tick(),
-            depth,
-            own,
-            value: verify::of_view(server, session, depth)? ^ of_own,
-        })
+        Ok(Self { tick: server.last_tick(), depth, own, value: views.digest(session, depth)? ^ of_own })
     }
 
     /// The two can differ in what they cover when a budget has begun or ceased to hold values back.

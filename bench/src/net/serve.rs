@@ -4,7 +4,7 @@ use super::{
     Invite, SERVER_NAME,
     message::{DIGEST_INTERVAL, Digest, Input},
 };
-use crate::{Error, Result, Workload};
+use crate::{Error, Result, Workload, verify::Views};
 use purview::{Hooks, Session};
 use purview_quic::{Disconnect, Host, HostEvent, Identity, Options, Request};
 use rayon::prelude::*;
@@ -130,15 +130,17 @@ impl Serve {
         Ok(Visit::Joined)
     }
 
-    /// Sessions take turns, so that every tick costs about the same.
+    /// All sessions are digested in the same tick, so that they share the hashes of what they all see.
     fn note_digests(&mut self) -> Result<()> {
         let server = self.workload.server();
-        let tick = server.last_tick();
-        let is_due =
-            |session: &&Session| u64::from(session.index()) % DIGEST_INTERVAL == tick.0 % DIGEST_INTERVAL;
-        let digests: Vec<_> = Vec::from_iter(self.verifying.iter().filter(is_due))
-            .into_par_iter()
-            .map(|&session| Ok((session, Digest::of_view(server, session)?)))
+        if self.verifying.is_empty() || !server.last_tick().0.is_multiple_of(DIGEST_INTERVAL) {
+            return Ok(());
+        }
+        let views = Views::new(server);
+        let digests: Vec<_> = self
+            .verifying
+            .par_iter()
+            .map(|&session| Ok((session, Digest::of_view(server, &views, session)?)))
             .collect::<Result<_>>()?;
         for (session, digest) in digests {
             self.workload.server_mut().set_note(session, &digest.encode())?;

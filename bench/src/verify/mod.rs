@@ -9,7 +9,7 @@ mod settling;
 mod state;
 
 pub(crate) use settling::Settling;
-pub(crate) use state::{Depth, of_entity, of_entity_in_view, of_replica, of_view};
+pub(crate) use state::{Depth, Views, of_entity, of_entity_in_view, of_replica};
 
 use crate::{Result, Workload};
 use events::{Due, Ledger};

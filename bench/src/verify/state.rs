@@ -4,9 +4,10 @@
 
 use crate::Result;
 use purview::{
-    ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema, Senses,
-    Server, Session, SessionRef,
+    Audience, ComponentKind, Config, Entity, EntityKind, EntityRef, Presence, Replica, ReplicaEntity, Schema,
+    Senses, Server, Session, SessionRef,
 };
+use std::{num::NonZeroU64, sync::OnceLock};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How much of an entity a hash covers.
@@ -40,34 +41,56 @@ pub struct Body {
 impl From<EntityRef<'_>> for Body {
     fn from(e: EntityRef<'_>) -> Self {
         Self {
-            id: e.id(),
-            kind: e.kind(),
-            parent: e.parent(),
             position: e.sent_position(),
             rotation: e.sent_rotation(),
             orientation: e.sent_orientation(),
-            senses: None,
+            ..Self::structure(e.id(), e.kind(), e.parent())
         }
     }
 }
 
 impl From<ReplicaEntity<'_>> for Body {
     fn from(e: ReplicaEntity<'_>) -> Self {
-        Self {
-            id: e.id(),
-            kind: e.kind(),
-            parent: e.parent(),
-            position: e.position(),
-            rotation: e.rotation(),
-            orientation: e.orientation(),
-            senses: e.senses().map(|senses| (senses, e.is_vague())),
-        }
+        Self::in_replica(e, Depth::Values)
     }
 }
 
 impl Body {
-    fn in_view(server: &Server, view: SessionRef<'_>, id: Entity) -> Result<Self> {
-        let (body, vague) = (Self::from(server.entity(id)?), view.vague_position(id));
+    /// Without a pose, which takes longer to read than all the rest.
+    fn structure(id: Entity, kind: EntityKind, parent: Option<Entity>) -> Self {
+        Self {
+            id,
+            kind,
+            parent,
+            position: [0.0; 3],
+            rotation: 0.0,
+            orientation: [0.0, 0.0, 0.0, 1.0],
+            senses: None,
+        }
+    }
+
+    fn in_replica(e: ReplicaEntity<'_>, depth: Depth) -> Self {
+        let body = Self {
+            senses: e.senses().map(|senses| (senses, e.is_vague())),
+            ..Self::structure(e.id(), e.kind(), e.parent())
+        };
+        match depth {
+            Depth::Structure => body,
+            Depth::Values => {
+                Self { position: e.position(), rotation: e.rotation(), orientation: e.orientation(), ..body }
+            }
+        }
+    }
+
+    fn on_server(e: EntityRef<'_>, depth: Depth) -> Self {
+        match depth {
+            Depth::Structure => Self::structure(e.id(), e.kind(), e.parent()),
+            Depth::Values => Self::from(e),
+        }
+    }
+
+    fn in_view(server: &Server, view: SessionRef<'_>, id: Entity, depth: Depth) -> Result<Self> {
+        let (body, vague) = (Self::on_server(server.entity(id)?, depth), view.vague_position(id));
         let body = vague.map_or(body, |position| body.at(position));
         Ok(Self { senses: view.senses(id).map(|senses| (senses, vague.is_some())), ..body })
     }
@@ -143,13 +166,13 @@ fn hash_in_view(
     links: &[ComponentKind],
     depth: Depth,
 ) -> Result<u64> {
-    Ok(with_links(Body::in_view(server, view, id)?.hash(view.components(id), depth), links, |kind| {
+    Ok(with_links(Body::in_view(server, view, id, depth)?.hash(view.components(id), depth), links, |kind| {
         view.links(id, kind)
     }))
 }
 
 fn hash_in_replica(entity: ReplicaEntity<'_>, links: &[ComponentKind], depth: Depth) -> u64 {
-    with_links(Body::from(entity).hash(entity.components(), depth), links, |kind| {
+    with_links(Body::in_replica(entity, depth).hash(entity.components(), depth), links, |kind| {
         entity.links(kind).iter().copied()
     })
 }
@@ -160,6 +183,56 @@ pub fn of_view(server: &Server, session: Session, depth: Depth) -> Result<u64> {
         .try_fold(0u64, |sum, id| Ok(sum.wrapping_add(hash_in_view(server, view, id, &links, depth)?)))
 }
 
+/// Digests many views of one tick. An entity that looks the same to all who have it is hashed once.
+pub struct Views<'a> {
+    server: &'a Server,
+    links: Vec<ComponentKind>,
+    /// For each depth, by index, the hashes of the entities that have only public components.
+    public: [OnceLock<Vec<Option<NonZeroU64>>>; 2],
+}
+
+impl<'a> Views<'a> {
+    pub fn new(server: &'a Server) -> Self {
+        Self { server, links: link_kinds(server.schema()), public: Default::default() }
+    }
+
+    /// The same as [`of_view`].
+    pub fn digest(&self, session: Session, depth: Depth) -> Result<u64> {
+        let (view, public) = (
+            self.server.session(session)?,
+            self.public[depth as usize].get_or_init(|| self.hash_public(depth)),
+        );
+        view.present().try_fold(0u64, |sum, id| {
+            let shared =
+                public[id.index() as usize].filter(|_| self.links.is_empty() && view.senses(id).is_none());
+            let hash = shared.map_or_else(
+                || hash_in_view(self.server, view, id, &self.links, depth),
+                |hash| Ok(hash.get()),
+            )?;
+            Ok(sum.wrapping_add(hash))
+        })
+    }
+
+    fn hash_public(&self, depth: Depth) -> Vec<Option<NonZeroU64>> {
+        let (schema, mut hashes) = (self.server.schema(), Vec::new());
+        let is_public = |(kind, _)| {
+            schema
+                .component_info(kind)
+                .is_ok_and(|info| info.audience == Audience::Everyone && info.weight >= 1.0)
+        };
+        let is_public = Vec::from_iter(schema.components().map(is_public));
+        for entity in self.server.entities() {
+            let index = entity.id().index() as usize;
+            hashes.resize(hashes.len().max(index + 1), None);
+            if entity.components().all(|(kind, _)| is_public[kind.index()]) {
+                hashes[index] =
+                    NonZeroU64::new(Body::on_server(entity, depth).hash(entity.components(), depth));
+            }
+        }
+        hashes
+    }
+}
+
 pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
     let links = link_kinds(replica.schema());
     replica.present().map(|entity| hash_in_replica(entity, &links, depth)).fold(0, u64::wrapping_add)
@@ -168,7 +241,7 @@ pub fn of_replica(replica: &Replica, depth: Depth) -> u64 {
 /// The hash of all that a session may read of one entity, but for its links.
 pub fn of_entity_in_view(server: &Server, session: Session, id: Entity) -> Result<u64> {
     let view = server.session(session)?;
-    Ok(Body::in_view(server, view, id)?.hash(view.components(id), Depth::Values))
+    Ok(Body::in_view(server, view, id, Depth::Values)?.hash(view.components(id), Depth::Values))
 }
 
 /// The hash of all that a replica has of one entity, but for its links.
@@ -214,7 +287,7 @@ pub fn describe(server: &Server, session: Session, replica: &Replica, id: Entity
             ));
         }
     }
-    let (meant, held) = (Body::in_view(server, view, id)?, Body::from(copy));
+    let (meant, held) = (Body::in_view(server, view, id, Depth::Values)?, Body::from(copy));
     let (meant_values, held_values) =
         (Vec::from_iter(view.components(id)), Vec::from_iter(copy.components()));
     Ok(format!(

@@ -107,21 +107,23 @@ impl<'a> SessionRef<'a> {
 
     /// The senses by which its viewers have a present entity, if the server [reports](crate::Config::report_senses) them.
     pub fn senses(&self, entity: Entity) -> Option<Senses> {
-        self.access(entity)
-            .filter(|_| self.server.world.classes.reports_senses)
-            .map(|access| access.sensed().senses)
+        self.graded_access(entity).map(|access| access.sensed().senses)
     }
 
     /// The position that its client gets of a present entity which only [vague senses](crate::Config::vague_senses) find.
     pub fn vague_position(&self, entity: Entity) -> Option<[f32; 3]> {
-        let (Server { world, log, config, .. }, access) = (self.server, self.access(entity)?);
+        let (Server { world, log, config, .. }, access) = (self.server, self.graded_access(entity)?);
         let ((place, _), format) =
             (log.vague_moves.get(world.classes.vague_sense(access)?, entity.index()), Format::of(config));
         Some(world.up.swap(format.position(format.encoder()(place, 0.0))))
     }
 
-    fn access(&self, entity: Entity) -> Option<Access> {
+    /// The access to a present entity, if senses are reported.
+    fn graded_access(&self, entity: Entity) -> Option<Access> {
         let (Server { world, chunks, .. }, rows) = (self.server, &self.client.ledger.rows);
+        if !world.classes.reports_senses {
+            return None;
+        }
         Some(rows.access(&world.classes, rows.of_present(chunks, world.index(entity).ok()?)?))
     }
 

@@ -7,8 +7,11 @@ use super::records::{Node, counted_bytes};
 use super::{Frame, Store};
 use crate::FrameError::{self, Inconsistent};
 use crate::ids::NONE;
-use crate::wire::{Fields, Op, Sensed, SentPose, Value};
+use crate::wire::{Fields, Op, Ops, Sensed, SentPose, Value};
 use crate::{ComponentKind, Delivery, Entity, limits};
+
+/// More records than this would push each other out of the cache.
+const MOST_PREFETCHED: usize = 2048;
 
 /// How a frame changes one slot.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +39,8 @@ pub(super) struct Plan {
     /// The holders and kinds whose links the frame gives, and the indices at both ends of those.
     pub linked: AHashSet<(u32, ComponentKind)>,
     link_ends: Vec<u32>,
+    /// The indices of the entities that the frame updates, or that leave.
+    named: Vec<u32>,
 }
 
 impl Plan {
@@ -47,6 +52,7 @@ impl Plan {
         self.children_lost.clear();
         self.linked.clear();
         self.link_ends.clear();
+        self.prefetch(store, frame.ops.clone());
 
         let (mut bytes, mut count, mut next_event) = (store.bytes, 0, None);
         let (mut progress, mut applied) = ([None; limits::TRANSFERS], [0; limits::TRANSFERS]);
@@ -112,6 +118,18 @@ impl Plan {
         }
         self.resolve_parents(store)?;
         self.check_tree(store)
+    }
+
+    fn prefetch(&mut self, store: &Store, mut ops: Ops<'_, '_>) {
+        self.named.clear();
+        while self.named.len() < MOST_PREFETCHED
+            && let Ok(Some(op)) = ops.next()
+        {
+            if let Op::Update { index, .. } | Op::Leave(index) = op {
+                self.named.push(index);
+            }
+        }
+        store.records.prefetch(&self.named);
     }
 
     /// What a slot holds after the ops so far.

@@ -1,6 +1,7 @@
 //! Where a replica keeps its entities.
 
 use ahash::AHashMap;
+use purview_soa::prefetch_slice;
 use smallvec::SmallVec;
 
 use crate::link_lists::LinkLists;
@@ -84,6 +85,14 @@ impl Records {
 
     pub fn get(&self, index: u32) -> Option<&Record> {
         self.row(index).map(|row| &self.rows[row])
+    }
+
+    /// Starts loading the records of these indices. A game's own work evicts them between frames, and fetching them one by one
+    /// would take most of a frame's time.
+    pub fn prefetch(&self, indices: &[u32]) {
+        for row in indices.iter().filter_map(|&index| self.row(index)) {
+            prefetch_slice(&self.rows[row..=row]);
+        }
     }
 
     /// The record that has the tick of a present entity: its own, or for a part that of its nearest ancestor which is none.
