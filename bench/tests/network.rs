@@ -5,7 +5,8 @@
 use serde_json::Value;
 use std::{
     fs,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
@@ -37,7 +38,11 @@ struct Server {
 impl Server {
     /// Returns once the invite is there.
     fn start(invite: PathBuf, flags: &str) -> Self {
-        let mut process = purview(&format!("serve {flags}"), &invite).stdout(Stdio::piped()).spawn().unwrap();
+        Self::run(&mut purview(&format!("serve {flags}"), &invite), invite)
+    }
+
+    fn run(command: &mut Command, invite: PathBuf) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut server = Self { output: BufReader::new(process.stdout.take().unwrap()), process, invite };
         let mut greeting = String::new();
         server.output.read_line(&mut greeting).unwrap();
@@ -148,4 +153,40 @@ fn bad_flags_and_invites_are_refused_with_the_cause() {
         let (status, _, err) = run(args, invite);
         assert!(status == 2 && err.contains(cause), "{args}: {err}");
     }
+}
+
+#[test]
+fn metrics_are_served_on_loopback_and_cover_the_tick_and_each_client() {
+    let mut command = purview(
+        "serve field --entities 3000 --set protocol=2 --metrics 0 --grace 5 --network-threads 2",
+        &scratch("metrics"),
+    );
+    let mut server = Server::run(command.stderr(Stdio::piped()), scratch("metrics"));
+    let mut notice = String::new();
+    BufReader::new(server.process.stderr.as_mut().unwrap()).read_line(&mut notice).unwrap();
+    let address = notice.split('/').nth(2).unwrap();
+    assert!(address.starts_with("127.0.0.1:"), "{notice}");
+
+    server.assert_serves(2);
+
+    let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    stream.read_to_string(&mut page).unwrap();
+    let value =
+        |name: &str| page.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<f64>().ok());
+    for name in [
+        "purview_ticks_total",
+        "purview_entities",
+        r#"purview_stage_seconds_count{stage="sessions"}"#,
+        r#"purview_client_sent_bytes_total{session="1"}"#,
+    ] {
+        assert!(value(name) > Some(0.0), "{name} in {page}");
+    }
+    for name in ["loss_ratio", "frame_budget_bytes"] {
+        assert!(value(&format!(r#"purview_client_{name}{{session="1"}}"#)).is_some(), "{name} in {page}");
+    }
+
+    let (status, _, err) =
+        run(&format!("serve field --entities 100 --metrics {address}"), &scratch("metrics-taken"));
+    assert!(status == 2 && err.contains("--metrics"), "{err}");
 }

@@ -32,7 +32,7 @@ pub use box_tree::{Aabb, BoxTree};
 pub use buffer::Buffer;
 pub use discs::Discs;
 pub use grouped::Grouped;
-pub use prefetch::{pipelined, prefetch, prefetch_index, prefetch_slice};
+pub use prefetch::{pipelined, prefetch, prefetch_index, prefetch_slice, prefetch_whole};
 pub use slots::{Key, Slots};
 pub use span::{Span, SpanEdits};
 pub use tagged::TaggedSet;

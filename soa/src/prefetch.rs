@@ -28,6 +28,14 @@ pub fn prefetch_slice<T>(values: &[T]) {
     }
 }
 
+/// Starts loading every line of a large value whose fields are read in no order.
+#[inline(always)]
+pub fn prefetch_whole<T>(value: &T) {
+    (0..size_of::<T>())
+        .step_by(64)
+        .for_each(|offset| prefetch_at(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)));
+}
+
 /// Does `work` to each item, and calls `load` on each some time before.
 #[inline(always)]
 pub fn pipelined<C, T: Copy>(

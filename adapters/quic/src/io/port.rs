@@ -24,7 +24,7 @@ const READS: usize = 128;
 const RETRY: Duration = Duration::from_millis(1);
 
 /// The fewest connections that are worth handing to another thread.
-const CONNECTIONS_PER_TASK: usize = 8;
+const CONNECTIONS_PER_TASK: usize = 16;
 
 /// Decides on a new connection. It gives the link if it accepts, or else perhaps an answer in the buffer.
 pub(crate) type Listener<E> = Box<
@@ -161,14 +161,16 @@ impl<E: End> Port<E> {
         let (now, socket) = (Instant::now(), &self.socket);
         let due = self.slots.iter_mut().flatten().filter(|slot| slot.is_due(now, was_woken));
         match pool {
-            None => due.for_each(|slot| slot.serve(socket, &mut self.buffer)),
-            Some(pool) => match Vec::from_iter(due) {
-                few if few.len() < 2 * CONNECTIONS_PER_TASK => {
-                    few.into_iter().for_each(|slot| slot.serve(socket, &mut self.buffer))
+            None => serve_each(due, socket, &mut self.buffer),
+            Some(pool) => match &mut Vec::from_iter(due)[..] {
+                few if few.len() <= CONNECTIONS_PER_TASK => {
+                    serve_each(few.iter_mut().map(|slot| &mut **slot), socket, &mut self.buffer)
                 }
                 many => pool.install(|| {
-                    let slots = many.into_par_iter().with_min_len(CONNECTIONS_PER_TASK);
-                    slots.for_each_init(Vec::new, |buffer, slot| slot.serve(socket, buffer));
+                    let serve = |buffer: &mut _, slots: &mut [&mut Slot<E>]| {
+                        serve_each(slots.iter_mut().map(|slot| &mut **slot), socket, buffer)
+                    };
+                    many.par_chunks_mut(CONNECTIONS_PER_TASK).for_each_init(Vec::new, serve);
                 }),
             },
         }
@@ -190,6 +192,18 @@ impl<E: End> Port<E> {
                 _ => {}
             }
         }
+    }
+}
+
+fn serve_each<'a, E: End>(
+    slots: impl Iterator<Item = &'a mut Slot<E>>,
+    socket: &Socket,
+    buffer: &mut Vec<u8>,
+) {
+    let mut slots = slots.peekable();
+    while let Some(slot) = slots.next() {
+        slots.peek().inspect(|next| next.link.prefetch());
+        slot.serve(socket, buffer);
     }
 }
 

@@ -248,8 +248,10 @@ mod tests {
                 }
                 let bytes = (self.rate.bytes_per_second() * TICK) as u64;
                 longest = longest.max(self.busy_until - self.now);
-                self.busy_until = self.busy_until.max(self.now) + bytes as f64 / capacity;
-                self.in_flight.push_back((self.now, self.busy_until + round_trip, bytes));
+                for packet in (0..bytes).step_by(1400).map(|start| 1400.min(bytes - start)) {
+                    self.busy_until = self.busy_until.max(self.now) + packet as f64 / capacity;
+                    self.in_flight.push_back((self.now, self.busy_until + round_trip, packet));
+                }
                 self.rate.on_sent(bytes);
                 total += bytes;
             }
@@ -301,7 +303,6 @@ mod tests {
         path.run(3.0, 1e9, 0.15, 0.0);
         let before = path.rate.bytes_per_second();
 
-        path.rate.growth = SLOW_GROWTH;
         path.run(30.0, 1e9, 0.15, 0.4);
 
         assert!(path.rate.bytes_per_second() < before / 2.0 && path.rate.loss() > 0.3, "{:?}", path.rate);
