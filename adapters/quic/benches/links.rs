@@ -1,6 +1,6 @@
 //! Plays real workloads through a relay on loopback, and prints how their clients fare on bad links.
 //!
-//! `cargo bench -p purview-quic --bench links -- [outages|resume|narrow] [MAP]`. Without a map file, the generated station stands in.
+//! `cargo bench -p purview-quic --bench links -- [outages|resume|narrow|lossy] [MAP]`. Without a map file, the generated station stands in.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/network/relay.rs"]
@@ -9,9 +9,9 @@ mod relay;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use purview::{Delivery, Hooks, Replica, SessionStats};
+use purview::{Config, Delivery, Hooks, Replica, Schema, Server, SessionStats};
 use purview_bench::{Serve, TICKS_PER_SECOND, Workload, World};
-use purview_quic::{Client, ClientEvent, Options};
+use purview_quic::{Client, ClientEvent, Connector, Host, HostEvent, Identity, Options};
 
 use self::relay::{CLEAN, CUT, Conditions, Relay};
 
@@ -243,6 +243,37 @@ fn narrow() {
     }
 }
 
+/// Frames of one size, with no budget, over a wide link that loses packets at random.
+fn lossy(bytes: usize, round_trip_ms: u64, loss: f64) {
+    let (identity, mut server) =
+        (Identity::generate("localhost").unwrap(), Server::new(Config::default(), Schema::new()).unwrap());
+    let mut host = Host::bind("127.0.0.1:0".parse().unwrap(), &identity, Options::default()).unwrap();
+    let relay = Relay::new(
+        host.address(),
+        Conditions { loss, delay: Duration::from_millis(round_trip_ms / 2), ..CLEAN },
+        0,
+    );
+    let connector = Connector::new(&[identity.certificate()], Options::default()).unwrap();
+    let mut client = connector.connect(relay.address(), "localhost", b"").unwrap();
+    let (frame, mut session, mut ticks, mut arrived) = (vec![0; bytes], None, 0, 0);
+    while ticks < 600 {
+        for event in host.poll(&mut server) {
+            if let HostEvent::Request(request) = event {
+                session = host.admit(request, &mut server);
+            }
+        }
+        host.send_frames(session.map(|session| (session, &frame[..])));
+        ticks += usize::from(session.is_some());
+        thread::sleep(Duration::from_secs(1) / TICKS_PER_SECOND);
+        arrived += client.poll().iter().filter(|event| matches!(event, ClientEvent::Frame(_))).count();
+        client.send_ack(Replica::without_schema().ack());
+    }
+    let skipped = session.and_then(|session| host.frame_counts(session)).unwrap().skipped;
+    println!(
+        "of 600 frames of {bytes} bytes over {round_trip_ms} ms at a loss of {loss}, {skipped} are skipped and {arrived} arrive"
+    );
+}
+
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     let world = arguments.get(1).map_or(World::Station, |map| World::open(map.as_ref()).unwrap());
@@ -256,6 +287,10 @@ fn main() {
             }
         }),
         Some("narrow") => narrow(),
-        _ => eprintln!("expected outages, resume or narrow, and then perhaps a map file"),
+        Some("lossy") => {
+            lossy(10_000, 100, 0.01);
+            lossy(2_000, 250, 0.02);
+        }
+        _ => eprintln!("expected outages, resume, narrow or lossy, and then perhaps a map file"),
     }
 }

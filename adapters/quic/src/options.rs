@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use quinn_proto::{AckFrequencyConfig, Side, TransportConfig};
 
-use crate::link::{ACK_DELAY, Congestion, DATAGRAM_BUFFER_BYTES};
+use crate::link::{ACK_DELAY, Congestion};
 use crate::{Error, host, limits};
 
 /// Settings of a [`Host`](crate::Host). A [`Connector`](crate::Connector) reads only `timeout` and
@@ -97,10 +97,8 @@ impl Options {
             .initial_rtt(Duration::from_millis(100))
             .congestion_controller_factory(Arc::new(congestion.clone()))
             .ack_frequency_config(Some(acks))
-            // Frames finish one after another, instead of all late together.
-            .send_fairness(false)
             .send_window(4 << 20)
-            .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)
+            .datagram_send_buffer_size(64 << 10)
             .datagram_receive_buffer_size(Some(limits::QUEUE_BYTES));
         match side {
             Side::Server => config

@@ -126,8 +126,8 @@ pub(crate) enum Hello {
 #[derive(Clone, Copy)]
 pub(crate) struct Resume {
     pub token: ResumeToken,
-    /// The secret of the next token. The client chooses it, so that it cannot be lost with the host's answer.
-    pub next_secret: Secret,
+    /// The same in each attempt, so that only this client can use the token again if the host's answer is lost.
+    pub nonce: Secret,
     /// How many of the host's reliable messages the client has, if it remembers.
     pub received: Option<u64>,
 }
@@ -136,11 +136,11 @@ impl Hello {
     pub fn record(&self) -> Bytes {
         match self {
             Self::Join(token) => record(Kind::Plain, token),
-            Self::Resume(Resume { token, next_secret, received }) => {
+            Self::Resume(Resume { token, nonce, received }) => {
                 let received = received.map(u64::to_le_bytes);
                 record(
                     Kind::Resume,
-                    &[&token.to_bytes(), &next_secret[..], received.as_slice().as_flattened()].concat(),
+                    &[&token.to_bytes(), &nonce[..], received.as_slice().as_flattened()].concat(),
                 )
             }
         }
@@ -150,11 +150,17 @@ impl Hello {
         match kind {
             Kind::Plain => Ok(Self::Join(body)),
             Kind::Resume => read_whole("request to resume", &body, |body| {
-                let (token, next_secret) = (ResumeToken::read(body)?, read_secret(body)?);
-                Ok(Self::Resume(Resume { token, next_secret, received: body.try_get_u64_le().ok() }))
+                let (token, nonce) = (ResumeToken::read(body)?, read_secret(body)?);
+                Ok(Self::Resume(Resume { token, nonce, received: body.try_get_u64_le().ok() }))
             }),
             other => Err(other.unexpected()),
         }
+    }
+}
+
+impl std::fmt::Debug for Resume {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Resume").finish_non_exhaustive()
     }
 }
 

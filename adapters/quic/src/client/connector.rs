@@ -36,12 +36,17 @@ impl Connector {
     /// A host's own certificate is good for that host alone. One that names a host counts as an authority's only if its key usage
     /// includes signing certificates.
     pub fn new(trusted: &[&[u8]], options: Options) -> Result<Self, Error> {
-        Self::with_trust(Trust::new(trusted)?, options)
+        Self::with_trust(Trust::new(trusted, true)?, options)
     }
 
-    /// The same for the certificates in a PEM file.
+    /// Trusts each of these DER certificates for its own host, and none as an authority's. Use it where the hosts are strangers'.
+    pub fn from_host_certificates(trusted: &[&[u8]], options: Options) -> Result<Self, Error> {
+        Self::with_trust(Trust::new(trusted, false)?, options)
+    }
+
+    /// As [`new`](Self::new), for the certificates in a PEM file.
     pub fn from_pem_file(trusted: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        Self::with_trust(Trust::new(&tls::read_certificates(trusted.as_ref())?)?, options)
+        Self::with_trust(Trust::new(&tls::read_certificates(trusted.as_ref())?, true)?, options)
     }
 
     /// Trusts the authorities that the operating system does, or those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.
@@ -63,7 +68,7 @@ impl Connector {
 
     /// The same for the host that has this DNS name or IP address, which its certificate must be made out to.
     ///
-    /// The name is looked up in the background, and each of its addresses is tried in turn.
+    /// The name is looked up in the background, and polling the client then tries each of its addresses in turn.
     pub fn connect_by_name(&self, name: &str, port: u16, token: &[u8]) -> Result<Client, Error> {
         tls::check_name(name)?;
         if port == 0 {
@@ -84,7 +89,7 @@ impl Connector {
     pub fn resume(&self, address: SocketAddr, name: &str, resume_token: &[u8]) -> Result<Client, Error> {
         let token = ResumeToken::from_bytes(resume_token)
             .ok_or_else(|| Error::Invalid(format!("no resume token is {} bytes long", resume_token.len())))?;
-        let hello = Hello::Resume(Resume { token, next_secret: wire::new_secret()?, received: None });
+        let hello = Hello::Resume(Resume { token, nonce: wire::new_secret()?, received: None });
         Client::at_address(&self.0, address, name, hello)
     }
 }

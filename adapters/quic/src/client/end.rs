@@ -144,7 +144,7 @@ impl End for ClientEnd {
         Ok(())
     }
 
-    fn on_end(&mut self) {
+    fn on_drained(&mut self) {
         self.streams.clear();
     }
 }

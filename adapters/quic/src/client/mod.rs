@@ -161,7 +161,7 @@ impl Client {
             }
             Some(Ok(addresses)) => {
                 self.addresses.clone_from(addresses);
-                self.poll_joining(joining, events)
+                self.poll_joining(Joining::new(joining.hello, self.connector.options.timeout), events)
             }
         }
     }
@@ -195,6 +195,7 @@ impl Client {
                 Some(_)
                     if link.peer.is_lost()
                         && (!link.end.is_answered || matches!(joining.hello, Hello::Resume(_))) => {}
+                Some(Disconnect::Broken(_)) if matches!(joining.hello, Hello::Resume(_)) => {}
                 Some(why) => return Err(why.clone()),
             }
         }
@@ -246,10 +247,9 @@ impl Client {
                 Ok(State::Joined)
             }
             (Some(why), Some(Welcome { token, grace, .. })) if link.peer.is_lost() => {
-                let next_secret = wire::new_secret().map_err(|_| why.clone())?;
+                let nonce = wire::new_secret().map_err(|_| why.clone())?;
                 events.push(ClientEvent::Suspended);
-                let hello =
-                    Hello::Resume(Resume { token, next_secret, received: Some(link.mailbox.received()) });
+                let hello = Hello::Resume(Resume { token, nonce, received: Some(link.mailbox.received()) });
                 Ok(State::Joining(Joining::new(hello, grace)))
             }
             (Some(why), _) => Err(why.clone()),

@@ -21,6 +21,8 @@ pub(super) struct Admitted {
     inbox: Inbox,
     /// `None` if the client cannot resume.
     token: Option<ResumeToken>,
+    /// The request that spent the last token, and how many messages that dropped.
+    last_resume: Option<(Resume, u32)>,
     grace: Duration,
     suspended_since: Option<Instant>,
     /// `None` if the link sets no budget.
@@ -36,14 +38,25 @@ impl Admitted {
         has_budget: bool,
         options: &Options,
     ) -> Self {
+        let can_resume = {
+            let peer = &link.lock().peer;
+            !options.grace.is_zero() && peer.can_resume && peer.ended().is_none()
+        };
         // Without the system's randomness there is no safe secret, and so no resuming.
-        let secret = (!options.grace.is_zero() && link.lock().peer.can_resume)
-            .then(wire::new_secret)
-            .and_then(Result::ok);
+        let secret = can_resume.then(wire::new_secret).and_then(Result::ok);
         let token = secret.map(|secret| ResumeToken { session: session.to_bits(), secret });
         let (grace, budget) = (options.grace, has_budget.then(|| new_budget(&link)));
-        let admitted =
-            Self { link, session, inbox, token, grace, suspended_since: None, budget, frame_budget: None };
+        let admitted = Self {
+            link,
+            session,
+            inbox,
+            token,
+            last_resume: None,
+            grace,
+            suspended_since: None,
+            budget,
+            frame_budget: None,
+        };
         admitted.link.change(|link| admitted.welcome(link, 0));
         admitted
     }
@@ -113,7 +126,12 @@ impl Admitted {
 
     /// Moves the session to a new link if the request is good, and gives how many messages to the client may have been lost.
     pub fn resume(&mut self, new: &Handle<HostEnd>, request: Resume) -> Option<u32> {
-        let token = self.token.filter(|token| is_proof(&request, &token.secret))?;
+        let repeated = self.last_resume.filter(|(last, _)| {
+            is_same(&last.token.secret, &request.token.secret) & is_same(&last.nonce, &request.nonce)
+        });
+        let token =
+            self.token.filter(|token| repeated.is_some() | is_same(&token.secret, &request.token.secret))?;
+        let secret = wire::new_secret().ok()?;
         let started = new.lock().end.started;
         let (mailbox, counts, lost) = self.link.change(|old| {
             // An attempt that its client has given up can arrive after a later one.
@@ -128,12 +146,13 @@ impl Admitted {
             Some((std::mem::take(&mut old.mailbox), old.end.frames.counts, lost))
         })?;
 
-        (self.link, self.token) = (new.clone(), Some(ResumeToken { secret: request.next_secret, ..token }));
-        self.suspended_since = None;
+        let all_lost = lost.saturating_add(repeated.map_or(0, |(_, earlier)| earlier));
+        (self.link, self.token) = (new.clone(), Some(ResumeToken { secret, ..token }));
+        (self.last_resume, self.suspended_since) = (Some((request, all_lost)), None);
         self.budget = self.budget.take().map(|_| new_budget(new));
         new.change(|link| {
             (link.mailbox, link.end.frames.counts) = (mailbox, counts);
-            self.welcome(link, lost);
+            self.welcome(link, all_lost);
         });
         Some(lost)
     }
@@ -143,7 +162,6 @@ fn new_budget(link: &Handle<HostEnd>) -> LinkBudget {
     LinkBudget::new(link.lock().peer.stats().bytes_sent)
 }
 
-/// A client that has missed the answer to its request asks again, when the secret that it chose is the current one already.
-fn is_proof(request: &Resume, secret: &Secret) -> bool {
-    (request.token.secret.ct_eq(secret) | request.next_secret.ct_eq(secret)).into()
+fn is_same(a: &Secret, b: &Secret) -> bool {
+    a.ct_eq(b).into()
 }

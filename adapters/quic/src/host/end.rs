@@ -1,6 +1,6 @@
 //! The host's end of a connection, from its first packet to the game's verdict and on.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use purview::{AckError, Inbox};
@@ -41,7 +41,12 @@ impl HostEnd {
             started: now,
             stage: Stage::AwaitingHello(requests),
             place: Some((place, now + options.timeout)),
-            datagrams: DatagramLimit { per_second, left: per_second, last: now },
+            datagrams: DatagramLimit {
+                per_second,
+                longest_silence: options.timeout,
+                left: per_second,
+                last: now,
+            },
         }
     }
 }
@@ -128,7 +133,7 @@ impl End for HostEnd {
         Ok(())
     }
 
-    fn on_end(&mut self) {
+    fn on_drained(&mut self) {
         self.place = None;
     }
 }
@@ -137,14 +142,18 @@ impl End for HostEnd {
 #[derive(Debug)]
 struct DatagramLimit {
     per_second: f64,
+    longest_silence: Duration,
     left: f64,
     last: Instant,
 }
 
 impl DatagramLimit {
     fn count(&mut self, now: Instant) -> Result<(), Disconnect> {
-        let earned =
-            now.duration_since(std::mem::replace(&mut self.last, now)).as_secs_f64() * self.per_second;
+        let earned = now
+            .duration_since(std::mem::replace(&mut self.last, now))
+            .min(self.longest_silence)
+            .as_secs_f64()
+            * self.per_second;
         self.left = (self.left + earned).min(self.per_second).max(self.left).max(earned) - 1.0;
         if self.left < 0.0 { Err(Disconnect::Flooding) } else { Ok(()) }
     }
@@ -152,15 +161,19 @@ impl DatagramLimit {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
 
     use super::*;
 
     #[test]
     fn a_burst_may_be_as_long_as_the_silence_before_it_allows() {
-        for (silence, allowed) in [(0, 100), (1, 100), (4, 400)] {
+        for (silence, allowed) in [(0, 100), (1, 100), (4, 400), (60, 500)] {
             let start = Instant::now();
-            let mut limit = DatagramLimit { per_second: 100.0, left: 100.0, last: start };
+            let mut limit = DatagramLimit {
+                per_second: 100.0,
+                longest_silence: Duration::from_secs(5),
+                left: 100.0,
+                last: start,
+            };
 
             let passed = (0..1000).take_while(|_| limit.count(start + Duration::from_secs(silence)).is_ok());
 

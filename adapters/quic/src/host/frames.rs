@@ -88,8 +88,8 @@ impl FrameSender {
 
     fn stream(&mut self, peer: &mut Peer, frame: &[u8]) -> bool {
         let Some(id) = peer.connection.streams().open(Dir::Uni) else { return false };
-        // Below the stream of messages. It cannot fail on a stream that has just been opened.
-        let _ = peer.connection.send_stream(id).set_priority(-1);
+        // Below the stream of messages and the earlier frames, so that frames finish one after another instead of all late together.
+        let _ = peer.connection.send_stream(id).set_priority(-1 - (self.counts.streamed % (1 << 30)) as i32);
         self.streams.push(Stream { id, length: frame.len(), unwritten: Bytes::copy_from_slice(frame) });
         self.counts.streamed += 1;
         if frame.is_empty() {

@@ -18,8 +18,8 @@ use super::rate::Rate;
 /// The least time between probes. After ten seconds it is a hundredth of the outage.
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Room for one packet of any size that quinn sends.
-const PROBE_BYTES: u64 = 1500;
+/// Room for a packet of any size, beside a probe of the MTU, which quinn counts as in flight without saying so.
+const PROBE_BYTES: u64 = 3000;
 
 /// What a connection's congestion controller shares with its [`Peer`](super::Peer).
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ struct State {
     floor: u64,
     rate: Rate,
     round_trip: Duration,
-    /// At least what quinn has in flight.
+    /// What quinn has in flight, or a little more.
     in_flight: u64,
     /// Since when something has been waiting for an acknowledgement, and none has come.
     waiting_since: Option<Instant>,
@@ -199,8 +199,8 @@ mod tests {
 
             assert_eq!(now - last, PROBE_INTERVAL);
             assert!(controller.window() > in_flight + 1200);
-            controller.on_sent(now, 1200, 0);
-            (in_flight, last) = (in_flight + 1200, now);
+            controller.on_sent(now, 2400, 0);
+            (in_flight, last) = (in_flight + 2400, now);
         }
     }
 }

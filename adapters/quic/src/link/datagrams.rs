@@ -16,8 +16,8 @@ const LIFETIME: Duration = Duration::from_millis(100);
 /// The most that wait. Further ones are lost.
 const QUEUED: usize = 1024;
 
-/// quinn's own buffer takes all of them at once.
-pub(crate) const BUFFER_BYTES: usize = QUEUED << 11;
+/// About how much quinn is given at a time: a frame's slices and a few messages.
+const BATCH_BYTES: usize = 6000;
 
 #[derive(Debug)]
 pub(crate) struct Datagrams {
@@ -61,11 +61,14 @@ impl Datagrams {
         connection.datagrams().send_buffer_space() < self.space_when_empty
     }
 
-    /// Hands quinn those that are still fresh, if it has sent all that it had.
+    /// Hands quinn a batch of those that are still fresh, if it has sent all that it had.
     pub(super) fn flush(&mut self, connection: &mut Connection, now: Instant) {
-        if !self.is_blocked(connection) {
-            for (_, datagram) in self.queue.drain(..).filter(|(expiry, _)| expiry.is_none_or(|at| at >= now))
-            {
+        let mut room = if self.is_blocked(connection) { 0 } else { BATCH_BYTES };
+        while room > 0
+            && let Some((expiry, datagram)) = self.queue.pop_front()
+        {
+            if expiry.is_none_or(|at| at >= now) {
+                room = room.saturating_sub(datagram.len());
                 // Fails if the path has just narrowed. The datagram is then lost, as any may be.
                 let _ = connection.datagrams().send(datagram, true);
             }

@@ -14,7 +14,7 @@ use purview::Delivery;
 use quinn_proto::{ConnectionEvent, Event, StreamEvent};
 
 pub(crate) use self::congestion::Congestion;
-pub(crate) use self::datagrams::BUFFER_BYTES as DATAGRAM_BUFFER_BYTES;
+
 pub(crate) use self::mailbox::Mailbox;
 pub use self::peer::LinkStats;
 pub(crate) use self::peer::Peer;
@@ -40,8 +40,8 @@ pub(crate) trait End: Send + Sized + 'static {
     /// Takes joining, or the frames on streams, as far as they can go.
     fn advance(link: &mut Link<Self>, handle: &Handle<Self>, now: Instant) -> Result<(), Disconnect>;
 
-    /// Frees what only a live connection needs.
-    fn on_end(&mut self);
+    /// Frees what it holds for the connection, which quinn has finished with.
+    fn on_drained(&mut self);
 }
 
 #[derive(Debug)]
@@ -107,8 +107,8 @@ impl<E: End> Link<E> {
                 (Ok(()), None) => {}
             }
         }
-        if self.peer.ended().is_some() {
-            self.end.on_end();
+        if self.peer.connection.is_drained() {
+            self.end.on_drained();
         }
     }
 

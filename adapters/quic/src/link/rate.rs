@@ -99,10 +99,10 @@ impl Rate {
         self.loss
     }
 
-    /// Twice what is in flight at this rate, so that lost packets and late acknowledgements do not fill it.
+    /// Three times what is in flight at this rate, so that lost packets and late acknowledgements do not fill it.
     pub fn window(&self) -> u64 {
         let base = Some(self.base_delay()).filter(|base| base.is_finite()).unwrap_or(0.0);
-        (2.0 * self.bytes_per_second * (base + ACK_DELAY.as_secs_f64())) as u64
+        (3.0 * self.bytes_per_second * (base + ACK_DELAY.as_secs_f64())) as u64
     }
 
     fn base_delay(&self) -> f64 {
@@ -192,7 +192,9 @@ impl Rate {
             self.growth *= 1.5;
         }
         self.growth = self.growth.min((OVERSHOOT / delay).clamp(SLOW_GROWTH, FAST_GROWTH));
-        self.bytes_per_second *= 1.0 + self.growth * (1.0 - queue / QUEUE_LIMIT);
+        let grown = self.bytes_per_second * (1.0 + self.growth * (1.0 - queue / QUEUE_LIMIT));
+        // Draining a long queue has taken it far lower than it needs to stay.
+        self.bytes_per_second = grown.max(0.8 * self.capacity);
     }
 }
 

@@ -13,9 +13,9 @@ use quinn_proto::rustls::crypto::{self, CryptoProvider};
 use quinn_proto::rustls::pki_types::{CertificateDer, DnsName, ServerName, UnixTime};
 use quinn_proto::rustls::server::ParsedCertificate;
 use quinn_proto::rustls::{self, CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use x509_cert::certificate::{CertificateInner, Raw, Version};
 use x509_cert::der::{self, Decode};
 use x509_cert::ext::pkix::{BasicConstraints, KeyUsage, SubjectAltName};
-use x509_cert::{Certificate, Version};
 
 use crate::Error;
 
@@ -27,14 +27,16 @@ pub(crate) struct Trust {
 }
 
 impl Trust {
-    pub fn new(trusted: &[impl AsRef<[u8]>]) -> Result<Self, Error> {
+    /// With `authorities_too`, those that are authorities' may vouch for hosts.
+    pub fn new(trusted: &[impl AsRef<[u8]>], authorities_too: bool) -> Result<Self, Error> {
         if trusted.is_empty() {
             return Err(Error::tls("there is no certificate to trust"));
         }
         let mut authorities = RootCertStore::empty();
         for der in trusted.iter().map(AsRef::as_ref) {
-            // webpki reads some old authorities' certificates that break the rules of DER, and refuses what is no certificate.
-            if Facts::of(der).map_or(true, |facts| facts.is_authority) {
+            let facts =
+                Facts::of(der).map_err(|cause| Error::Tls(format!("a malformed certificate: {cause}")))?;
+            if authorities_too && facts.is_authority {
                 authorities.add(der.into()).map_err(Error::tls)?;
             }
         }
@@ -55,25 +57,26 @@ impl Trust {
 
 struct Facts {
     is_authority: bool,
-    /// The common name, if the certificate has no other names and this one looks like a host's.
+    /// The common name, if the certificate has no other names.
     sole_name: Option<String>,
     validity: [u64; 2],
 }
 
 impl Facts {
     fn of(der: &[u8]) -> der::Result<Self> {
-        let certificate = Certificate::from_der(der)?;
+        let certificate = CertificateInner::<Raw>::from_der(der)?;
         let body = certificate.tbs_certificate();
         let has_names = body.get_extension::<SubjectAltName>()?.is_some();
         let common_name = body.subject().common_name()?.map(|name| name.value().into_owned());
-        let sole_name = common_name.filter(|name| !has_names && is_host_name(name));
+        let sole_name = common_name.filter(|_| !has_names);
+        let names_a_host = has_names || sole_name.as_deref().is_some_and(is_host_name);
 
         // `openssl req -x509` marks every certificate as an authority's, so the mark alone does not make one of a host's.
         let is_marked = body.version() == Version::V1
             || body.get_extension::<BasicConstraints>()?.is_some_and(|(_, basic)| basic.ca);
         let signs_certificates =
             body.get_extension::<KeyUsage>()?.is_some_and(|(_, usage)| usage.key_cert_sign());
-        let is_authority = is_marked && (signs_certificates || (!has_names && sole_name.is_none()));
+        let is_authority = is_marked && (signs_certificates || !names_a_host);
 
         let validity = [body.validity().not_before, body.validity().not_after]
             .map(|time| time.to_unix_duration().as_secs());
@@ -84,7 +87,7 @@ impl Facts {
 fn is_host_name(name: &str) -> bool {
     name == "localhost"
         || name.parse::<IpAddr>().is_ok()
-        || (name.contains('.') && DnsName::try_from(name).is_ok())
+        || (name.contains('.') && DnsName::try_from(name.trim_start_matches("*.")).is_ok())
 }
 
 impl ServerCertVerifier for Trust {

@@ -14,6 +14,12 @@ struct Made {
     key: KeyPair,
 }
 
+impl Made {
+    fn identity(&self) -> Identity {
+        Identity::from_der(&[self.certificate.der()], &self.key.serialize_der()).unwrap()
+    }
+}
+
 /// A self-signed certificate, unless it has an issuer.
 fn make(names: &[&str], issuer: Option<&Made>, change: impl FnOnce(&mut CertificateParams)) -> Made {
     let mut params = CertificateParams::new(Vec::from_iter(names.iter().map(|&name| name.into()))).unwrap();
@@ -36,9 +42,8 @@ fn like_openssl(name: &str) -> impl FnOnce(&mut CertificateParams) {
 
 /// Whether a client that trusts these gives its token to a host with that certificate.
 fn is_believed(host: &Made, trusted: &[&Made]) -> bool {
-    let identity = Identity::from_der(&[host.certificate.der()], &host.key.serialize_der()).unwrap();
     let trusted = Vec::from_iter(trusted.iter().map(|made| &made.certificate.der()[..]));
-    joins(&identity, &Connector::new(&trusted, patient()).unwrap())
+    joins(&host.identity(), &Connector::new(&trusted, patient()).unwrap())
 }
 
 fn joins(identity: &Identity, connector: &Connector) -> bool {
@@ -55,6 +60,8 @@ fn a_trusted_host_cannot_vouch_for_another() {
     let own = make(&[NAME], None, |_| {});
     for other in [
         make(&["a.test"], None, |_| {}),
+        make(&["a.test"], None, |params| params.serial_number = Some(vec![1; 22].into())),
+        make(&[], None, like_openssl("*.a.test")),
         make(&["a.test"], None, like_openssl("a")),
         make(&[], None, like_openssl("a.test")),
     ] {
@@ -64,6 +71,18 @@ fn a_trusted_host_cannot_vouch_for_another() {
         assert!(!is_believed(&other, &[&other, &own]));
         assert!(is_believed(&own, &[&other, &own]));
     }
+}
+
+#[test]
+fn a_stranger_is_no_authority_whatever_its_certificate_says() {
+    let stranger = make(&[NAME], None, |params| {
+        like_openssl("a")(params);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    });
+    let connector = Connector::from_host_certificates(&[stranger.certificate.der()], patient()).unwrap();
+
+    assert!(joins(&stranger.identity(), &connector));
+    assert!(!joins(&make(&[NAME], Some(&stranger), |_| {}).identity(), &connector));
 }
 
 #[test]

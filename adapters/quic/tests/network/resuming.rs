@@ -158,3 +158,16 @@ fn without_a_grace_there_is_no_token() {
 
     assert_eq!(game.client(player).resume_token(), None);
 }
+
+#[test]
+fn a_client_that_was_gone_before_its_admission_is_not_held() {
+    let options = with(|options| (options.grace, options.timeout) = (LONG, Duration::from_secs(3)));
+    let mut game = Game::new(1, options);
+    let player = game.connect(b"wait", CLEAN);
+    assert_eq!(game.until_ended(player), Disconnect::TimedOut);
+
+    let session = game.host.admit(game.undecided.remove(0), &mut game.server).unwrap();
+
+    assert_eq!(game.until_gone(session), Disconnect::TimedOut);
+    assert!(game.news.is_empty(), "{:?}", game.news);
+}
