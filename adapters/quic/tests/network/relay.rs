@@ -50,7 +50,6 @@ struct State {
 }
 
 /// A packet that went on toward the client.
-
 pub struct Delivered {
     pub bytes: usize,
     #[allow(dead_code, reason = "the benchmark of links reads it")]
