@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use quinn_proto::{ConnectionHandle, Endpoint, Incoming, ServerConfig, Side, Transmit};
+use quinn_proto::{ConnectionHandle, Endpoint, EndpointEvent, Incoming, ServerConfig, Side, Transmit};
 
 use super::end::HostEnd;
 use super::places::Places;
@@ -64,6 +64,11 @@ impl Gate {
         config.transport_config(self.options.transport(Side::Server, &congestion));
         let (handle, connection) =
             endpoint.accept(incoming, now, buffer, Some(Arc::new(config))).map_err(|error| error.response)?;
+        // The first packet was the close of an attempt that had been waiting. quinn would keep that for the whole time-out.
+        if connection.is_closed() {
+            endpoint.handle_event(handle, EndpointEvent::drained());
+            return Err(None);
+        }
         let end = HostEnd::new(place, self.requests.clone(), &self.options, now);
         let link = Link { peer: Peer::new(connection, congestion, now), mailbox: Mailbox::default(), end };
         Ok((handle, Handle::new(link, &self.waker)))

@@ -251,3 +251,17 @@ fn a_host_on_ipv6_serves_ipv4_and_gives_plain_addresses() {
     game.until("it has asked", |game| game.undecided.len() == 1);
     assert_eq!(game.undecided[0].address().ip().to_string(), "127.0.0.1");
 }
+
+#[test]
+fn a_client_that_gives_up_before_it_is_answered_takes_no_place() {
+    let mut game = Game::new(1, with(|options| options.joining = 2));
+    let quitter = game.connect(TOKEN, CUT);
+    game.until("it has tried", |game| game.players[quitter].relay.lost() > 0);
+    game.players[quitter].client = None;
+    let close = game.players[quitter].relay.seen().pop().unwrap();
+
+    game.players[quitter].relay.inject(&close);
+
+    (0..2).for_each(|_| _ = game.connect(b"wait", CLEAN));
+    game.until("both places are free for others", |game| game.undecided.len() == 2);
+}
