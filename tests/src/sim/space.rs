@@ -85,7 +85,9 @@ impl Director<'_> {
     pub fn add_or_remove_a_box(&mut self) -> Outcome {
         if self.dice.below(24) < self.run.model.boxes.len() {
             let wall = self.wall();
-            return self.call(Call::RemoveWall(wall));
+            // The second call names a wall that has gone.
+            return (0..=usize::from(self.dice.one_in(8)))
+                .try_for_each(|_| self.call(Call::RemoveWall(wall)));
         }
         let (anchor, point, thin) = (self.anchor(), self.point(), self.dice.below(4));
         let mut max = self.run.model.swap_axes(point);
