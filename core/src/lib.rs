@@ -73,6 +73,9 @@ mod diagnostics;
 mod error;
 mod geometry;
 mod ids;
+#[cfg(feature = "serde")]
+mod inputs;
+mod interpolation;
 pub mod limits;
 mod link_lists;
 mod pose;
@@ -93,7 +96,10 @@ pub use diagnostics::{
 pub use error::{AckError, Error, FrameError, Result};
 pub use geometry::Up;
 pub use ids::{Audience, Entity, EntityKind, Group, Presence, Session, Target, Tick, Wall};
+#[cfg(feature = "serde")]
+pub use inputs::{HandledInputs, PendingInputs};
 pub use interest::{Expansion, Hooks, Observer, Sensing, Stage, Watch};
+pub use interpolation::{FractionalTick, Interpolation, Interpolator, SampledPose};
 pub use replica::{Applied, Change, Event, Replica, ReplicaEntity};
 pub use schema::{Component, ComponentInfo, ComponentKind, Delivery, EventInfo, EventKind, Schema};
 pub use senses::{Mask, Sense, Senses, Signal, Viewer};

@@ -99,3 +99,6 @@ pub const EARLY_FRAMES: usize = 64;
 
 /// See [`EARLY_FRAMES`].
 pub const EARLY_BYTES: usize = 1 << 20;
+
+/// The most inputs that a client may have made and the server not confirmed.
+pub const PENDING_INPUTS: usize = 4096;

@@ -123,7 +123,7 @@ impl Pose {
     }
 }
 
-fn rotated(vector: Point, [x, y, z]: Point, w: f32) -> Point {
+pub(crate) fn rotated(vector: Point, [x, y, z]: Point, w: f32) -> Point {
     let cross = |[a, b, c]: Point| [y * c - z * b, z * a - x * c, x * b - y * a];
     let once = cross(vector).map(|part| 2.0 * part);
     let twice = cross(once);

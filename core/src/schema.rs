@@ -9,6 +9,8 @@ use crate::access::Grade;
 use crate::error::{in_range, same_length, within};
 use crate::{Audience, Error, Mask, Result, Senses, limits};
 
+const TELEPORT: &str = "purview.teleport";
+
 /// A registered kind of component, of any type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ComponentKind(pub(crate) u16);
@@ -184,6 +186,15 @@ impl Schema {
         unused(name, self.events().map(|(_, name)| name))?;
         self.events.push(EventInfo { name: name.into(), version: 0, delivery, weight });
         Ok(EventKind(self.events.len() as u16 - 1))
+    }
+
+    /// Registers the reliable event by which [`Server::mark_teleport`](crate::Server::mark_teleport) tells clients of a teleport.
+    pub fn teleport_event(&mut self) -> Result<EventKind> {
+        self.event(TELEPORT, Delivery::Reliable, 1.0)
+    }
+
+    pub(crate) fn teleports(&self) -> Option<EventKind> {
+        self.events().find(|&(_, name)| name == TELEPORT).map(|(kind, _)| kind)
     }
 
     /// Has a session read a kind of component only while one of its viewers senses the entity by one of `senses`, within `weight`

@@ -92,6 +92,11 @@ impl Replica {
         self.schema.as_ref().unwrap_or(&self.epoch.kinds.server)
     }
 
+    /// The server's schema, as the frames describe it. It may have kinds that this replica lacks, and passes over.
+    pub fn server_schema(&self) -> &Schema {
+        &self.epoch.kinds.server
+    }
+
     /// Applies a frame whole, and tells what difference it made. A frame no newer than the last one is ignored. Under protocol 2,
     /// so is one that builds on a frame which has not come: the next ack reports the gap, and the server fills it.
     ///
@@ -249,6 +254,15 @@ impl Replica {
     /// The detached entities, in no set order.
     pub fn detached(&self) -> impl Iterator<Item = ReplicaEntity<'_>> {
         self.epoch.store.records.detached().iter().map(|record| self.entity(record))
+    }
+
+    pub(crate) fn up(&self) -> Up {
+        self.epoch.store.up
+    }
+
+    /// The last tick whose frame held no update back.
+    pub(crate) fn last_complete_tick(&self) -> Tick {
+        self.epoch.store.last_complete_tick
     }
 
     fn entity<'a>(&'a self, record: &'a Record) -> ReplicaEntity<'a> {

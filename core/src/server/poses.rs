@@ -4,7 +4,7 @@ use super::Server;
 use super::entities::MOVABLE;
 use crate::error::{in_range, same_length};
 use crate::pose::normalised;
-use crate::{Entity, Result};
+use crate::{Entity, Error, Result};
 
 /// Moving and turning.
 impl Server {
@@ -27,6 +27,14 @@ impl Server {
         self.check_coordinates(positions.as_flattened())?;
         self.world.set_positions(entities, positions);
         Ok(())
+    }
+
+    /// Says that an entity's move in this tick is a jump, so that an [`Interpolator`](crate::Interpolator) snaps it there.
+    ///
+    /// It emits the schema's [`teleport_event`](crate::Schema::teleport_event), and reaches whom that does. Without one, it gives
+    /// [`Error::UnknownKind`].
+    pub fn mark_teleport(&mut self, entity: Entity) -> Result<()> {
+        self.emit(entity, self.schema.teleports().ok_or(Error::UnknownKind)?, &[])
     }
 
     /// Turns an entity about the up axis, to an angle in radians. That replaces any orientation.

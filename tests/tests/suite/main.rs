@@ -17,6 +17,7 @@ mod hierarchy;
 mod hooks;
 mod hostile;
 mod identity;
+mod interpolation;
 mod leaks;
 mod limits;
 mod links;

@@ -1,14 +1,13 @@
-//! The client: applies frames to its replica and its scene, and predicts its player.
+//! The client: applies frames to its replica and its scene, interpolates the others and predicts its player.
 
 use std::net::SocketAddr;
+use std::time::Instant;
 
-use purview::{Delivery, Replica};
+use purview::{Delivery, Entity, Interpolation, Interpolator, PendingInputs, Replica};
 use purview_quic::{Client, ClientEvent, Connector, Options, limits};
 
 use crate::scene::Scene;
 use crate::shared::{Input, Name, Note, Position, Result, SERVER_NAME, TOKEN, schema};
-
-const INPUTS_PER_MESSAGE: usize = (limits::UNRELIABLE_BYTES - size_of::<u64>()) / size_of::<Input>();
 
 pub struct GameClient {
     /// How many frames have shown a prediction to be wrong.
@@ -16,26 +15,25 @@ pub struct GameClient {
     scene: Scene,
     client: Client,
     replica: Replica,
-    player: Option<hecs::Entity>,
-    inputs_confirmed: u64,
-    unconfirmed: Vec<Input>,
+    interpolator: Interpolator,
+    started: Instant,
+    inputs: PendingInputs<Input>,
+    /// Where the player is drawn.
+    pub position: Option<[f32; 2]>,
 }
 
 impl GameClient {
     pub fn connect(address: SocketAddr, certificate: &[u8]) -> Result<Self> {
-        let (schema, name) = schema()?;
+        let ((schema, name), connector) = (schema()?, Connector::new(&[certificate], Options::default())?);
         Ok(Self {
             corrections: 0,
             scene: Scene::new(name),
-            client: Connector::new(&[certificate], Options::default())?.connect(
-                address,
-                SERVER_NAME,
-                TOKEN,
-            )?,
+            client: connector.connect(address, SERVER_NAME, TOKEN)?,
             replica: Replica::new(schema),
-            player: None,
-            inputs_confirmed: 0,
-            unconfirmed: Vec::new(),
+            interpolator: Interpolator::new(Interpolation::at_rate(30.0))?,
+            started: Instant::now(),
+            inputs: PendingInputs::new(),
+            position: None,
         })
     }
 
@@ -46,71 +44,55 @@ impl GameClient {
         names
     }
 
-    /// Where the player is drawn.
-    pub fn position(&self) -> Option<[f32; 2]> {
-        Some(self.scene.world.get::<&Position>(self.player?).ok()?.0)
-    }
-
     pub fn is_confirmed(&self) -> bool {
-        self.unconfirmed.is_empty()
+        self.inputs.iter().len() == 0
     }
 
     /// Moves the player at once. The next update tells the server.
-    pub fn press(&mut self, input: Input) {
-        if let Some(mut position) =
-            self.player.and_then(|player| self.scene.world.get::<&mut Position>(player).ok())
-        {
-            position.0 = input.apply(position.0);
-            self.unconfirmed.push(input);
-        }
+    pub fn press(&mut self, input: Input) -> Result<()> {
+        self.position = self.position.map(|position| input.apply(position));
+        Ok(self.inputs.push(input)?)
     }
 
     pub fn update(&mut self) -> Result<()> {
+        let now = self.started.elapsed();
         for event in self.client.poll() {
             match event {
-                ClientEvent::Frame(frame) => self.apply(&frame)?,
+                ClientEvent::Frame(frame) => {
+                    let mut next = Some(self.replica.apply(&frame)?);
+                    while let Some(applied) = next {
+                        self.scene.mirror(applied)?;
+                        self.interpolator.record(applied, now);
+                        next = self.replica.catch_up()?;
+                    }
+                }
                 ClientEvent::Disconnected(why) => return Err(why.into()),
                 _ => {}
             }
         }
+        self.interpolator.advance(now);
+        for (id, pose) in self.interpolator.moving() {
+            self.scene
+                .world
+                .insert_one(self.scene.mirrored[&id], Position([pose.position[0], pose.position[1]]))?;
+        }
         self.client.send_ack(self.replica.ack());
-        if !self.unconfirmed.is_empty() {
-            let inputs = &self.unconfirmed[..self.unconfirmed.len().min(INPUTS_PER_MESSAGE)];
-            let message = [&self.inputs_confirmed.to_le_bytes(), bytemuck::cast_slice(inputs)].concat();
-            self.client.send(Delivery::Unreliable, &message)?;
+        if self.replica.tick().is_some() {
+            self.reconcile()?;
+            self.client.send(Delivery::Unreliable, &self.inputs.message(limits::UNRELIABLE_BYTES)?)?;
         }
-        Ok(())
-    }
-
-    /// Applies a frame, and then those that had overtaken it.
-    fn apply(&mut self, frame: &[u8]) -> Result<()> {
-        let predicted = self.position();
-        let applied = self.replica.apply(frame)?;
-        if applied.is_stale() {
-            return Ok(());
-        }
-        self.scene.mirror(applied)?;
-        while let Some(applied) = self.replica.catch_up()? {
-            self.scene.mirror(applied)?;
-        }
-        self.reconcile()?;
-        self.corrections += usize::from(predicted.is_some() && predicted != self.position());
         Ok(())
     }
 
     /// Puts the player where the server has it, and replays the inputs that the server had not yet handled.
     fn reconcile(&mut self) -> Result<()> {
-        let note: Note =
-            bytemuck::try_pod_read_unaligned(self.replica.note()).map_err(|_| "malformed note")?;
-        self.unconfirmed.drain(..(note.inputs_handled - self.inputs_confirmed) as usize);
-        self.inputs_confirmed = note.inputs_handled;
-
-        // A session's own entity is in every frame.
-        let [x, y, _] = self.replica.get(note.player).ok_or("the player is missing")?.position();
-        let player = self.scene.mirrored[&note.player];
-        let position = self.unconfirmed.iter().fold([x, y], |position, input| input.apply(position));
-        self.scene.world.insert_one(player, Position(position))?;
-        self.player = Some(player);
+        let (player, handled): Note = purview::decode(self.replica.note())?;
+        let [x, y, _] =
+            self.replica.get(Entity::from_bits(player)).ok_or("the player is missing")?.position();
+        self.inputs.confirm(handled);
+        let position = self.inputs.iter().fold([x, y], |position, input| input.apply(position));
+        self.corrections +=
+            usize::from(self.position.replace(position).is_some_and(|predicted| predicted != position));
         Ok(())
     }
 }

@@ -30,17 +30,17 @@ fn main() -> Result<()> {
     println!("At the start the client has {:?}.", game.client.names());
 
     game.walk_east(40)?;
-    assert_eq!(game.client.position(), Some([20.0, 0.0]), "the last step shows before the server has it");
+    assert_eq!(game.client.position, Some([20.0, 0.0]), "the last step shows before the server has it");
     game.until(GameClient::is_confirmed)?;
     assert_eq!(game.client.corrections, 0, "on open ground every prediction was right");
     game.until(|client| client.names() == ["mill", "player"])?;
     println!("After 20 m, all predicted exactly, it has {:?}.", game.client.names());
 
     game.walk_east(10)?;
-    assert!(game.client.position().is_some_and(|[x, _]| x > FENCE), "the client knows of no fence");
+    assert!(game.client.position.is_some_and(|[x, _]| x > FENCE), "the client knows of no fence");
     game.until(GameClient::is_confirmed)?;
     assert!(game.client.corrections > 0);
-    assert_eq!(game.client.position(), Some([FENCE, 0.0]));
+    assert_eq!(game.client.position, Some([FENCE, 0.0]));
     println!("The server stopped the player at {FENCE} m, in {} corrections.", game.client.corrections);
 
     let mill = game.server.find("mill").ok_or("there is no mill")?;
@@ -66,7 +66,7 @@ impl Game {
     fn walk_east(&mut self, steps: usize) -> Result<()> {
         for _ in 0..steps {
             self.step()?;
-            self.client.press(Input { east: 1, north: 0 });
+            self.client.press(Input { east: 1, north: 0 })?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use purview::{Applied, Change, ComponentKind};
 
-use crate::shared::{Name, Position, Result};
+use crate::shared::{Name, Result};
 
 pub struct Scene {
     pub world: hecs::World,
@@ -17,20 +17,18 @@ impl Scene {
         Self { world: hecs::World::new(), mirrored: HashMap::new(), name }
     }
 
-    /// Copies the changes of one frame into the world.
+    /// Copies the changes of one frame into the world, but for positions, which are interpolated.
     pub fn mirror(&mut self, applied: Applied<'_>) -> Result<()> {
         for change in applied.scene_changes() {
             match change {
                 Change::Entered(id)
                 | Change::ReEntered(id)
-                | Change::Moved(id)
                 | Change::ComponentSet(id, _)
                 | Change::ComponentRemoved(id, _) => {
                     let source =
                         applied.replica().get(id).ok_or("the replica lacks an entity that changed")?;
                     let entity = *self.mirrored.entry(id).or_insert_with(|| self.world.spawn(()));
-                    let [x, y, _] = source.position();
-                    self.world.insert_one(entity, Position([x, y]))?;
+
                     match source.bytes(self.name) {
                         Some(name) => self.world.insert_one(entity, Name(str::from_utf8(name)?.into()))?,
                         None => drop(self.world.remove_one::<Name>(entity)),

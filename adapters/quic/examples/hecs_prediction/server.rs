@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::time::SystemTime;
 
-use purview::{ComponentKind, Config, Server, Session, Viewer};
+use purview::{ComponentKind, Config, HandledInputs, Server, Session, Viewer};
 use purview_quic::{Host, HostEvent, Identity, Options, Request};
 
 use crate::shared::{Input, Name, Note, Position, Result, SERVER_NAME, TOKEN, schema};
@@ -25,7 +25,7 @@ pub struct GameServer {
 
 struct Player {
     entity: hecs::Entity,
-    inputs_handled: u64,
+    inputs: HandledInputs,
 }
 
 impl GameServer {
@@ -76,8 +76,8 @@ impl GameServer {
         }
         self.mirror()?;
         for (&session, player) in &self.players {
-            let note = Note { player: self.mirrored[&player.entity], inputs_handled: player.inputs_handled };
-            self.purview.set_note(session, bytemuck::bytes_of(&note))?;
+            let note: Note = (self.mirrored[&player.entity].to_bits(), player.inputs.count());
+            self.purview.set_note(session, &purview::encode(&note)?)?;
         }
         self.host.send_frames(self.purview.tick());
         Ok(())
@@ -89,19 +89,14 @@ impl GameServer {
         let twin = self.purview.spawn(self.map, [0.0, 0.0])?;
         self.purview.possess(session, twin, Viewer::default())?;
         self.mirrored.insert(entity, twin);
-        self.players.insert(session, Player { entity, inputs_handled: 0 });
+        self.players.insert(session, Player { entity, inputs: HandledInputs::default() });
         Ok(())
     }
 
-    /// A message repeats all unconfirmed inputs, so losing one loses nothing.
     /// A real server would also limit how many steps a client may take in a second.
     fn handle_inputs(&mut self, session: Session, message: &[u8]) -> Result<()> {
         let Some(player) = self.players.get_mut(&session) else { return Ok(()) };
-        let parsed = message.split_first_chunk().and_then(|(first, inputs)| {
-            let repeated = player.inputs_handled.checked_sub(u64::from_le_bytes(*first))?;
-            Some(bytemuck::try_cast_slice::<u8, Input>(inputs).ok()?.iter().skip(repeated as usize))
-        });
-        let Some(inputs) = parsed else {
+        let Ok(inputs) = player.inputs.read::<Input>(message) else {
             self.host.kick(session, "malformed input");
             return Ok(());
         };
@@ -109,7 +104,6 @@ impl GameServer {
         for input in inputs {
             let [x, y] = input.apply(position.0);
             position.0 = [x.min(FENCE), y];
-            player.inputs_handled += 1;
         }
         Ok(())
     }

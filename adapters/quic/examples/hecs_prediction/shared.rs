@@ -1,7 +1,7 @@
 //! What both ends must agree on: the components, the schema, the rule of movement, and two small messages.
 
-use bytemuck::{Pod, Zeroable};
 use purview::{Audience, ComponentKind, Schema};
+use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -19,9 +19,8 @@ pub fn schema() -> Result<(Schema, ComponentKind)> {
     Ok((schema, name))
 }
 
-/// One step. They are numbered from 0; a message is the number of its first (`u64`), then the steps.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+/// One step.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Input {
     pub east: i8,
     pub north: i8,
@@ -33,11 +32,5 @@ impl Input {
     }
 }
 
-/// Rides in every frame.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Note {
-    pub player: purview::Entity,
-    /// The frame shows the world after this many of the client's inputs.
-    pub inputs_handled: u64,
-}
+/// Rides in every frame: the client's player, and how many of its inputs the frame shows.
+pub type Note = (u64, u64);
