@@ -6,12 +6,14 @@ use purview::Config;
 
 use crate::{
     game::Game,
+    lightyear::Lightyear,
     link::Network,
     naia::Naia,
     packed::Layout,
     precision::{Precision, STEPS},
     purview::Purview,
     replicon::Replicon,
+    scenario::Scenario,
     trial::{Library, Outcome, Trial},
 };
 
@@ -32,6 +34,8 @@ pub enum Contender {
     Naia,
     /// bevy_replicon, exact
     Replicon,
+    /// lightyear, exact. Only in `field`
+    Lightyear,
 }
 
 impl Contender {
@@ -43,13 +47,18 @@ impl Contender {
             Self::PurviewExact => "Purview, exact",
             Self::Naia => "naia",
             Self::Replicon => "bevy_replicon",
+            Self::Lightyear => "lightyear",
         }
+    }
+
+    pub fn plays(self, scenario: Scenario) -> bool {
+        matches!(scenario, Scenario::Field) || self != Self::Lightyear
     }
 
     fn precision(self) -> Precision {
         match self {
             Self::PurviewRounded | Self::NaiaRounded | Self::RepliconRounded => Precision::Rounded,
-            Self::PurviewExact | Self::Naia | Self::Replicon => Precision::Exact,
+            Self::PurviewExact | Self::Naia | Self::Replicon | Self::Lightyear => Precision::Exact,
         }
     }
 
@@ -75,6 +84,7 @@ impl Contender {
             }
             Self::NaiaRounded | Self::Naia => Box::new(Naia::new(game, network)?),
             Self::RepliconRounded | Self::Replicon => Box::new(Replicon::new(game, network)),
+            Self::Lightyear => Box::new(Lightyear::new(game, network)?),
         };
         let outcome = Trial::new(game, config, self.precision(), library).run(warm_up)?;
         ensure!(
@@ -91,15 +101,15 @@ mod tests {
     use purview_bench::Options;
 
     use super::*;
-    use crate::scenario::Scenario;
 
     #[test]
-    fn every_contender_plays_both_worlds_and_passes_the_checks() -> Result<()> {
+    fn every_contender_plays_its_worlds_and_passes_the_checks() -> Result<()> {
         for &scenario in Scenario::value_variants() {
             let options = Options { entities: Some(3_000), ..Options::default() };
             let game = Game::record(&scenario.world(), &options, 12, 90)?;
             let network = scenario.network(scenario.world().loss(), 1);
-            for &contender in Contender::value_variants() {
+            for &contender in Contender::value_variants().iter().filter(|contender| contender.plays(scenario))
+            {
                 let outcome = contender.run(&game, &contender.config(&game), network.clone(), 60)?;
                 assert_eq!(outcome.heard.is_some(), game.has_characters());
             }

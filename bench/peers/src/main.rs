@@ -1,8 +1,9 @@
-//! Runs Purview, naia and bevy_replicon on one game, and prints what a tick costs each server.
+//! Runs Purview, naia, bevy_replicon and lightyear on one game, and prints what a tick costs each server.
 
 mod check;
 mod contender;
 mod game;
+mod lightyear;
 mod link;
 mod naia;
 mod packed;
@@ -13,13 +14,13 @@ mod scenario;
 mod trial;
 mod views;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Parser, ValueEnum, value_parser};
 use purview_bench::Settings;
 
 use crate::{contender::Contender, game::Game, scenario::Scenario};
 
-/// Purview beside naia and bevy_replicon: the same world, network and visible sets, on one thread.
+/// Purview beside naia, bevy_replicon and lightyear: the same world, network and visible sets, on one thread.
 #[derive(Parser)]
 struct Options {
     /// The world to play
@@ -43,7 +44,7 @@ struct Options {
     /// Seed of the world and of the losses
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Run only these [default: all]
+    /// Run only these [default: all that can play the world]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
     /// Change one of Purview's settings. The peers follow its chunks, squares and rates
@@ -54,6 +55,9 @@ struct Options {
 fn main() -> Result<()> {
     let Options { world: scenario, entities, clients, ticks, warm_up, loss, seed, only, set } =
         Options::parse();
+    if let Some(contender) = only.iter().find(|contender| !contender.plays(scenario)) {
+        bail!("`{}` is set up only for `field`", contender.name());
+    }
     let mut settings = Settings::default();
     set.iter().try_for_each(|assignment| settings.set(assignment))?;
     // The caller is the pool's only thread, so Purview has one core, as the others do.
@@ -83,6 +87,10 @@ fn main() -> Result<()> {
     let (mut first, mut all_exact) = (None, true);
     for &contender in Contender::value_variants() {
         if !only.is_empty() && !only.contains(&contender) {
+            continue;
+        }
+        if !contender.plays(scenario) {
+            println!("{:<22}  skipped: it is set up only for `field`", contender.name());
             continue;
         }
         let config = settings.apply(contender.config(&game))?;

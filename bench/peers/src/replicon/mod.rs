@@ -1,7 +1,7 @@
 //! bevy_replicon in the trial: one Bevy app for the server and one for each client.
 
 mod history;
-mod protocol;
+pub mod protocol;
 mod transport;
 mod wire;
 
@@ -29,7 +29,7 @@ use crate::{
 
 /// Entities hidden between two updates while setting up. Each hidden pair also sits in a second table
 /// until the next update, and that table never shrinks.
-const HIDING_BATCH: usize = 1000;
+pub const HIDING_BATCH: usize = 1000;
 
 pub struct Replicon<'a> {
     game: &'a Game,

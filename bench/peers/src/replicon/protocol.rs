@@ -14,7 +14,7 @@ use crate::{
 
 /// Where a thing or a projectile is. Neither turns or changes its height.
 #[derive(Component, PartialEq, Serialize, Deserialize)]
-struct Ground(packed::Ground);
+pub struct Ground(packed::Ground);
 
 #[derive(Component, Serialize, Deserialize)]
 struct Height(packed::Height);
@@ -24,7 +24,7 @@ struct Height(packed::Height);
 struct Pose(packed::Whole);
 
 #[derive(Component, Serialize, Deserialize)]
-struct Data(Payload);
+pub struct Data(Payload);
 
 #[derive(Component, Serialize, Deserialize)]
 struct Kind(u32);
