@@ -54,12 +54,12 @@ pub struct Signal(pub purview::Signal);
 #[component(immutable)]
 pub struct Mask(pub purview::Mask);
 
-/// The client that reads the entity's components for `Audience::Owner`.
+/// The client that reads the entity's components for `Audience::Owner`, and those of its descendants that have no owner.
 #[derive(Component, Clone, Copy, Debug)]
 #[component(immutable)]
 pub struct Owner(pub Entity);
 
-/// The [`Group`](crate::Group) that reads its components for `Audience::Team`.
+/// The [`Group`](crate::Group) that reads its components for `Audience::Team`, and likewise those of its descendants.
 #[derive(Component, Clone, Copy, Debug)]
 #[component(immutable)]
 pub struct Team(pub Entity);

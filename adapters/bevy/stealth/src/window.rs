@@ -1,6 +1,10 @@
 //! The player's client: draws what it has been sent, and sends the keys.
 
+use std::f32::consts::TAU;
+
 use bevy::camera::ScalingMode;
+use bevy::camera::visibility::NoFrustumCulling;
+use bevy::mesh::PrimitiveTopology;
 use bevy::prelude::*;
 use purview_bevy::prelude::*;
 
@@ -12,8 +16,9 @@ const LIT: Color = Color::srgb(0.20, 0.22, 0.27);
 const DARK: Color = Color::srgb(0.07, 0.08, 0.11);
 const NOISE: Color = Color::srgba(1.0, 1.0, 1.0, 0.35);
 
+/// The part of the floor that the player sees.
 #[derive(Component)]
-struct Floor;
+struct Light;
 
 #[derive(Component)]
 struct Fades(Timer);
@@ -36,7 +41,11 @@ pub fn plugin(app: &mut App) {
         .add_observer(show_shout);
 }
 
-fn build_level(mut commands: Commands, mut meshes: ResMut<Assets<Mesh>>) {
+fn build_level(
+    mut commands: Commands,
+    mut meshes: ResMut<Assets<Mesh>>,
+    mut materials: ResMut<Assets<ColorMaterial>>,
+) {
     let scaling_mode = ScalingMode::AutoMin { min_width: SIZE.x, min_height: SIZE.y };
     let projection =
         Projection::from(OrthographicProjection { scaling_mode, ..OrthographicProjection::default_2d() });
@@ -46,11 +55,15 @@ fn build_level(mut commands: Commands, mut meshes: ResMut<Assets<Mesh>>) {
         projection,
         Transform::from_translation((SIZE / 2.0).extend(0.0)),
     ));
-    let tile = |at: Vec2, color| {
-        (Sprite::from_color(color, Vec2::ONE), Transform::from_translation(at.extend(-1.0)))
-    };
-    commands.spawn_batch(Vec::from_iter(level::tiles("#").map(|at| tile(at, WALL))));
-    commands.spawn_batch(Vec::from_iter(level::tiles(".$GT").map(|at| (tile(at, DARK), Floor))));
+    let wall = |at: Vec2| (Sprite::from_color(WALL, Vec2::ONE), Transform::from_translation(at.extend(-1.0)));
+    commands.spawn_batch(Vec::from_iter(level::tiles("#").map(wall)));
+    commands.spawn((
+        Light,
+        Mesh2d(meshes.add(light(SIZE / 2.0))),
+        MeshMaterial2d(materials.add(LIT)),
+        NoFrustumCulling,
+        Transform::from_xyz(0.0, 0.0, -2.0),
+    ));
     commands.insert_resource(Shapes {
         disc: meshes.add(Circle::new(0.35)),
         arrow: meshes.add(Triangle2d::new(
@@ -107,16 +120,26 @@ fn fade(mut commands: Commands, time: Res<Time>, mut rings: Query<(Entity, &mut 
 
 /// This only shades the picture. What is in the dark has not been sent.
 fn light_floor(
-    own: Single<&Transform, With<Score>>,
-    mut floor: Query<(&Transform, &mut Sprite), With<Floor>>,
-) {
-    let eye = own.translation.xy();
-    for (tile, mut sprite) in &mut floor {
-        let to = tile.translation.xy();
-        let is_seen = eye.distance(to) <= SIGHT
-            && (0..48).all(|step| !level::is_wall(eye.lerp(to, step as f32 / 48.0)));
-        sprite.color = if is_seen { LIT } else { DARK };
-    }
+    own: Single<&Transform, (With<Score>, Changed<Transform>)>,
+    floor: Single<&Mesh2d, With<Light>>,
+    mut meshes: ResMut<Assets<Mesh>>,
+) -> Result {
+    Ok(meshes.insert(floor.id(), light(own.translation.xy()))?)
+}
+
+/// A fan of rays, each as far as the first wall.
+fn light(eye: Vec2) -> Mesh {
+    const RAYS: usize = 720;
+    const STEPS: usize = 60;
+    let end = |ray: usize| {
+        let step = Vec2::from_angle(TAU * ray as f32 / RAYS as f32) * SIGHT / STEPS as f32;
+        let steps = (0..STEPS).find(|&steps| level::is_wall(eye + step * steps as f32)).unwrap_or(STEPS);
+        (eye + step * steps as f32).extend(0.0)
+    };
+    let ends = Vec::from_iter((0..=RAYS).map(end));
+    let corners = Vec::from_iter(ends.windows(2).flat_map(|pair| [eye.extend(0.0), pair[0], pair[1]]));
+    Mesh::new(PrimitiveTopology::TriangleList, default())
+        .with_inserted_attribute(Mesh::ATTRIBUTE_POSITION, corners)
 }
 
 fn show_score(score: Single<&Score, Changed<Score>>, mut window: Single<&mut Window>) {

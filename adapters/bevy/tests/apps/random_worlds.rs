@@ -22,6 +22,14 @@ fn transform(random: &mut Rng) -> Transform {
         .with_scale(Vec3::splat(if random.bool() { 1.0 } else { random.f32() }))
 }
 
+fn lineage(world: &World, entity: Entity) -> impl Iterator<Item = Entity> {
+    std::iter::successors(Some(entity), |&entity| world.get(entity).map(ChildOf::parent))
+}
+
+fn inherited<C: Component>(world: &World, entity: Entity) -> Option<&C> {
+    lineage(world, entity).find_map(|entity| world.get(entity))
+}
+
 fn toggle<C: Component>(entity: &mut EntityWorldMut, component: C, random: &mut Rng) {
     _ = if random.u8(..3) == 0 { entity.remove::<C>() } else { entity.insert(component) };
 }
@@ -40,8 +48,7 @@ fn change(game: &mut Game, things: &mut Vec<Entity>, group: Entity, random: &mut
         return things.push(entity.id());
     }
     let [thing, other] = [(); 2].map(|()| *random.choice(&*things).unwrap());
-    let is_below = std::iter::successors(Some(other), |&entity| world.get(entity).map(ChildOf::parent))
-        .any(|entity| entity == thing);
+    let is_below = lineage(world, other).any(|entity| entity == thing);
     let entity = &mut world.entity_mut(thing);
     match random.u8(..26) {
         0..=3 => *entity.get_mut().unwrap() = transform(random),
@@ -121,8 +128,11 @@ fn check(game: &mut Game, player: usize) -> usize {
             (state(world, entity), shown.remove(&id).expect("it is in the client's world"));
         let is_member =
             |team: &Team| world.get::<MemberOf>(client).is_some_and(|groups| groups.0.contains(&team.0));
-        meant.values.1.take_if(|_| entity.get::<Owner>().is_none_or(|owner| owner.0 != client));
-        meant.values.2.take_if(|_| !entity.get().is_some_and(is_member));
+        meant
+            .values
+            .1
+            .take_if(|_| inherited::<Owner>(world, entity.id()).is_none_or(|owner| owner.0 != client));
+        meant.values.2.take_if(|_| !inherited(world, entity.id()).is_some_and(is_member));
         meant.aims.retain(|target| present.contains(target));
 
         assert_eq!(copy, meant, "{id}");
