@@ -12,6 +12,7 @@ use crate::{
     packed::Layout,
     precision::{Precision, STEPS},
     purview::Purview,
+    purview_bevy::PurviewBevy,
     replicon::Replicon,
     scenario::Scenario,
     trial::{Library, Outcome, Trial},
@@ -30,6 +31,8 @@ pub enum Contender {
     RepliconRounded,
     /// Purview, with exact positions and headings
     PurviewExact,
+    /// Purview's Bevy plugins, exact. Only in `field`
+    PurviewBevy,
     /// naia, exact
     Naia,
     /// bevy_replicon, exact
@@ -45,6 +48,7 @@ impl Contender {
             Self::NaiaRounded => "naia, rounded",
             Self::RepliconRounded => "bevy_replicon, rounded",
             Self::PurviewExact => "Purview, exact",
+            Self::PurviewBevy => "Purview in Bevy",
             Self::Naia => "naia",
             Self::Replicon => "bevy_replicon",
             Self::Lightyear => "lightyear",
@@ -52,13 +56,15 @@ impl Contender {
     }
 
     pub fn plays(self, scenario: Scenario) -> bool {
-        matches!(scenario, Scenario::Field) || self != Self::Lightyear
+        matches!(scenario, Scenario::Field) || !matches!(self, Self::PurviewBevy | Self::Lightyear)
     }
 
     fn precision(self) -> Precision {
         match self {
             Self::PurviewRounded | Self::NaiaRounded | Self::RepliconRounded => Precision::Rounded,
-            Self::PurviewExact | Self::Naia | Self::Replicon | Self::Lightyear => Precision::Exact,
+            Self::PurviewExact | Self::PurviewBevy | Self::Naia | Self::Replicon | Self::Lightyear => {
+                Precision::Exact
+            }
         }
     }
 
@@ -82,6 +88,7 @@ impl Contender {
             Self::PurviewRounded | Self::PurviewExact => {
                 Box::new(Purview::new(game, config.clone(), network)?)
             }
+            Self::PurviewBevy => Box::new(PurviewBevy::new(game, config.clone(), network)?),
             Self::NaiaRounded | Self::Naia => Box::new(Naia::new(game, network)?),
             Self::RepliconRounded | Self::Replicon => Box::new(Replicon::new(game, network)),
             Self::Lightyear => Box::new(Lightyear::new(game, network)?),

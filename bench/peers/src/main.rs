@@ -9,6 +9,7 @@ mod naia;
 mod packed;
 mod precision;
 mod purview;
+mod purview_bevy;
 mod replicon;
 mod scenario;
 mod trial;
