@@ -43,7 +43,9 @@ pub use map::Map;
 pub use names::{Name, Names};
 pub use net::{Invite, Join, JoinReport, Serve, Visit};
 pub use settings::Settings;
-pub use sim::{Clients, Percentiles, Report, SightLine, Sim, TickTime, WARM_UP_TICKS, sight_lines};
+pub use sim::{
+    Clients, Percentiles, Report, SightLine, Sim, TickTime, WARM_UP_TICKS, realm_ack_delay, sight_lines,
+};
 pub use verify::Checks;
 pub use workload::{
     Options, Projectiles, RealmLayout, TICKS_PER_SECOND, Terrain, Wanderers, Workload, World,

@@ -37,7 +37,7 @@ pub(crate) fn ack_delay(client: usize) -> usize {
 }
 
 /// The same in `realm` and `skies`. The one slow client in 50 has a low number, so that small runs include it.
-fn realm_ack_delay(client: usize) -> usize {
+pub fn realm_ack_delay(client: usize) -> usize {
     if client % 50 == 11 { 40 } else { 2 + client % 8 }
 }
 
