@@ -50,9 +50,12 @@
 //!
 //! [`Server::explain`] says which rule shows an entity, or which test hides it, and [`Server::explain_component`] does that for one component.
 //!
+//! On the client, an [`Interpolator`] turns the replica's ticks into smooth motion.
+//!
 //! # Features
 //!
-//! - `serde`: components and events of any `serde` type, and `Serialize` and `Deserialize` for [`Config`].
+//! - `serde`: components, events and inputs of any `serde` type, and `Serialize` and `Deserialize` for [`Config`].
+//! - `metrics`: the counts and stage times of each tick, through the `metrics` crate.
 //! - `tracing`: a span for each [`Stage`] of the tick.
 
 // Data flows through the next five in order, and each imports only from those before it.

@@ -142,8 +142,8 @@ fn the_delay_follows_the_jitter_up_and_down() {
 #[test]
 fn an_entity_with_a_low_rate_moves_as_evenly_as_a_near_one() {
     let mut game = Game::new(Config::open_world());
-    let far = game.server.spawn(game.map, [100.0, 0.0]).unwrap();
-    let walk = |server: &mut Server, tick: f32| server.set_position(far, [100.0 + tick / 8.0, 0.0]).unwrap();
+    let far = game.server.spawn(game.map, [66.0, 66.0]).unwrap();
+    let walk = |server: &mut Server, tick: f32| server.set_position(far, [66.0 + tick / 8.0, 66.0]).unwrap();
     game.run(120, walk, |_| ());
     assert_eq!(game.server.session(game.session).unwrap().period(far), Some(6));
     let mut last = game.x(far);
@@ -155,7 +155,7 @@ fn an_entity_with_a_low_rate_moves_as_evenly_as_a_near_one() {
     });
 
     game.settle();
-    assert_eq!(game.x(far), 122.5);
+    assert_eq!(game.x(far), 88.5);
     assert_eq!(game.interpolator.moving().count(), 0);
 }
 
@@ -226,7 +226,9 @@ fn a_teleport_snaps_though_its_frame_is_lost() {
 
 #[test]
 fn boarding_and_leaving_a_turning_ship_is_continuous_on_the_map() {
-    let mut game = Game::new(Config { position_step: 0.0, angle_step: 0.0, ..Config::station() });
+    let mut config = Config::station();
+    (config.position_step, config.angle_step) = (0.0, 0.0);
+    let mut game = Game::new(config);
     let (map, ship) = (game.map, game.server.spawn_grid(game.map, [0.0, 0.0]).unwrap());
     let sailor = game.server.spawn(map, [-6.0, 2.0]).unwrap();
     let on_map = |tick: f32| [tick / 10.0 - 6.0, 2.0];
@@ -272,7 +274,9 @@ fn without_frames_it_goes_on_for_the_set_time_and_then_holds() {
 
 #[test]
 fn a_turn_goes_the_shorter_way_and_any_time_can_be_sampled() {
-    let mut game = Game::new(Config { first_tick: 1 << 63, ..Config::station() });
+    let mut config = Config::station();
+    config.first_tick = 1 << 63;
+    let mut game = Game::new(config);
     let thing = game.server.spawn(game.map, [0.0, 0.0]).unwrap();
     game.server.set_rotation(thing, 3.0).unwrap();
     game.settle();
@@ -298,7 +302,7 @@ fn a_bad_rate_and_a_teleport_without_its_event_are_errors() {
 #[test]
 fn each_input_is_handled_once_and_in_order_whatever_becomes_of_the_messages() {
     let (mut pending, mut handled, mut random) =
-        (PendingInputs::new(), HandledInputs::default(), fastrand::Rng::with_seed(1));
+        (PendingInputs::<u32>::new(), HandledInputs::default(), fastrand::Rng::with_seed(1));
     let (mut messages, mut counts, mut read) = (Vec::new(), vec![0], Vec::<u32>::new());
 
     for input in 0..2000 {
