@@ -1,6 +1,6 @@
 //! How close an interpolated walker keeps to its true path, on the links of `realm`.
 //!
-//! Every fifth client has a replica, and draws at 144 Hz. Its frames take half of its round trip and up to 30 ms more, and each
+//! The first hundred clients have a replica, and draw at 144 Hz. The frames of each take half of its round trip and up to 30 ms more, and each
 //! of their packets may be lost. A walker counts while it moves within 20 m of that client's player.
 
 use fastrand::Rng;
@@ -33,7 +33,8 @@ struct Client {
 #[derive(Default)]
 struct Samples {
     errors: Vec<f64>,
-    delays: Vec<f64>,
+    /// Of the usual clients, and of the one in 50 whose round trip takes over a second.
+    delays: [Vec<f64>; 2],
     backward_steps: usize,
 }
 
@@ -76,7 +77,8 @@ impl Client {
         else {
             return Ok(());
         };
-        samples.delays.push(now - self.one_way - tick.0 as f64 - f64::from(fraction));
+        samples.delays[usize::from(2.0 * self.one_way > RATE)]
+            .push(now - self.one_way - tick.0 as f64 - f64::from(fraction));
         for entity in near {
             let [from, to] =
                 [0, 1].map(|later| truth.get(tick.0 as usize + later).and_then(|places| places.get(entity)));
@@ -96,7 +98,7 @@ fn run(drift: f64) -> Result<Samples> {
     let mut clients = Vec::new();
     for index in 0..World::Realm.clients() {
         let replica = Replica::new(workload.server().schema().clone());
-        let view = (index % 5 == 1).then_some((replica, Interpolator::new(Interpolation::at_rate(RATE))?));
+        let view = (index < 100).then_some((replica, Interpolator::new(Interpolation::at_rate(RATE))?));
         let one_way = realm_ack_delay(index) as f64 / 2.0;
         clients.push(Client {
             session: workload.join()?,
@@ -107,9 +109,10 @@ fn run(drift: f64) -> Result<Samples> {
             acks: Vec::new(),
         });
     }
+    let first = workload.server().last_tick().0 as usize + 1;
     let (mut truth, mut samples, mut random, mut now) =
-        (vec![Places::new()], Samples::default(), Rng::with_seed(1), 1.0);
-    for tick in 1..=WARM_UP_TICKS + TICKS {
+        (vec![Places::new(); first], Samples::default(), Rng::with_seed(1), first as f64);
+    for tick in first..first + WARM_UP_TICKS + TICKS {
         for client in &mut clients {
             for (_, ack) in client.acks.extract_if(.., |(due, _)| *due <= tick as f64) {
                 let _ = workload.server_mut().receive(client.session, &ack);
@@ -152,21 +155,18 @@ fn run(drift: f64) -> Result<Samples> {
 
 fn main() -> Result<()> {
     for drift in [0.0, 0.01, -0.01] {
-        let Samples { mut errors, mut delays, backward_steps } = run(drift)?;
-        let close =
-            100.0 * errors.iter().filter(|&&error| error <= 0.05).count() as f64 / errors.len() as f64;
-        let [[median_error, high_error], [median_delay, high_delay]] =
-            [&mut errors, &mut delays].map(|all| {
-                all.sort_by(f64::total_cmp);
-                [50, 99].map(|percent| all[(all.len() - 1) * percent / 100])
-            });
-        println!(
-            "drift {drift:+.2}: {close:.2}% of {} samples within 5 cm; error {:.1} cm, and {:.1} at the 99th percentile; \
-             delay {median_delay:.2} ticks, and {high_delay:.2}; {backward_steps} steps back",
-            errors.len(),
-            100.0 * median_error,
-            100.0 * high_error,
-        );
+        let Samples { errors, delays: [usual, slow], backward_steps } = run(drift)?;
+        println!("A drift of {drift:+.2} gives {backward_steps} steps back.");
+        report("error in metres", errors, 0.05);
+        report("delay in ticks", usual, 4.0);
+        report("the same on slow links", slow, 4.0);
     }
     Ok(())
+}
+
+fn report(what: &str, mut samples: Vec<f64>, goal: f64) {
+    samples.sort_by(f64::total_cmp);
+    let [median, high] = [50, 99].map(|percent| samples[(samples.len() - 1) * percent / 100]);
+    let share = 100.0 * samples.partition_point(|&sample| sample <= goal) as f64 / samples.len() as f64;
+    println!("  {what}: median {median:.3}, 99th percentile {high:.3}, {share:.2}% at most {goal}");
 }
