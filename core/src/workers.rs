@@ -36,12 +36,15 @@ pub(crate) struct Scratch {
     peak: usize,
 }
 
-/// The scratch memory that is not in use.
-pub(crate) struct Workers(ArrayQueue<Box<Scratch>>);
+pub(crate) struct Workers {
+    /// The scratch memory that is not in use.
+    idle: ArrayQueue<Box<Scratch>>,
+    pub is_parallel: bool,
+}
 
 impl Default for Workers {
     fn default() -> Self {
-        Self(ArrayQueue::new(512))
+        Self { idle: ArrayQueue::new(512), is_parallel: true }
     }
 }
 
@@ -55,11 +58,11 @@ impl Workers {
         load: impl Fn(&T) + Sync,
         job: impl Fn(&mut T, &mut Scratch, &mut O) + Sync,
     ) {
-        let threads = if items.len() < FEW { 1 } else { rayon::current_num_threads() };
+        let threads = if items.len() < FEW || !self.is_parallel { 1 } else { rayon::current_num_threads() };
         let size = items.len().div_ceil(threads * BATCHES).max(1);
         outputs.resize_with(items.len().div_ceil(size), O::default);
         let batch = |(mut items, output): (&mut [T], &mut O)| {
-            let mut scratch = self.0.pop().unwrap_or_default();
+            let mut scratch = self.idle.pop().unwrap_or_default();
             while let Some(item) = items.split_off_first_mut() {
                 // `load` follows an item's pointers, so the item must be in the cache by then.
                 purview_soa::prefetch_slice(items.get(1..2).unwrap_or_default());
@@ -69,7 +72,7 @@ impl Workers {
                     scratch.peak.max(scratch.arena.allocated_bytes() - scratch.arena.chunk_capacity());
                 scratch.arena.reset();
             }
-            self.0.force_push(scratch);
+            self.idle.force_push(scratch);
         };
         if threads == 1 {
             items.chunks_mut(size).zip(outputs).for_each(batch);
@@ -81,13 +84,13 @@ impl Workers {
 
     /// Frees the scratch memory that is far more than any job has needed since the last call.
     pub fn trim(&self) {
-        for _ in 0..self.0.len() {
-            let Some(mut scratch) = self.0.pop() else { break };
+        for _ in 0..self.idle.len() {
+            let Some(mut scratch) = self.idle.pop() else { break };
             if scratch.arena.allocated_bytes() > SMALL_ARENA.max(8 * std::mem::take(&mut scratch.peak)) {
                 scratch.arena = Bump::new();
             }
             scratch.compressor.trim();
-            self.0.force_push(scratch);
+            self.idle.force_push(scratch);
         }
     }
 }

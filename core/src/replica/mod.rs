@@ -126,7 +126,7 @@ impl Replica {
                 };
                 ahead.is_none().then(|| Epoch { kinds, buffers: Buffers::default(), store })
             }
-            Basis::Age(age) if ahead.is_some_and(|ahead| ahead <= age.into()) => None,
+            Basis::Age(age) if ahead.is_some_and(|ahead| ahead <= u64::from(age)) => None,
             Basis::Age(age) if identity.is_some() => {
                 self.early.follow(identity);
                 self.early.keep((epoch, tick), Tick(tick.0.saturating_sub(age.into())), frame);

@@ -21,15 +21,27 @@ impl Server {
         component: Component<T>,
         values: &[T],
     ) -> Result<()> {
-        let kind = component.kind();
         same_length(entities.len(), values.len())?;
-        self.schema.accepts(kind, size_of::<T>())?;
+        self.set_many_bytes(entities, component.kind(), size_of::<T>(), bytemuck::cast_slice(values))
+    }
+
+    /// The same from bytes: `values` has `size` of them for each entity in turn.
+    #[inline]
+    pub fn set_many_bytes(
+        &mut self,
+        entities: &[Entity],
+        kind: ComponentKind,
+        size: usize,
+        values: &[u8],
+    ) -> Result<()> {
+        same_length(entities.len().saturating_mul(size), values.len())?;
+        self.schema.accepts(kind, size)?;
         for &entity in entities {
-            self.world.components[self.world.index(entity)? as usize].has_room(kind, size_of::<T>())?;
+            self.world.components[self.world.index(entity)? as usize].has_room(kind, size)?;
         }
-        entities.iter().zip(values).for_each(|(entity, value)| {
-            self.world.set_component(entity.index(), kind, Some(bytemuck::bytes_of(value)))
-        });
+        for (place, entity) in entities.iter().enumerate() {
+            self.world.set_component(entity.index(), kind, Some(&values[place * size..][..size]));
+        }
         Ok(())
     }
 

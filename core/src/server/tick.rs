@@ -18,6 +18,11 @@ impl Server {
         self.tick_with(Hooks::new())
     }
 
+    /// With `false`, ticks run on the caller's thread alone, and start no pool. The frames are the same either way.
+    pub fn set_parallel(&mut self, is_parallel: bool) {
+        self.workers.is_parallel = is_parallel;
+    }
+
     /// Like [`tick`](Self::tick), with hooks.
     ///
     /// # Panics

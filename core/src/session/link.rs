@@ -167,9 +167,9 @@ impl Link {
     /// their limit.
     #[inline]
     pub fn needs_epoch(&self, tick: Tick, is_over_limit: bool, config: &Config) -> bool {
-        let is_served = self.asked && tick.0 - self.opened.0 >= config.restart_cooldown.into();
+        let is_served = self.asked && tick.0 - self.opened.0 >= u64::from(config.restart_cooldown);
         let heard = if is_over_limit { self.least_basis().0 } else { self.progress.0 + self.outage };
-        self.epoch == 0 || self.broken || is_served || tick.0 - heard > config.silence_limit.into()
+        self.epoch == 0 || self.broken || is_served || tick.0 - heard > u64::from(config.silence_limit)
     }
 
     pub fn open_epoch(&mut self, tick: Tick) {

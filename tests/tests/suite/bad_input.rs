@@ -136,6 +136,14 @@ fn a_bulk_call_with_one_bad_item_writes_none() -> Outcome {
     assert_refused!(server.set_positions(&[good, good], &[FAR, [f32::NAN; 2]]), Error::OutOfRange { .. });
     assert_refused!(server.set_positions(&[good, good], &[FAR]), Error::WrongLength { .. });
     assert_refused!(server.set_many(&[good, gone], game.kit.health, &[1, 2]), Error::StaleEntity(_));
+    assert_refused!(
+        server.set_many_bytes(&[good], game.kit.health.kind(), 3, &[1; 3]),
+        Error::WrongLength { .. }
+    );
+    assert_refused!(
+        server.set_many_bytes(&[good; 2], game.kit.health.kind(), usize::MAX, &[]),
+        Error::WrongLength { .. }
+    );
     game.tick();
 
     assert!(game.changes(player).is_empty());
