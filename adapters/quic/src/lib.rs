@@ -69,5 +69,9 @@ pub use tls::Identity;
 struct Network;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/web.md")]
+struct Web;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;

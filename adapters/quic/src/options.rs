@@ -41,6 +41,9 @@ pub struct Options {
     /// How many threads decrypt, encrypt and send packets. With more than one, a further thread reads the socket and hands out
     /// the work. At most 256; 1 by default.
     pub threads: usize,
+    /// The sites whose pages may join over WebTransport, such as `https://play.example.com`. A page from any other is turned away
+    /// before the game hears of it. It needs the feature `webtransport`. None by default.
+    pub origins: Vec<String>,
 }
 
 impl Default for Options {
@@ -55,6 +58,7 @@ impl Default for Options {
             grace: Duration::ZERO,
             link_budget: true,
             threads: 1,
+            origins: Vec::new(),
         }
     }
 }
@@ -69,6 +73,9 @@ impl Options {
         }
         if self.grace > Duration::from_secs(24 * 3600) {
             return Err(Error::Invalid(format!("`grace` is {:?}; it must be at most a day", self.grace)));
+        }
+        if !self.origins.is_empty() && !cfg!(feature = "webtransport") {
+            return Err(Error::Invalid("`origins` needs the feature `webtransport` of purview-quic".into()));
         }
         for (name, value, min, max) in [
             ("clients", self.clients, 1, purview::limits::SESSIONS),
@@ -101,10 +108,16 @@ impl Options {
             .datagram_send_buffer_size(64 << 10)
             .datagram_receive_buffer_size(Some(limits::QUEUE_BYTES));
         match side {
-            Side::Server => config
+            Side::Server if self.origins.is_empty() => config
                 .max_concurrent_bidi_streams(1u8.into())
                 .max_concurrent_uni_streams(0u8.into())
                 .stream_receive_window((limits::QUEUE_BYTES as u32).into()),
+            // HTTP/3 takes a two-way stream for its request, and needs three one-way streams.
+            Side::Server => config
+                .max_concurrent_bidi_streams(2u8.into())
+                .max_concurrent_uni_streams(3u8.into())
+                .stream_receive_window((limits::QUEUE_BYTES as u32).into())
+                .receive_window((2 * limits::QUEUE_BYTES as u32).into()),
             // Twice what the host uses, as the credit for a finished stream comes back late and in batches.
             Side::Client => config
                 .max_concurrent_bidi_streams(0u8.into())

@@ -11,6 +11,9 @@ use crate::{Disconnect, limits};
 pub(crate) const ALPN_1: &[u8] = b"purview/1";
 pub(crate) const ALPN_2: &[u8] = b"purview/2";
 
+/// What a browser offers. Inside WebTransport it speaks `purview/2`.
+pub(crate) const ALPN_HTTP_3: &[u8] = b"h3";
+
 // A datagram's first byte.
 pub(crate) const SLICE: u8 = 0;
 pub(crate) const ACK: u8 = 1;
@@ -27,6 +30,7 @@ const TIMED_OUT: u32 = 2;
 const FLOODING: u32 = 3;
 const BROKEN: u32 = 4;
 const REPLACED: u32 = 5;
+pub(crate) const HTTP_3_NO_ERROR: u32 = 0x100;
 
 /// A record starts with its length in three bytes, and its kind.
 pub(crate) const HEADER_BYTES: usize = 4;
@@ -236,7 +240,7 @@ impl Disconnect {
             ConnectionError::ApplicationClosed(close) => {
                 let text = String::from_utf8_lossy(&close.reason).into_owned();
                 match u32::try_from(close.error_code.into_inner()) {
-                    Ok(CLOSED) => Self::Closed,
+                    Ok(CLOSED | HTTP_3_NO_ERROR) => Self::Closed,
                     Ok(KICKED) => Self::Kicked(text),
                     Ok(TIMED_OUT) => Self::TimedOut,
                     Ok(FLOODING) => Self::Flooding,
@@ -245,6 +249,9 @@ impl Disconnect {
                 }
             }
             ConnectionError::LocallyClosed => Self::Closed,
+            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::NO_ERROR => {
+                Self::Closed
+            }
             ConnectionError::TimedOut => Self::TimedOut,
             ConnectionError::TransportError(error) if is_tls(error.code) => Self::Handshake(error.reason),
             ConnectionError::ConnectionClosed(close) if is_tls(close.error_code) => {

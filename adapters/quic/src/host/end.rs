@@ -7,12 +7,12 @@ use purview::{AckError, Inbox};
 use quinn_proto::{Dir, Event, StreamEvent};
 
 use super::frames::FrameSender;
-use super::gate::Requests;
+use super::gate::{Gate, Requests};
 use super::places::Place;
 use crate::io::Handle;
 use crate::link::{End, Link, Peer};
 use crate::wire::{self, Hello, Kind, Welcome};
-use crate::{Disconnect, Options, limits};
+use crate::{Disconnect, limits};
 
 #[derive(Debug)]
 pub(super) struct HostEnd {
@@ -22,6 +22,8 @@ pub(super) struct HostEnd {
     /// Held until the client is admitted or gone, but no later than this.
     place: Option<(Place, Instant)>,
     datagrams: DatagramLimit,
+    #[cfg(feature = "webtransport")]
+    web: super::webtransport::WebSession,
 }
 
 #[derive(Debug)]
@@ -34,12 +36,15 @@ enum Stage {
 }
 
 impl HostEnd {
-    pub fn new(place: Place, requests: Requests, options: &Options, now: Instant) -> Self {
+    pub fn new(place: Place, gate: &Gate, now: Instant) -> Self {
+        let options = &gate.options;
         let per_second = options.datagrams_per_second as f64;
         Self {
             frames: FrameSender::default(),
             started: now,
-            stage: Stage::AwaitingHello(requests),
+            stage: Stage::AwaitingHello(gate.requests.clone()),
+            #[cfg(feature = "webtransport")]
+            web: super::webtransport::WebSession::new(gate.origins.clone()),
             place: Some((place, now + options.timeout)),
             datagrams: DatagramLimit {
                 per_second,
@@ -89,7 +94,9 @@ impl End for HostEnd {
     fn on_event(&mut self, peer: &mut Peer, event: &Event) {
         match *event {
             Event::Connected => peer.on_handshake(),
-            Event::Stream(StreamEvent::Opened { dir: Dir::Bi }) => {
+            Event::Stream(StreamEvent::Opened { dir: Dir::Bi })
+                if !peer.is_web && !peer.records.is_open() =>
+            {
                 if let Some(stream) = peer.connection.streams().accept(Dir::Bi) {
                     peer.records.open(stream);
                 }
@@ -119,6 +126,10 @@ impl End for HostEnd {
         handle: &Handle<Self>,
         now: Instant,
     ) -> Result<(), Disconnect> {
+        #[cfg(feature = "webtransport")]
+        if peer.is_web {
+            end.web.advance(peer, &mut end.frames, now)?;
+        }
         if let Stage::AwaitingHello(requests) = &end.stage
             && let Some((kind, body)) = peer.records.read(&mut peer.connection, limits::TOKEN_BYTES)?
         {

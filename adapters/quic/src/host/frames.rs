@@ -33,6 +33,8 @@ pub struct FrameCounts {
 #[derive(Debug, Default)]
 pub(super) struct FrameSender {
     pub counts: FrameCounts,
+    /// What each stream starts with. WebTransport names its session there.
+    pub prefix: &'static [u8],
     /// The frames on streams that the client's QUIC has not confirmed.
     streams: Vec<Stream>,
     skipped_last: bool,
@@ -50,7 +52,7 @@ pub(super) fn packet_room(peer: &mut Peer) -> Option<usize> {
     peer.connection
         .datagrams()
         .max_size()?
-        .checked_sub(slices::HEADER_BYTES + ACK_BYTES)
+        .checked_sub(peer.datagrams.prefix.len() + slices::HEADER_BYTES + ACK_BYTES)
         .filter(|&room| room > 0)
 }
 
@@ -90,11 +92,12 @@ impl FrameSender {
         let Some(id) = peer.connection.streams().open(Dir::Uni) else { return false };
         // Below the stream of messages and the earlier frames, so that frames finish one after another instead of all late together.
         let _ = peer.connection.send_stream(id).set_priority(-1 - (self.counts.streamed % (1 << 30)) as i32);
-        self.streams.push(Stream { id, length: frame.len(), unwritten: Bytes::copy_from_slice(frame) });
-        self.counts.streamed += 1;
-        if frame.is_empty() {
+        let unwritten = Bytes::from([self.prefix, frame].concat());
+        if unwritten.is_empty() {
             let _ = peer.connection.send_stream(id).finish();
         }
+        self.streams.push(Stream { id, length: frame.len(), unwritten });
+        self.counts.streamed += 1;
         true
     }
 

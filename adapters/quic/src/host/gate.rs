@@ -18,9 +18,11 @@ const RETRY_TOKEN_LIFETIME: Duration = Duration::from_secs(15);
 
 pub(super) struct Gate {
     pub config: Arc<ServerConfig>,
-    options: Options,
+    pub options: Options,
+    #[cfg(feature = "webtransport")]
+    pub origins: super::webtransport::Origins,
     places: Places,
-    requests: Requests,
+    pub requests: Requests,
     waker: Arc<Waker>,
 }
 
@@ -31,13 +33,21 @@ impl Gate {
         requests: &Requests,
         waker: &Arc<Waker>,
     ) -> Result<Self, Error> {
-        let mut config = identity.server_config()?;
+        let mut config = identity.server_config(!options.origins.is_empty())?;
         config
             .max_incoming(options.joining)
             .incoming_buffer_size(16 << 10)
             .retry_token_lifetime(options.timeout.max(RETRY_TOKEN_LIFETIME));
         let (options, requests, waker) = (options.clone(), requests.clone(), waker.clone());
-        Ok(Self { config: Arc::new(config), options, places: Places::default(), requests, waker })
+        Ok(Self {
+            config: Arc::new(config),
+            #[cfg(feature = "webtransport")]
+            origins: super::webtransport::Origins::parse(&options.origins)?,
+            options,
+            places: Places::default(),
+            requests,
+            waker,
+        })
     }
 
     pub fn accept(
@@ -69,7 +79,7 @@ impl Gate {
             endpoint.handle_event(handle, EndpointEvent::drained());
             return Err(None);
         }
-        let end = HostEnd::new(place, self.requests.clone(), &self.options, now);
+        let end = HostEnd::new(place, self, now);
         let link = Link { peer: Peer::new(connection, congestion, now), mailbox: Mailbox::default(), end };
         Ok((handle, Handle::new(link, &self.waker)))
     }

@@ -9,6 +9,8 @@ mod gate;
 mod metrics;
 mod places;
 mod request;
+#[cfg(feature = "webtransport")]
+mod webtransport;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;

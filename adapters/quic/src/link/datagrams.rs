@@ -21,6 +21,8 @@ const BATCH_BYTES: usize = 6000;
 
 #[derive(Debug)]
 pub(crate) struct Datagrams {
+    /// What stands before the tag of each, in both directions. WebTransport names its session there.
+    pub prefix: &'static [u8],
     /// Each with the time at which it expires. The slices of a frame do not.
     queue: VecDeque<(Option<Instant>, Bytes)>,
     /// They are cut from this, which is used again once quinn has let go of them.
@@ -31,13 +33,14 @@ pub(crate) struct Datagrams {
 impl Datagrams {
     pub(super) fn new(connection: &mut Connection) -> Self {
         let space_when_empty = connection.datagrams().send_buffer_space();
-        Self { queue: VecDeque::new(), buffer: BytesMut::new(), space_when_empty }
+        Self { prefix: &[], queue: VecDeque::new(), buffer: BytesMut::new(), space_when_empty }
     }
 
     pub fn push(&mut self, tag: u8, body: &[u8], now: Instant) {
         while self.queue.pop_front_if(|(expiry, _)| expiry.is_some_and(|at| at < now)).is_some() {}
         if self.queue.len() < QUEUED {
-            self.buffer.reserve(1 + body.len());
+            self.buffer.reserve(self.prefix.len() + 1 + body.len());
+            self.buffer.put_slice(self.prefix);
             self.buffer.put_u8(tag);
             self.buffer.put_slice(body);
             self.queue.push_back((Some(now + LIFETIME), self.buffer.split().freeze()));
@@ -45,8 +48,9 @@ impl Datagrams {
     }
 
     pub fn push_slices<'a>(&mut self, slices: impl Iterator<Item = Slice<'a>> + Clone) {
-        self.buffer.reserve(slices.clone().map(|slice| slice.datagram_bytes()).sum());
+        self.buffer.reserve(slices.clone().map(|slice| self.prefix.len() + slice.datagram_bytes()).sum());
         for slice in slices {
+            self.buffer.put_slice(self.prefix);
             slice.write(&mut self.buffer);
             self.queue.push_back((None, self.buffer.split().freeze()));
         }

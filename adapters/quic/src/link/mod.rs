@@ -127,6 +127,11 @@ impl<E: End> Link<E> {
 
     fn read_datagrams(&mut self, now: Instant) -> Result<(), Disconnect> {
         while let Some(mut body) = self.peer.connection.datagrams().recv() {
+            let prefix = self.peer.datagrams.prefix;
+            if !body.starts_with(prefix) {
+                return Err(Disconnect::broken("a datagram for another WebTransport session"));
+            }
+            body.advance(prefix.len());
             let tag = body.try_get_u8().map_err(|_| Disconnect::broken("an empty datagram"))?;
             self.end.on_datagram(tag, &body, now)?;
             if tag == wire::MESSAGE {

@@ -18,6 +18,9 @@ const BULK_PACKETS: usize = 8;
 /// On a short path quinn expects an acknowledgement within 25 ms. Its timers get the rest of [`ACK_DELAY`] on top.
 const TIMER_SLACK: Duration = ACK_DELAY.saturating_sub(Duration::from_millis(25));
 
+/// How long a connection outlives its WebTransport session, for the page to hear why that ended.
+const SESSION_LINGER: Duration = Duration::from_millis(150);
+
 /// How a connection is doing. The counts start again when a client resumes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -44,6 +47,11 @@ pub(crate) struct Peer {
     pub datagrams: Datagrams,
     /// Whether both ends speak `purview/2`, and so send receipts. It is known once the handshake is done.
     pub can_resume: bool,
+    /// Whether the other end is a browser. That is known then too.
+    pub is_web: bool,
+    /// A browser shows a page no reason for the close of a connection, so its WebTransport session is first closed by this.
+    pub close_session: Option<fn(&mut Connection, u32, &str)>,
+    close_at: Option<Instant>,
     /// Kept here because quinn reports every close by this end as just that.
     ended: Option<Disconnect>,
     is_lost: bool,
@@ -63,6 +71,9 @@ impl Peer {
             congestion,
             records: Records::default(),
             can_resume: false,
+            is_web: false,
+            close_session: None,
+            close_at: None,
             ended: None,
             is_lost: false,
             transmit_at: Some(now),
@@ -97,7 +108,9 @@ impl Peer {
             .crypto_session()
             .handshake_data()
             .and_then(|data| data.downcast::<HandshakeData>().ok());
-        self.can_resume = data.is_some_and(|data| data.protocol.as_deref() == Some(wire::ALPN_2));
+        let protocol = data.and_then(|data| data.protocol).unwrap_or_default();
+        self.is_web = protocol == wire::ALPN_HTTP_3;
+        self.can_resume = self.is_web || protocol == wire::ALPN_2;
     }
 
     /// Asks quinn for packets no later than `at`.
@@ -127,6 +140,11 @@ impl Peer {
                 || self.packets_received >= BULK_PACKETS
                 || self.connection.is_closed();
             self.transmit_by(if may_wait && !is_urgent { now + ACK_DELAY } else { now });
+        }
+        if self.close_at.take_if(|at| *at <= now).is_some() {
+            self.connection.close(now, wire::HTTP_3_NO_ERROR.into(), Bytes::new());
+            self.congestion.probe(now);
+            self.transmit_by(now);
         }
         if self.timer().is_some_and(|at| at <= now) {
             self.connection.handle_timeout(now);
@@ -162,7 +180,7 @@ impl Peer {
     }
 
     pub(super) fn deadline(&mut self) -> Option<Instant> {
-        [self.transmit_at, self.timer(), self.next_probe()].into_iter().flatten().min()
+        [self.transmit_at, self.close_at, self.timer(), self.next_probe()].into_iter().flatten().min()
     }
 
     fn timer(&mut self) -> Option<Instant> {
@@ -178,7 +196,13 @@ impl Peer {
     pub fn close(&mut self, why: Disconnect) {
         if self.ended.is_none() || self.is_lost {
             let (now, (code, text)) = (Instant::now(), why.to_close());
-            self.connection.close(now, code.into(), Bytes::copy_from_slice(text.as_bytes()));
+            match self.close_session.take() {
+                Some(close_session) => {
+                    close_session(&mut self.connection, code, text);
+                    self.close_at = Some(now + SESSION_LINGER);
+                }
+                None => self.connection.close(now, code.into(), Bytes::copy_from_slice(text.as_bytes())),
+            }
             // A full window would hold the close back.
             self.congestion.probe(now);
             self.transmit_by(now);

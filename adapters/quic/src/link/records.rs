@@ -25,6 +25,10 @@ impl Records {
         (self.stream, self.is_readable) = (Some(stream), true);
     }
 
+    pub fn is_open(&self) -> bool {
+        self.stream.is_some()
+    }
+
     pub(super) fn on_readable(&mut self, stream: StreamId) {
         self.is_readable |= self.stream == Some(stream);
     }

@@ -6,6 +6,7 @@ mod trust;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn_proto::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -32,6 +33,18 @@ impl Identity {
         Self::from_der(&[made.cert.der()], &made.signing_key.serialize_der())
     }
 
+    /// The same with a certificate that lasts for 13 days. A browser accepts a self-signed one only if it lasts under two weeks.
+    pub fn generate_for_browsers(name: &str) -> Result<Self, Error> {
+        check_name(name)?;
+        let mut params = rcgen::CertificateParams::new([name.to_owned()]).map_err(Error::tls)?;
+        let now = rcgen::date_time_ymd(1970, 1, 1) + SystemTime::UNIX_EPOCH.elapsed().map_err(Error::tls)?;
+        // The half day allows for a player's clock that is behind.
+        (params.not_before, params.not_after) =
+            (now - Duration::from_hours(12), now + Duration::from_hours(13 * 24));
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Error::tls)?;
+        Self::from_der(&[params.self_signed(&key).map_err(Error::tls)?.der()], &key.serialize_der())
+    }
+
     /// Takes a chain, the host's own certificate first, and its key in PKCS #8, PKCS #1 or SEC1, all as DER.
     pub fn from_der(chain: &[&[u8]], key: &[u8]) -> Result<Self, Error> {
         Self::new(
@@ -48,7 +61,7 @@ impl Identity {
     fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, Error> {
         let identity = Self { chain, key };
         // Refuses an empty chain, and a key that is not the certificate's.
-        identity.server_config()?;
+        identity.server_config(false)?;
         Ok(identity)
     }
 
@@ -62,7 +75,7 @@ impl Identity {
         self.key.secret_der()
     }
 
-    pub(crate) fn server_config(&self) -> Result<ServerConfig, Error> {
+    pub(crate) fn server_config(&self, serves_pages: bool) -> Result<ServerConfig, Error> {
         let mut tls = rustls::ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])
             .and_then(|tls| {
@@ -70,6 +83,7 @@ impl Identity {
             })
             .map_err(Error::tls)?;
         tls.alpn_protocols = protocols();
+        tls.alpn_protocols.extend(serves_pages.then(|| wire::ALPN_HTTP_3.to_vec()));
         Ok(ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(Error::tls)?)))
     }
 }

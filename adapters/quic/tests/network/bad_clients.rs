@@ -80,11 +80,19 @@ fn rogue(
     game: &Game,
     misbehave: impl AsyncFnOnce(&Connection) + Send + 'static,
 ) -> JoinHandle<ConnectionError> {
+    rogue_speaking(game, b"purview/1", misbehave)
+}
+
+pub fn rogue_speaking(
+    game: &Game,
+    protocol: &[u8],
+    misbehave: impl AsyncFnOnce(&Connection) + Send + 'static,
+) -> JoinHandle<ConnectionError> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(game.identity.certificate().into()).unwrap();
     #[allow(deprecated, reason = "ring is the only provider here")]
     let mut tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-    tls.alpn_protocols = vec![b"purview/1".to_vec()];
+    tls.alpn_protocols = vec![protocol.to_vec()];
     let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
     let address = game.host.address();
     thread::spawn(move || {
@@ -107,7 +115,7 @@ async fn join(connection: &Connection) -> (SendStream, RecvStream) {
 }
 
 /// The code and the reason with which the host closed the rogue's connection.
-fn outcome(game: &mut Game, rogue: JoinHandle<ConnectionError>) -> (u64, String) {
+pub fn outcome(game: &mut Game, rogue: JoinHandle<ConnectionError>) -> (u64, String) {
     game.until("the rogue is out", |_| rogue.is_finished());
     match rogue.join().unwrap() {
         ConnectionError::ApplicationClosed(close) => {

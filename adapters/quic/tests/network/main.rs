@@ -12,3 +12,4 @@ mod outages;
 mod protocol_2;
 mod relay;
 mod resuming;
+mod webtransport;
