@@ -1,0 +1,5 @@
+get_filename_component(PURVIEW_LIBRARY_DIR "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
+get_filename_component(PURVIEW_INCLUDE_DIR "${PURVIEW_LIBRARY_DIR}/../include" ABSOLUTE)
+if(NOT TARGET Purview::shared)
+    include("${CMAKE_CURRENT_LIST_DIR}/PurviewTargets.cmake")
+endif()
