@@ -15,13 +15,14 @@ use crate::{
 
 type Gate = Box<dyn FnMut(Request) -> Option<Request> + Send + Sync>;
 
-/// While the server has this resource, clients can join it over QUIC.
+/// While the server has this resource, clients can join it over QUIC. Removing or replacing it drops them.
 #[derive(Resource)]
 pub struct QuicHost {
     host: Host,
     gate: Gate,
     admitted: Vec<Request>,
     clients: HashMap<Session, Entity>,
+    is_new: bool,
 }
 
 /// On the entity of a client that has joined over QUIC, the token that it gave.
@@ -50,7 +51,7 @@ impl QuicHost {
         host: Host,
         gate: impl FnMut(Request) -> Option<Request> + Send + Sync + 'static,
     ) -> Self {
-        Self { host, gate: Box::new(gate), admitted: Vec::new(), clients: HashMap::new() }
+        Self { host, gate: Box::new(gate), admitted: Vec::new(), clients: HashMap::new(), is_new: true }
     }
 
     /// Lets a client in at the next tick.
@@ -66,8 +67,8 @@ impl QuicHost {
 
 pub(crate) fn server_plugin(app: &mut App) {
     let is_hosting = resource_exists::<QuicHost>;
-    let receive =
-        (drop_clients.run_if(resource_removed::<QuicHost>), receive_from_clients.run_if(is_hosting));
+    let has_no_clients = |quic: Option<Res<QuicHost>>| quic.is_none_or(|quic| quic.is_new);
+    let receive = (drop_clients.run_if(has_no_clients), receive_from_clients.run_if(is_hosting));
     app.add_systems(FixedPreUpdate, receive.chain().in_set(ServerSystems::ReceivePackets))
         .add_systems(FixedPostUpdate, send_to_clients.run_if(is_hosting).in_set(ServerSystems::SendPackets));
 }
@@ -82,7 +83,8 @@ fn receive_from_clients(
     mut server: ResMut<PurviewServer>,
     mut mailboxes: Query<&mut Mailbox>,
 ) {
-    let QuicHost { host, gate, admitted, clients } = &mut *quic;
+    let QuicHost { host, gate, admitted, clients, is_new } = &mut *quic;
+    *is_new = false;
     for event in host.poll(&mut server) {
         let mut entity =
             |session| commands.get_entity(*clients.get(&session)?).ok().map(|entity| entity.id());

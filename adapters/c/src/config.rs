@@ -1,9 +1,11 @@
 //! A server's settings.
 
+use std::mem::offset_of;
+
 use bytemuck::Zeroable;
 use purview::{Config, Sense, Senses, Up};
 
-use crate::pointers::{Growable, struct_output};
+use crate::pointers::{Growable, size_through, struct_output};
 use crate::status::{Failure, PurviewStatus, Result, guard};
 use crate::values::choose;
 
@@ -88,7 +90,9 @@ pub struct PurviewConfig {
     pub rate_periods: [u32; 8],
 }
 
-unsafe impl Growable for PurviewConfig {}
+unsafe impl Growable for PurviewConfig {
+    const FIRST_SIZE: usize = size_through::<Self, [u32; 8]>(offset_of!(Self, rate_periods));
+}
 
 pub fn to_senses(bits: u32, name: &str) -> Result<Senses> {
     let unknown = |_| {

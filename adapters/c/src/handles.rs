@@ -6,7 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use crate::status::{Failure, PurviewStatus, Result, guard};
 
-static NEXT: AtomicUsize = AtomicUsize::new(1);
+/// No two objects or requests have the same, so one is never taken for another.
+pub fn serial_number() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
 
 pub struct Table<T> {
     name: &'static str,
@@ -19,7 +23,7 @@ impl<T> Table<T> {
     }
 
     pub fn insert(&self, object: T) -> *mut T {
-        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        let number = serial_number();
         self.objects
             .write()
             .unwrap_or_else(PoisonError::into_inner)

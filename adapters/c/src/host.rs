@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use purview::Session;
 use purview_quic::{Host, HostEvent, Identity, Request};
 
-use crate::handles::Table;
+use crate::handles::{Table, serial_number};
 use crate::network::{
     LastPoll, Polled, PurviewLinkStats, PurviewNetworkEventType, PurviewNetworkEvents, PurviewNetworkOptions,
     read_address, read_options, to_stats,
@@ -36,16 +36,15 @@ static HOSTS: Table<PurviewHost> = Table::new("host");
 /// The requests that wait for the game's verdict, each until its client has given up.
 struct Requests {
     waiting: BTreeMap<u64, (Request, Instant)>,
-    next: u64,
     timeout: Duration,
 }
 
 impl Requests {
     fn keep(&mut self, request: Request) -> Polled {
-        self.next += 1;
+        let id = serial_number() as u64;
         let (data, text) = (request.token().into(), Some(c_string(request.address())));
-        self.waiting.insert(self.next, (request, Instant::now()));
-        Polled { id: self.next, data, text, ..Polled::new(PurviewNetworkEventType::Request) }
+        self.waiting.insert(id, (request, Instant::now()));
+        Polled { id, data, text, ..Polled::new(PurviewNetworkEventType::Request) }
     }
 }
 
@@ -122,7 +121,7 @@ pub unsafe extern "C" fn purview_host_bind(
     guard(|| {
         let (address, options, host) =
             unsafe { (read_address(address)?, read_options(options)?, output(host, "host")?) };
-        let requests = Requests { waiting: BTreeMap::new(), next: 0, timeout: options.timeout };
+        let requests = Requests { waiting: BTreeMap::new(), timeout: options.timeout };
         let transport =
             IDENTITIES.with(identity, |identity| Ok(Host::bind(address, &identity.keys, options)?))?;
         host.set(HOSTS.insert(PurviewHost { transport, requests, last_poll: LastPoll::default() }))

@@ -1,11 +1,12 @@
 //! A replica's poses between ticks.
 
+use std::mem::offset_of;
 use std::time::Duration;
 
 use bytemuck::cast;
 use purview::{Entity, Interpolation, Interpolator, SampledPose};
 
-use crate::pointers::{Growable, output, struct_output};
+use crate::pointers::{Growable, output, size_through, struct_output};
 use crate::replica::{PurviewReplica, REPLICAS};
 use crate::status::{PurviewStatus, Result};
 use crate::values::{PurviewQuaternion, PurviewVector};
@@ -34,7 +35,9 @@ pub struct PurviewPicture {
     pub fraction: f32,
 }
 
-unsafe impl Growable for PurviewPicture {}
+unsafe impl Growable for PurviewPicture {
+    const FIRST_SIZE: usize = size_through::<Self, f32>(offset_of!(Self, fraction));
+}
 
 pub fn to_time(seconds: f64) -> Result<Duration> {
     let wrong = |_| PurviewStatus::InvalidArgument.because(format!("{seconds} is not a time in seconds"));

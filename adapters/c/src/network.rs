@@ -1,13 +1,14 @@
 //! What a host and a client share: their settings, their events and their statistics.
 
 use std::ffi::{CString, c_char};
+use std::mem::offset_of;
 use std::net::SocketAddr;
 
 use bytemuck::Zeroable;
 use purview_quic::{Disconnect, LinkStats, Options};
 
 use crate::interpolation::to_time;
-use crate::pointers::{Growable, Lent, array, read_struct, struct_output, text};
+use crate::pointers::{Growable, Lent, array, read_struct, size_through, struct_output, text};
 use crate::status::{PurviewStatus, Result, c_string, guard};
 use crate::values::{PURVIEW_NONE, PurviewBytes};
 
@@ -38,7 +39,9 @@ pub struct PurviewNetworkOptions {
     pub threads: u32,
 }
 
-unsafe impl Growable for PurviewNetworkOptions {}
+unsafe impl Growable for PurviewNetworkOptions {
+    const FIRST_SIZE: usize = size_through::<Self, u32>(offset_of!(Self, threads));
+}
 
 /// The sort of a `PurviewNetworkEvent`. Pass over any that a later version adds.
 #[repr(u32)]
@@ -100,7 +103,9 @@ pub struct PurviewNetworkEvents {
     pub count: usize,
 }
 
-unsafe impl Growable for PurviewNetworkEvents {}
+unsafe impl Growable for PurviewNetworkEvents {
+    const FIRST_SIZE: usize = size_through::<Self, usize>(offset_of!(Self, count));
+}
 
 /// How a connection is doing.
 #[repr(C)]
@@ -119,7 +124,9 @@ pub struct PurviewLinkStats {
     pub frame_budget: u32,
 }
 
-unsafe impl Growable for PurviewLinkStats {}
+unsafe impl Growable for PurviewLinkStats {
+    const FIRST_SIZE: usize = size_through::<Self, u32>(offset_of!(Self, frame_budget));
+}
 
 pub fn to_stats(stats: Option<LinkStats>) -> Result<PurviewLinkStats> {
     let LinkStats { round_trip, loss, bytes_sent, bytes_received, bytes_per_second, frame_budget, .. } =

@@ -45,7 +45,12 @@ pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
 /// It is `repr(C)`, and its first field is its size as a `usize`.
 pub unsafe trait Growable: Copy {
     /// Its size in the first version that had it.
-    const FIRST_SIZE: usize = size_of::<Self>();
+    const FIRST_SIZE: usize;
+}
+
+/// The size of a `T` whose last field is a `Last` at that offset.
+pub const fn size_through<T, Last>(offset: usize) -> usize {
+    (offset + size_of::<Last>()).next_multiple_of(align_of::<T>())
 }
 
 /// # Safety
@@ -139,7 +144,7 @@ mod tests {
     }
 
     unsafe impl Growable for Grown {
-        const FIRST_SIZE: usize = std::mem::offset_of!(Self, later);
+        const FIRST_SIZE: usize = size_through::<Self, u64>(std::mem::offset_of!(Self, first));
     }
 
     #[test]

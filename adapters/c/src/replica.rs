@@ -1,6 +1,7 @@
 //! A client's copy of the world.
 
 use std::ffi::c_char;
+use std::mem::offset_of;
 
 use bytemuck::{Zeroable, cast};
 use purview::{
@@ -9,7 +10,7 @@ use purview::{
 
 use crate::handles::Table;
 use crate::interpolation::{PurviewPose, to_time};
-use crate::pointers::{Growable, Lent, array, output, struct_output, text};
+use crate::pointers::{Growable, Lent, array, output, size_through, struct_output, text};
 use crate::schema::{PurviewSchema, SCHEMAS, component_kind};
 use crate::sessions::PurviewAck;
 use crate::status::{PurviewStatus, Result, guard};
@@ -101,7 +102,9 @@ pub struct PurviewApplied {
     pub is_new: bool,
 }
 
-unsafe impl Growable for PurviewApplied {}
+unsafe impl Growable for PurviewApplied {
+    const FIRST_SIZE: usize = size_through::<Self, bool>(offset_of!(Self, is_new));
+}
 
 /// The part that an entity plays in the world.
 #[repr(u32)]
@@ -135,7 +138,9 @@ pub struct PurviewEntityState {
     pub is_part: bool,
 }
 
-unsafe impl Growable for PurviewEntityState {}
+unsafe impl Growable for PurviewEntityState {
+    const FIRST_SIZE: usize = size_through::<Self, bool>(offset_of!(Self, is_part));
+}
 
 fn to_change(change: Change) -> Option<PurviewChange> {
     use PurviewChangeType::*;
@@ -176,7 +181,9 @@ impl PurviewReplica {
         apply: impl FnOnce(&mut Replica) -> Result<Option<Applied>>,
     ) -> Result<PurviewApplied> {
         let (now, applied) = (to_time(now)?, apply(&mut self.copy)?);
-        self.lists.clear();
+        if applied.is_some_and(|applied| !applied.is_stale()) {
+            self.lists.clear();
+        }
         if let Some((interpolator, applied)) = self.interpolator.as_mut().zip(applied) {
             interpolator.record(applied, now);
         }

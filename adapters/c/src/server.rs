@@ -1,13 +1,14 @@
 //! A server, its ticks, and what it can tell about them.
 
 use std::ffi::{CString, c_char};
+use std::mem::offset_of;
 
 use purview::{Entity, Server, Session};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::config::PurviewConfig;
 use crate::handles::Table;
-use crate::pointers::{Growable, Lent, output, read_struct, struct_output};
+use crate::pointers::{Growable, Lent, output, read_struct, size_through, struct_output};
 use crate::schema::{PurviewSchema, SCHEMAS, component_kind};
 use crate::status::{PurviewStatus, Result, c_string, guard};
 use crate::values::{LentLists, PurviewBytes, PurviewPresence};
@@ -73,7 +74,9 @@ pub struct PurviewTick {
     pub frame_count: usize,
 }
 
-unsafe impl Growable for PurviewTick {}
+unsafe impl Growable for PurviewTick {
+    const FIRST_SIZE: usize = size_through::<Self, usize>(offset_of!(Self, frame_count));
+}
 
 /// Makes a server with no entities. With `threads` of 1 its ticks run on the caller's thread, and with more on so many of its own.
 #[unsafe(no_mangle)]

@@ -1,9 +1,11 @@
 //! How sessions, groups and NPCs look at the world.
 
+use std::mem::offset_of;
+
 use bytemuck::{Zeroable, cast};
 use purview::{Entity, Group, Mask, Sense, Session, Viewer};
 
-use crate::pointers::{Growable, output, read_struct, struct_output};
+use crate::pointers::{Growable, output, read_struct, size_through, struct_output};
 use crate::server::{PurviewServer, SERVERS};
 use crate::status::{PurviewStatus, guard};
 use crate::values::{PurviewEntities, PurviewVector};
@@ -32,7 +34,9 @@ pub struct PurviewViewer {
     pub strengths: [f32; 8],
 }
 
-unsafe impl Growable for PurviewViewer {}
+unsafe impl Growable for PurviewViewer {
+    const FIRST_SIZE: usize = size_through::<Self, [f32; 8]>(offset_of!(Self, strengths));
+}
 
 impl From<PurviewViewer> for Viewer {
     fn from(given: PurviewViewer) -> Self {

@@ -1,11 +1,12 @@
 //! The calls that a tick's changes go through: poses, components and events.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use bytemuck::{Zeroable, cast, cast_slice};
 use purview::{Emission, Entity, Mask, Place, Schema, Session};
 
-use crate::pointers::{Growable, array, read_struct};
+use crate::pointers::{Growable, array, read_struct, size_through};
 use crate::schema::{component_kind, event_kind};
 use crate::server::{PurviewServer, SERVERS};
 use crate::status::{PurviewStatus, Result};
@@ -26,7 +27,9 @@ pub struct PurviewPlace {
     pub signal: PurviewSignal,
 }
 
-unsafe impl Growable for PurviewPlace {}
+unsafe impl Growable for PurviewPlace {
+    const FIRST_SIZE: usize = size_through::<Self, PurviewSignal>(offset_of!(Self, signal));
+}
 
 fn emission(schema: &Schema, kind: u32, target: PurviewTarget, except: u64) -> Result<Emission> {
     let emission = event_kind(schema, kind)?.to(to_target(target)?);

@@ -129,6 +129,16 @@ static void bad_hosts(const Game *game) {
     OK(purview_identity_free(identity));
 }
 
+static void lists_outlive_a_catch_up_that_finds_nothing(const Game *game, PurviewBytes frame) {
+    PurviewApplied applied = SIZED(PurviewApplied);
+    PurviewEntities present;
+    OK(purview_replica_apply(game->replica, frame.data, frame.length, 0, &applied));
+    OK(purview_replica_present(game->replica, &present));
+    OK(purview_replica_catch_up(game->replica, 0, &applied));
+    CHECK(!applied.is_new && present.count == 3);
+    CHECK(present.ids[0] + present.ids[1] + present.ids[2] == game->map + game->things[0] + game->things[1]);
+}
+
 static PurviewBytes last_frame(const Game *game) {
     PurviewTick tick = SIZED(PurviewTick);
     OK(purview_server_tick(game->server, &tick));
@@ -147,6 +157,7 @@ int main(void) {
 
     PurviewBytes abused = last_frame(&games[0]), spared = last_frame(&games[1]);
     CHECK(abused.length == spared.length && memcmp(abused.data, spared.data, spared.length) == 0);
+    lists_outlive_a_catch_up_that_finds_nothing(&games[0], abused);
     for (size_t index = 0; index < 2; index++) {
         OK(purview_server_free(games[index].server));
         OK(purview_replica_free(games[index].replica));

@@ -122,11 +122,12 @@ namespace Purview
         /// <summary>Gives the secret with which the session can be resumed once. It is empty if the host holds no sessions.</summary>
         public byte[] GetResumeToken()
         {
-            PurviewBytes lent;
-            Check(purview_client_resume_token(Handle, &lent));
-            var token = lent.Span.ToArray();
-            GC.KeepAlive(Handle);
-            return token;
+            lock (Handle)
+            {
+                PurviewBytes lent;
+                Check(purview_client_resume_token(Handle, &lent));
+                return lent.Span.ToArray();
+            }
         }
 
         /// <inheritdoc/>

@@ -39,11 +39,12 @@ namespace Purview
         /// <summary>Gives the certificate as DER. It is public.</summary>
         public byte[] GetCertificate()
         {
-            PurviewBytes lent;
-            Check(purview_identity_certificate(Handle, &lent));
-            var certificate = lent.Span.ToArray();
-            GC.KeepAlive(Handle);
-            return certificate;
+            lock (Handle)
+            {
+                PurviewBytes lent;
+                Check(purview_identity_certificate(Handle, &lent));
+                return lent.Span.ToArray();
+            }
         }
 
         /// <inheritdoc/>

@@ -92,8 +92,12 @@ namespace Purview
         }
 
         /// <summary>Gives the value of a component, if the entity has it.</summary>
-        public T? Get<T>(Entity entity, Component<T> component) where T : unmanaged =>
-            TryGetBytes(entity, component, out var bytes) ? Read<T>(bytes) : null;
+        public T? Get<T>(Entity entity, Component<T> component) where T : unmanaged
+        {
+            T? value = TryGetBytes(entity, component, out var bytes) ? Read<T>(bytes) : null;
+            GC.KeepAlive(Handle);
+            return value;
+        }
 
         /// <summary>Lends the bytes of a component, until the next frame.</summary>
         public bool TryGetBytes(Entity entity, ComponentKind kind, out ReadOnlySpan<byte> value)

@@ -75,17 +75,23 @@ namespace Purview
         /// <summary>Says which rule shows an entity to a session, or which test hides it.</summary>
         public string Explain(Session session, Entity entity)
         {
-            byte* text;
-            Check(purview_server_explain(Handle, session.Bits, entity.Bits, &text));
-            return Text(text);
+            lock (Handle)
+            {
+                byte* text;
+                Check(purview_server_explain(Handle, session.Bits, entity.Bits, &text));
+                return Text(text);
+            }
         }
 
         /// <summary>The same for one kind of component of that entity.</summary>
         public string Explain(Session session, Entity entity, ComponentKind kind)
         {
-            byte* text;
-            Check(purview_server_explain_component(Handle, session.Bits, entity.Bits, kind.Index, &text));
-            return Text(text);
+            lock (Handle)
+            {
+                byte* text;
+                Check(purview_server_explain_component(Handle, session.Bits, entity.Bits, kind.Index, &text));
+                return Text(text);
+            }
         }
 
         /// <inheritdoc/>

@@ -18,6 +18,8 @@ pub(crate) const ALPN_HTTP_3: &[u8] = b"h3";
 pub(crate) const SLICE: u8 = 0;
 pub(crate) const ACK: u8 = 1;
 pub(crate) const MESSAGE: u8 = 2;
+#[cfg(feature = "webtransport")]
+pub(crate) const HEARTBEAT: u8 = 3;
 
 // A verdict's first byte.
 pub(crate) const ADMITTED: u8 = 0;

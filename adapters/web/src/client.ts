@@ -23,8 +23,11 @@ export type ClientEvent =
   | { type: "frame" | "message"; data: Uint8Array }
   | ({ type: "disconnected" } & Disconnect);
 
-/** An attempt to resume that is not answered in so many milliseconds is made again. */
+/** An attempt to resume that has connected, but has had no verdict for so many milliseconds, is made again. */
 const ATTEMPT = 3000;
+
+/** Each attempt that fails adds this to the wait before the next, up to ten times. A browser slows down a page that fails often. */
+const BACKOFF = 500;
 
 function checkLength(what: string, bytes: Uint8Array, limit: number): void {
   if (!(bytes instanceof Uint8Array)) throw new TypeError(`${what} must be a Uint8Array`);
@@ -37,6 +40,10 @@ export class Client {
   #certificate?: Bytes;
   #timeout: number;
   #connection: Connection;
+  /** Those that have gone silent. Closing one would end the session, if the host still had it there. */
+  #abandoned: Connection[] = [];
+  #failures = 0;
+  #retryAt = Infinity;
   #state: "joining" | "joined" | "resuming" | "ended" = "joining";
   /** When joining or resuming has taken too long. */
   #deadline: number;
@@ -72,7 +79,7 @@ export class Client {
       else this.#sendReceipt();
     } else if (now > this.#deadline) {
       this.#finish({ cause: "timedOut", reason: "" });
-    } else if (this.#state === "resuming" && silence > ATTEMPT) {
+    } else if (this.#state === "resuming" && (now > this.#retryAt || (this.#connection.isOpen && silence > ATTEMPT))) {
       this.#attemptToResume();
     }
     const frames = this.#state === "joined" ? this.#frames.splice(0) : [];
@@ -106,7 +113,7 @@ export class Client {
   /** Leaves the game. */
   close(): void {
     this.#state = "ended";
-    this.#connection.close();
+    for (const connection of [this.#connection, ...this.#abandoned.splice(0)]) connection.close();
   }
 
   #connect(hello: Bytes): Connection {
@@ -138,6 +145,8 @@ export class Client {
     }
     this.#events.push({ type: this.#state === "joining" ? "joined" : "resumed" });
     this.#state = "joined";
+    this.#failures = 0;
+    for (const connection of this.#abandoned.splice(0)) connection.close();
   }
 
   #onRecord(kind: number, body: Bytes): void {
@@ -164,7 +173,10 @@ export class Client {
   #onEnd(why: Disconnect): void {
     const isLost = why.cause === "timedOut" || why.cause === "unreachable";
     if (!isLost || !this.#resume) return this.#finish(why);
-    if (this.#state !== "joined") return;
+    if (this.#state === "resuming") {
+      this.#retryAt = performance.now() + BACKOFF * Math.min(++this.#failures, 10);
+      return;
+    }
     this.#state = "resuming";
     this.#deadline = performance.now() + this.#resume.grace;
     this.#events.push({ type: "suspended" });
@@ -175,6 +187,8 @@ export class Client {
     if (!this.#resume) return;
     const hello = concat([this.#resume.token, this.#resume.nonce, count(this.#received)]);
     this.#connection.abandon();
+    this.#abandoned.push(this.#connection);
+    this.#retryAt = Infinity;
     this.#connection = this.#connect(record(RecordKind.resume, hello));
   }
 

@@ -79,6 +79,7 @@ export class Connection {
     this.#datagrams = transport.datagrams.writable.getWriter();
     this.writeRecord(hello);
     this.isOpen = true;
+    this.heardAt = performance.now();
 
     const [records, slices] = [new Records(), new Slices()];
     this.#each<Bytes>(stream.readable, (chunk) => {
@@ -89,6 +90,7 @@ export class Connection {
   }
 
   #onDatagram(datagram: Bytes, slices: Slices): void {
+    if (datagram[0] === Tag.heartbeat) return;
     if (datagram[0] === Tag.message) return this.#listener?.onMessage(datagram.subarray(1));
     if (datagram[0] !== Tag.slice) throw new Error(`a datagram with the unexpected tag ${datagram[0]}`);
     const frame = slices.add(datagram.subarray(1));

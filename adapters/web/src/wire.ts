@@ -3,7 +3,7 @@
 export type Bytes = Uint8Array<ArrayBuffer>;
 
 export const RecordKind = { plain: 0, receipt: 1, resume: 2, welcome: 3 } as const;
-export const Tag = { slice: 0, ack: 1, message: 2 } as const;
+export const Tag = { slice: 0, ack: 1, message: 2, heartbeat: 3 } as const;
 
 export const Limit = {
   token: 1 << 14,

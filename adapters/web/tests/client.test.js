@@ -71,6 +71,29 @@ test("a kick comes with its reason", async (t) => {
   assert.deepEqual(await news(), ["joined", "disconnected kicked <b>bye</b>"]);
 });
 
+test("a host that does not tick is not taken for lost", async (t) => {
+  const { page, news, untilNews } = await join(t, { timeout: 3000 });
+  await untilNews(1);
+
+  await page.evaluate(() => window.client.sendReliable(Uint8Array.of(255)));
+  await page.waitForTimeout(4500);
+
+  assert.deepEqual(await news(), ["joined"]);
+});
+
+test("leaving while suspended ends the session, though the old connection still lives", async (t) => {
+  const { page, relay, gone, untilNews } = await join(t, { timeout: 3000 });
+  await untilNews(1);
+  relay.isCut = true;
+  await untilNews(2);
+
+  await page.evaluate(() => window.client.close());
+  relay.isCut = false;
+
+  await until("the host has noticed", () => gone.length);
+  assert.deepEqual(gone, ["closed by the other end"]);
+});
+
 test("a page from another site does not get in", async (t) => {
   const { news, untilNews } = await join(t, { origin: "https://example.com" });
 
@@ -90,6 +113,7 @@ test("after an outage it resumes, and each reliable message arrives once and in 
   await untilNews(2);
   await send(7);
   const tick = await page.evaluate(() => window.replica.tick ?? 0);
+  await page.waitForTimeout(Number(process.env.OUTAGE_MS ?? 6000));
   relay.isCut = false;
   await untilNews(3);
   await send(10);

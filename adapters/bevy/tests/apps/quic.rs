@@ -67,4 +67,10 @@ fn a_client_is_refused_then_joins_and_is_dropped_with_its_entity() {
     until(&mut server, &mut client, |_, client| {
         state(client) == ClientState::Disconnected && count::<Replicated>(client) == 0
     });
+
+    client.insert_resource(QuicClient::new(connector.connect(address, "localhost", b"right").unwrap()));
+    until(&mut server, &mut client, |server, _| count::<ConnectedClient>(server) == 1);
+    let other = Host::bind("127.0.0.1:0".parse().unwrap(), &identity, Options::default()).unwrap();
+    server.insert_resource(QuicHost::new(other, b"right"));
+    until(&mut server, &mut client, |server, _| count::<ConnectedClient>(server) == 0);
 }

@@ -129,6 +129,9 @@ impl End for HostEnd {
         #[cfg(feature = "webtransport")]
         if peer.is_web {
             end.web.advance(peer, &mut end.frames, now)?;
+            if end.has_joined() {
+                end.web.keep_alive(peer, now);
+            }
         }
         if let Stage::AwaitingHello(requests) = &end.stage
             && let Some((kind, body)) = peer.records.read(&mut peer.connection, limits::TOKEN_BYTES)?

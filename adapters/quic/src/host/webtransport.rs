@@ -3,7 +3,7 @@
 //! The browser's own one-way streams are never read. They hold its settings, and a table for headers that the host does not allow.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quinn_proto::{Connection, Dir, ReadError, Side, StreamId};
 use url::Url;
@@ -11,8 +11,8 @@ use web_transport_proto::http::{StatusCode, header};
 use web_transport_proto::{Capsule, ConnectError, ConnectRequest, ConnectResponse, Frame, Settings, VarInt};
 
 use super::frames::FrameSender;
-use crate::link::Peer;
-use crate::{Disconnect, Error};
+use crate::link::{ACK_DELAY, Peer};
+use crate::{Disconnect, Error, wire};
 
 // A session has the number of its request's stream. That is the first, so these name session 0.
 const DATAGRAM_PREFIX: &[u8] = &[0];
@@ -20,6 +20,9 @@ const ONE_WAY_PREFIX: &[u8] = &[0x40, 0x54, 0];
 
 /// The longest request, with any frames before it.
 const REQUEST_BYTES: usize = 1 << 14;
+
+/// A page cannot see QUIC's own signs of life, so it is sent one this often.
+const HEARTBEAT: Duration = Duration::from_millis(250);
 
 /// The sites whose pages may connect, as browsers write them.
 #[derive(Clone, Debug)]
@@ -50,6 +53,7 @@ pub(super) struct WebSession {
     stage: Stage,
     /// What has come of the request, or of the header of the stream of records.
     partial: Vec<u8>,
+    last_heartbeat: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +68,7 @@ enum Stage {
 
 impl WebSession {
     pub fn new(origins: Origins) -> Self {
-        Self { origins, stage: Stage::New, partial: Vec::new() }
+        Self { origins, stage: Stage::New, partial: Vec::new(), last_heartbeat: None }
     }
 
     pub fn advance(
@@ -96,6 +100,15 @@ impl WebSession {
             self.stage = Stage::Open;
         }
         Ok(())
+    }
+
+    /// It needs no timer of its own, since the page's acks and QUIC's keep-alive both advance the link.
+    pub fn keep_alive(&mut self, peer: &mut Peer, now: Instant) {
+        if self.last_heartbeat.is_none_or(|last| last + HEARTBEAT <= now) {
+            self.last_heartbeat = Some(now);
+            peer.datagrams.push(wire::HEARTBEAT, &[], now);
+            peer.send_by(now + ACK_DELAY);
+        }
     }
 
     fn answer(&mut self, peer: &mut Peer, stream: StreamId, now: Instant) -> Result<(), Disconnect> {

@@ -1,6 +1,6 @@
 //! A host for the tests of the browser's client. Its argument is the origin to allow, and it prints an invite.
 //!
-//! It sends each message back, reliably unless it starts with a zero. An empty one gets its sender kicked.
+//! It sends each message back, reliably unless it starts with a zero. An empty one gets its sender kicked, and `[255]` stops the ticks.
 //! It prints why each client has gone. Its world has one entity too large for datagrams.
 
 use std::time::Duration;
@@ -20,12 +20,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     server.set_bytes(large, noise, &Vec::from_iter((0..50_000).map(|_| fastrand::u8(..))))?;
     server.force(large, Target::Everyone)?;
     println!("{}", serde_json::json!({ "address": host.address(), "certificate": identity.certificate() }));
+    let mut is_paused = false;
     loop {
         for event in host.poll(&mut server) {
             match event {
                 HostEvent::Request(request) => _ = host.admit(request, &mut server),
                 HostEvent::Message(session, message) => match message.first() {
                     None => host.kick(session, "<b>bye</b>"),
+                    Some(255) => is_paused = true,
                     Some(0) => host.send(session, Delivery::Unreliable, &message)?,
                     Some(_) => host.send(session, Delivery::Reliable, &message)?,
                 },
@@ -33,7 +35,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 _ => {}
             }
         }
-        host.send_frames(server.tick());
+        if !is_paused {
+            host.send_frames(server.tick());
+        }
         std::thread::sleep(Duration::from_millis(33));
     }
 }
