@@ -1,6 +1,7 @@
 // Opens the guide's page from the project in the working directory, beside the demo's server, and waits until it shows a player.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { launchChromium, startDemo } from "./harness.js";
 
@@ -9,9 +10,11 @@ test("the guide's page joins and walks", async (t) => {
   t.after(() => browser.close());
   const [page, errors] = [await browser.newPage(), []];
   page.on("pageerror", (error) => errors.push(error.stack));
-  await page.route(`${url}guide/**`, (route) => route.fulfill({ path: route.request().url().slice(`${url}guide/`.length) }));
+  await page.route(/main\.js|node_modules/, (route) => route.fulfill({ path: route.request().url().slice(url.length) }));
 
-  await page.goto(`${url}guide/index.html`);
+  // Chromium lets a page reach loopback only if its document has really come from there.
+  await page.goto(`${url}invite.json`);
+  await page.setContent(readFileSync("index.html", "utf8"));
 
   await page.getByText(/Player 1 is at 3[5-9]\./).waitFor({ timeout: 60_000 });
   assert.deepEqual(errors, []);
