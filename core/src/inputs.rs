@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::within;
 use crate::{Error, Result, decode, encode, limits};
 
 /// The inputs that a client has made and the server has not confirmed.
@@ -50,9 +51,7 @@ impl<I> PendingInputs<I> {
 
     /// Adds the next input, unless [too many](limits::PENDING_INPUTS) are pending.
     pub fn push(&mut self, input: I) -> Result<()> {
-        if self.inputs.len() == limits::PENDING_INPUTS {
-            return Err(Error::Limit { what: "pending inputs", limit: limits::PENDING_INPUTS });
-        }
+        within("pending inputs", self.inputs.len() + 1, limits::PENDING_INPUTS)?;
         self.inputs.push_back(input);
         Ok(())
     }
@@ -96,9 +95,7 @@ impl HandledInputs {
     /// A cheat can send inputs faster than time passes, so limit how many a tick applies.
     pub fn read<I: DeserializeOwned>(&mut self, message: &[u8]) -> Result<Vec<I>> {
         let (first, mut inputs): (u64, Vec<I>) = decode(message)?;
-        if inputs.len() > limits::PENDING_INPUTS {
-            return Err(Error::Limit { what: "pending inputs", limit: limits::PENDING_INPUTS });
-        }
+        within("pending inputs", inputs.len(), limits::PENDING_INPUTS)?;
         let (value, max) = (first as f64, self.0 as f64);
         let repeated = self.0.checked_sub(first).ok_or(Error::OutOfRange {
             what: "the number of a message's first input",

@@ -11,7 +11,8 @@ use ahash::{AHashMap, AHashSet};
 use self::clock::Clock;
 pub use self::pose::SampledPose;
 use self::track::{Horizon, Moment, Track};
-use crate::{Applied, Change, Entity, Error, Origin, Result, Tick, limits};
+use crate::error::in_range;
+use crate::{Applied, Change, Entity, Origin, Result, Tick, limits};
 
 /// At a change of parent, the poses of at most so many ticks are carried over.
 const REBASED_TICKS: f64 = 64.0;
@@ -92,10 +93,7 @@ pub struct Interpolator {
 impl Interpolator {
     /// Like a replica, it serves one session.
     pub fn new(settings: Interpolation) -> Result<Self> {
-        let (value, min, max) = (settings.tick_rate, 1.0, 1000.0);
-        if !(min..=max).contains(&value) {
-            return Err(Error::OutOfRange { what: "tick_rate", value, min, max });
-        }
+        in_range("tick_rate", settings.tick_rate, 1.0, 1000.0)?;
         let (tracks, unsettled, moving) = Default::default();
         Ok(Self { settings, clock: None, frames: 0, complete: f64::NEG_INFINITY, tracks, unsettled, moving })
     }
@@ -108,7 +106,7 @@ impl Interpolator {
         let (now, longest_delay) = (self.ticks(now), self.ticks(self.settings.longest_delay));
         let (origin, clock) = self.clock.get_or_insert_with(|| (tick, Clock::new(now)));
         let (origin, previous) = (*origin, clock.newest);
-        let time = |tick: Tick| tick.0.wrapping_sub(origin.0).cast_signed() as f64;
+        let time = |tick| ticks_since(origin, tick);
         if time(tick) > previous {
             clock.on_frame(time(tick), now, longest_delay);
         }
@@ -219,8 +217,7 @@ impl Interpolator {
 
     /// An entity's pose within its parent as of exactly that time, which may be up to 16 ticks before the render time.
     pub fn pose_at(&self, entity: Entity, time: FractionalTick) -> Option<SampledPose> {
-        let tick = time.tick.0.wrapping_sub(self.clock.as_ref()?.0.0).cast_signed() as f64
-            + f64::from(time.fraction);
+        let tick = ticks_since(self.clock.as_ref()?.0, time.tick) + f64::from(time.fraction);
         Some(self.tracks.get(&entity)?.pose(tick, self.render()?.1))
     }
 
@@ -271,4 +268,8 @@ impl Interpolator {
     fn ticks(&self, time: Duration) -> f64 {
         time.as_secs_f64() * self.settings.tick_rate
     }
+}
+
+fn ticks_since(origin: Tick, tick: Tick) -> f64 {
+    tick.0.wrapping_sub(origin.0).cast_signed() as f64
 }

@@ -1,5 +1,6 @@
 //! A pose between ticks, and the arithmetic on it.
 
+use crate::geometry::difference;
 use crate::pose::{Quaternion, Rotation, rotated};
 use crate::{ReplicaEntity, Up};
 
@@ -48,9 +49,8 @@ impl SampledPose {
     /// The reverse of [`outward`](Self::outward).
     pub(super) fn inward(self, outer: Self) -> Self {
         let [x, y, z, w] = self.orientation;
-        let offset = std::array::from_fn(|axis| outer.position[axis] - self.position[axis]);
         Self {
-            position: rotated(offset, [-x, -y, -z], w),
+            position: rotated(difference(outer.position, self.position), [-x, -y, -z], w),
             orientation: product([-x, -y, -z, w], outer.orientation),
             ..self
         }
