@@ -194,7 +194,7 @@ impl Schema {
     }
 
     pub(crate) fn teleports(&self) -> Option<EventKind> {
-        self.events().find(|&(_, name)| name == TELEPORT).map(|(kind, _)| kind)
+        self.find_event(TELEPORT)
     }
 
     /// Has a session read a kind of component only while one of its viewers senses the entity by one of `senses`, within `weight`
@@ -294,6 +294,16 @@ impl Schema {
         (0..).zip(&self.events).map(|(index, spec)| (EventKind(index), spec.name.as_str()))
     }
 
+    /// The kind of component with that name.
+    pub fn find_component(&self, name: &str) -> Option<ComponentKind> {
+        self.components().find(|&(_, known)| known == name).map(|(kind, _)| kind)
+    }
+
+    /// The kind of event with that name.
+    pub fn find_event(&self, name: &str) -> Option<EventKind> {
+        self.events().find(|&(_, known)| known == name).map(|(kind, _)| kind)
+    }
+
     /// Each named layer and its name, lowest first.
     pub fn layers(&self) -> impl Iterator<Item = (Mask, &str)> {
         let names = std::iter::once("default").chain(self.layers.iter().map(String::as_str));
@@ -307,7 +317,7 @@ impl Schema {
     /// let mut schema = Schema::new();
     /// schema.sized_component("colour", 3, Audience::Everyone)?;
     ///
-    /// let (colour, _) = schema.components().find(|&(_, name)| name == "colour").unwrap();
+    /// let colour = schema.find_component("colour").unwrap();
     /// assert_eq!(schema.component_info(colour)?.size, Some(3));
     /// # Ok::<(), Error>(())
     /// ```

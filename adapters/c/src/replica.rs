@@ -180,19 +180,16 @@ impl PurviewReplica {
         now: f64,
         apply: impl FnOnce(&mut Replica) -> Result<Option<Applied>>,
     ) -> Result<PurviewApplied> {
-        let (now, applied) = (to_time(now)?, apply(&mut self.copy)?);
-        if applied.is_some_and(|applied| !applied.is_stale()) {
+        let (now, applied) = (to_time(now)?, apply(&mut self.copy)?.filter(|applied| !applied.is_stale()));
+        if let Some(applied) = applied {
             self.lists.clear();
-        }
-        if let Some((interpolator, applied)) = self.interpolator.as_mut().zip(applied) {
-            interpolator.record(applied, now);
+            self.interpolator.iter_mut().for_each(|interpolator| interpolator.record(applied, now));
         }
         let (changes, change_count) =
             self.changes.refill(applied.iter().flat_map(Applied::scene_changes).filter_map(to_change));
         let (events, event_count) =
             self.events.refill(applied.iter().flat_map(Applied::events).map(to_event));
-        let (events_lost, is_new) =
-            applied.map_or((0, false), |applied| (applied.events_lost(), !applied.is_stale()));
+        let (events_lost, is_new) = (applied.map_or(0, |applied| applied.events_lost()), applied.is_some());
         let (note, tick) = (self.copy.note().into(), self.copy.tick().unwrap_or_default().0);
         Ok(PurviewApplied {
             struct_size: 0,
@@ -296,8 +293,8 @@ pub unsafe extern "C" fn purview_replica_find_component(
 ) -> PurviewStatus {
     REPLICAS.call(replica, |replica| {
         let name = unsafe { text(name, "name") }?;
-        let found = replica.copy.schema().components().position(|(_, known)| known == name);
-        unsafe { output(kind, "kind") }?.set(found.ok_or(Error::UnknownKind)? as u32)
+        let found = replica.copy.schema().find_component(name);
+        unsafe { output(kind, "kind") }?.set(found.ok_or(Error::UnknownKind)?.index() as u32)
     })
 }
 
@@ -310,8 +307,8 @@ pub unsafe extern "C" fn purview_replica_find_event(
 ) -> PurviewStatus {
     REPLICAS.call(replica, |replica| {
         let name = unsafe { text(name, "name") }?;
-        let found = replica.copy.schema().events().position(|(_, known)| known == name);
-        unsafe { output(kind, "kind") }?.set(found.ok_or(Error::UnknownKind)? as u32)
+        let found = replica.copy.schema().find_event(name);
+        unsafe { output(kind, "kind") }?.set(found.ok_or(Error::UnknownKind)?.index() as u32)
     })
 }
 

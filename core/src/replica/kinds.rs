@@ -23,9 +23,8 @@ impl Kinds {
         };
         let own = own.unwrap_or(&server);
         let components = server.components.iter().map(|theirs| {
-            let Some((kind, name)) = own.components().find(|&(_, name)| name == theirs.name) else {
-                return Ok(None);
-            };
+            let name = &theirs.name;
+            let Some(kind) = own.find_component(name) else { return Ok(None) };
             let ours = &own.components[kind.index()];
             same_version(name, theirs.version, ours.version)?;
             if theirs.holds_links != ours.holds_links {
@@ -41,9 +40,8 @@ impl Kinds {
             Ok(Some(kind))
         });
         let events = server.events.iter().map(|theirs| {
-            let Some((kind, name)) = own.events().find(|&(_, name)| name == theirs.name) else {
-                return Ok(None);
-            };
+            let name = &theirs.name;
+            let Some(kind) = own.find_event(name) else { return Ok(None) };
             same_version(name, theirs.version, own.events[kind.index()].version).map(|()| Some(kind))
         });
         let (components, events) = (components.collect::<Result<_, _>>()?, events.collect::<Result<_, _>>()?);

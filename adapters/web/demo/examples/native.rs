@@ -41,9 +41,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Err(TryRecvError::Empty) => {}
             Err(TryRecvError::Disconnected) => return Ok(()),
         }
-        let name = replica.schema().components().find(|&(_, name)| name == "name");
+        let name = replica.schema().find_component("name");
         let seen = replica.present().filter_map(|entity| {
-            Some((String::from_utf8_lossy(entity.bytes(name?.0)?).into_owned(), json!(entity.position())))
+            Some((String::from_utf8_lossy(entity.bytes(name?)?).into_owned(), json!(entity.position())))
         });
         println!("{}", Value::from(Map::from_iter(seen)));
         std::thread::sleep(Duration::from_millis(33));

@@ -148,9 +148,7 @@ impl Replica {
     }
 
     fn kind(&self, name: &str) -> Result<ComponentKind> {
-        let found = self.copy.schema().components().find(|&(_, known)| known == name);
-        found
-            .map(|(kind, _)| kind)
-            .ok_or_else(|| JsError::new(&format!("the server has no kind of component called {name:?}")))
+        let found = self.copy.schema().find_component(name);
+        found.ok_or_else(|| JsError::new(&format!("the server has no kind of component called {name:?}")))
     }
 }
