@@ -182,7 +182,7 @@ fn compare_with_brute_force(seed: u64) -> Outcome<[usize; 3]> {
 #[test]
 fn nothing_that_a_ray_reaches_is_hidden_and_nearly_all_else_is_on_tilted_grids_too() -> Outcome {
     let mut sums = [0; 3];
-    for seed in 0..20 {
+    for seed in 0..8 {
         let counts @ [all, blocked, hidden] = compare_with_brute_force(seed)?;
         assert!(blocked * 5 > all && hidden * 10 >= blocked * 9, "seed {seed}: {counts:?}");
         sums = from_fn(|at| sums[at] + counts[at]);

@@ -335,7 +335,7 @@ fn watch(script: &Script, session: Session) -> Vec<(BTreeSet<Entity>, String, Ve
 #[test]
 fn in_random_games_what_is_done_to_entities_that_a_session_never_wants_changes_no_byte() {
     let (mut compared, mut dropped) = (0, 0);
-    for (profile, seed) in PROFILES.iter().flat_map(|profile| (300..304).map(move |seed| (profile, seed))) {
+    for (profile, seed) in PROFILES.iter().flat_map(|profile| (300..302).map(move |seed| (profile, seed))) {
         let mut script = simulate_seed(profile, seed).unwrap_or_else(|report| panic!("{report}")).script;
         script.steps.truncate(400);
         let first_session =

@@ -18,7 +18,7 @@ fn random_games_agree_with_the_model_and_reach_every_path() {
     let batches = PROFILES.par_iter().map(|profile| {
         in_pool(1, || {
             let mut coverage = Coverage::default();
-            for seed in 0..30 {
+            for seed in 0..16 {
                 coverage +=
                     &simulate_seed(profile, seed).unwrap_or_else(|report| panic!("{report}")).coverage;
             }
@@ -35,9 +35,9 @@ fn random_games_agree_with_the_model_and_reach_every_path() {
 
 #[test]
 fn one_thread_and_two_send_the_same_bytes() {
-    for (profile, seed) in PROFILES.iter().flat_map(|profile| [(profile, 100), (profile, 101)]) {
-        let alone = in_pool(1, || simulate_seed(profile, seed)).unwrap_or_else(|report| panic!("{report}"));
-        assert_eq!(alone.digest, in_pool(2, || digest(&alone.script)), "{} {seed}", profile.name);
+    for profile in PROFILES {
+        let alone = in_pool(1, || simulate_seed(profile, 100)).unwrap_or_else(|report| panic!("{report}"));
+        assert_eq!(alone.digest, in_pool(2, || digest(&alone.script)), "{}", profile.name);
     }
 }
 

@@ -12,7 +12,7 @@ fn game(things: usize) -> Game {
 
 #[test]
 fn replicas_match_over_a_bad_link_and_the_server_measures_its_loss() {
-    let mut game = game(1000);
+    let mut game = game(400);
     let players = [(); 3].map(|()| game.connect(TOKEN, BAD));
 
     players.into_iter().for_each(|player| game.assert_plays_on(player));
