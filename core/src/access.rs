@@ -28,6 +28,9 @@ impl Access {
     const RESTRICTIONS: u32 = 1 << Self::LIMITED | 1 << Self::VAGUE;
     pub const CLASSES: u32 = ((1 << limits::CLASSES) - 1) << Self::FIRST_CLASS;
 
+    /// Reads every kind.
+    pub const EVERYTHING: Self = Self(Self::AUDIENCES | Self::CLASSES);
+
     #[inline]
     pub fn new(owner: bool, team: bool) -> Self {
         Self(u32::from(owner) | u32::from(team) << 1)

@@ -91,6 +91,10 @@ pub enum Error {
         /// Whether it holds links.
         holds_links: bool,
     },
+    /// A subtree has this kind of component, which the schema lacks or has in another version.
+    OtherKind(String),
+    /// A subtree cannot be read, or cannot go there, for the reason given.
+    BadSubtree(&'static str),
     /// A typed value could not be turned into bytes.
     #[non_exhaustive]
     Encode {
@@ -193,6 +197,10 @@ impl fmt::Display for Error {
             Self::WrongContents { name, holds_links } => {
                 write!(f, "{name:?} holds {}, not {}", contents(*holds_links), contents(!holds_links))
             }
+            Self::OtherKind(name) => {
+                write!(f, "the subtree has {name:?}, which this schema lacks or has in another version")
+            }
+            Self::BadSubtree(cause) => write!(f, "the subtree cannot be imported: {cause}"),
             Self::Encode { type_name, cause } => write!(f, "a {type_name} does not encode: {cause}"),
             Self::Decode { type_name, cause } => write!(f, "the bytes are not a {type_name}: {cause}"),
             Self::Limit { what, limit } => write!(f, "too many {what}: the limit is {limit}"),
@@ -288,6 +296,8 @@ pub enum FrameError {
     /// It does not fit what the replica holds, in the way given.
     /// [`Replica::request_restart`](crate::Replica::request_restart) recovers from this.
     Inconsistent(&'static str),
+    /// The bytes given to [`Replica::restore`](crate::Replica::restore) are not a saved replica, for the reason given.
+    BadSave(&'static str),
     /// It would pass one of the [`limits`](crate::limits).
     #[non_exhaustive]
     Limit {
@@ -326,6 +336,7 @@ impl fmt::Display for FrameError {
                 write!(f, "the frame is for another session, or from another run of the server")
             }
             Self::Malformed(cause) => write!(f, "the frame is malformed: {cause}"),
+            Self::BadSave(cause) => write!(f, "the saved replica cannot be read: {cause}"),
             Self::Inconsistent(cause) => write!(f, "the frame does not fit this replica: {cause}"),
             Self::Limit { what, limit } => write!(f, "too many {what}: the limit is {limit}"),
         }

@@ -139,3 +139,17 @@ pub(crate) fn small_floor(value: f64) -> i32 {
 pub(crate) fn floor(value: f64) -> i32 {
     small_floor(value.clamp(-f64::from(kernels::MAX_CELL), f64::from(kernels::MAX_CELL)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slack_covers_the_rounding_of_whichever_number_is_large() {
+        let step = 1e6_f32.next_up() - 1e6;
+
+        for (point, length) in [([-1e6, 0.0, 0.0], 0.0), ([0.0, -1e6, 0.0], 0.0), ([0.0; 3], 1e6)] {
+            assert!((step..100.0 * step).contains(&slack(point, length)));
+        }
+    }
+}

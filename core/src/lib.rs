@@ -54,7 +54,8 @@
 //!
 //! # Features
 //!
-//! - `serde`: components, events and inputs of any `serde` type, and `Serialize` and `Deserialize` for [`Config`].
+//! - `serde`: components, events and inputs of any `serde` type, the export and import of subtrees, and `Serialize` and
+//!   `Deserialize` for [`Config`] and [`Viewer`].
 //! - `metrics`: the counts and stage times of each tick, through the `metrics` crate.
 //! - `tracing`: a span for each [`Stage`] of the tick.
 
@@ -87,6 +88,8 @@ mod schema;
 mod senses;
 mod server;
 #[cfg(feature = "serde")]
+mod subtree;
+#[cfg(feature = "serde")]
 mod typed;
 mod vague;
 mod wire;
@@ -94,7 +97,8 @@ mod workers;
 
 pub use config::{Budget, Config};
 pub use diagnostics::{
-    ChunkInfo, ComponentExplanation, ComponentReason, EntityRef, Explanation, Reason, SessionRef, TickStats,
+    ChunkInfo, ComponentExplanation, ComponentReason, EntityRef, Explanation, Reason, SessionRef, Stale,
+    TickStats,
 };
 pub use error::{AckError, Error, FrameError, Result};
 pub use geometry::Up;
@@ -106,8 +110,10 @@ pub use interpolation::{FractionalTick, Interpolation, Interpolator, SampledPose
 pub use replica::{Applied, Change, Event, Replica, ReplicaEntity};
 pub use schema::{Component, ComponentInfo, ComponentKind, Delivery, EventInfo, EventKind, Schema};
 pub use senses::{Mask, Sense, Senses, Signal, Viewer};
-pub use server::{Despawned, Server};
+pub use server::{Despawned, Server, WorldFrame};
 pub use session::{Frames, Inbox, SessionStats};
+#[cfg(feature = "serde")]
+pub use subtree::{Handles, Imported, Subtree};
 #[cfg(feature = "serde")]
 pub use typed::{TypedComponent, TypedEvent, decode, encode};
 pub use wire::{Ack, FrameWeight, Origin};

@@ -14,6 +14,7 @@ pub(crate) const TIERS: usize = 5;
 
 /// A set of 32 layers. A viewer sees an entity only if it has every layer that the entity and its ancestors have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Mask(pub u32);
 
 impl Mask {
@@ -213,6 +214,8 @@ impl Signal {
 /// assert_eq!(hound.strength(Sense::SIGHT), 1.0);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+// An exported subtree stores these fields in this order.
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Viewer {
     mask: Mask,
     offset: [f32; 3],

@@ -155,7 +155,7 @@ impl Default for ViewerSpec {
 }
 
 impl ViewerSpec {
-    fn build(&self) -> Viewer {
+    pub(crate) fn build(&self) -> Viewer {
         let viewer = Viewer::default().with_mask(self.mask).with_offset(self.offset).with_scale(self.scale);
         let viewer =
             self.vertical_range.map_or(viewer, |[below, above]| viewer.with_vertical_range(below, above));

@@ -60,7 +60,8 @@ pub fn catch_up_and_check(replica: &mut Replica) {
     }
 }
 
-fn assert_is_tree(replica: &Replica) {
+/// Panics unless every present entity has a finite pose, and ancestors that are present.
+pub fn assert_is_tree(replica: &Replica) {
     let count = replica.present().count();
     for held in replica.present() {
         assert!(held.position().iter().all(|value| value.is_finite()) && held.rotation().is_finite());

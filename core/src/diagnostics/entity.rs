@@ -168,6 +168,22 @@ impl<'a> EntityRef<'a> {
         self.pinned_for(pin::LIMITED)
     }
 
+    /// The groups for which it is a [viewer](Server::add_group_viewer), sorted.
+    pub fn viewer_for(&self) -> Vec<Group> {
+        let group = |target| if let Target::Group(group) = target { Some(group) } else { None };
+        self.pinned_for(pin::GROUP_VIEWER).into_iter().filter_map(group).collect()
+    }
+
+    /// The group viewers that had it in view in the last tick, each after its group, sorted. This looks at every one of them.
+    pub fn seen_by(&self) -> Vec<(Group, Entity)> {
+        let Server { world, chunks, shared, .. } = self.server;
+        let derived = Some(chunks.derived(self.index)).filter(|derived| derived.is(is::LOCATED));
+        let viewers = derived.into_iter().flat_map(|derived| shared.group_viewers_of(derived.address));
+        let mut viewers = Vec::from_iter(viewers.map(|(group, viewer)| (group, world.entity(viewer))));
+        viewers.sort_unstable();
+        viewers
+    }
+
     fn pinned_for(&self, sort: u32) -> Vec<Target> {
         let pins = &self.server.world.pins;
         let mut targets = pins.targets(self.index).to_vec();

@@ -9,9 +9,9 @@ mod session;
 pub use component::{ComponentExplanation, ComponentReason};
 pub use entity::EntityRef;
 pub use reason::{Explanation, Reason};
-pub use session::SessionRef;
+pub use session::{SessionRef, Stale};
 
-use crate::{ComponentKind, Entity, Presence, Result, Server, Session};
+use crate::{ComponentKind, Entity, Presence, Result, Server, Session, Wall};
 
 /// The counts of the last tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -144,6 +144,12 @@ impl Server {
         let mut tiles: Vec<_> = tiles.into_iter().flat_map(|tiles| tiles.iter()).collect();
         tiles.sort_unstable();
         Ok(tiles)
+    }
+
+    /// The walls and floors of a map or a grid that are boxes, each with its least and its greatest corner, oldest first.
+    pub fn boxes(&self, anchor: Entity) -> Result<Vec<(Wall, [[f32; 3]; 2])>> {
+        let boxes = self.world.boxes.standing(self.world.index(anchor)?);
+        Ok(boxes.map(|(wall, corners)| (wall, corners.map(|corner| self.config.up.swap(corner)))).collect())
     }
 
     /// The chunks in which any entity is located.

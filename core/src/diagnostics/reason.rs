@@ -96,7 +96,7 @@ pub enum Reason {
     Pending,
     /// Hidden: the session has no viewer on any map, and no group viewer has it in view.
     NoViewer,
-    /// Hidden: it is in null space, and is neither forced nor overridden.
+    /// Hidden: it is in null space, and no force or override brings it to the session.
     NullSpace,
     /// Hidden: the session has no viewer on its map.
     OtherMap,
@@ -283,7 +283,9 @@ impl fmt::Display for Reason {
             Self::NoViewer => {
                 write!(f, "the session has no viewer on any map, and no group's viewer has it in view")
             }
-            Self::NullSpace => write!(f, "it is in null space, and is neither forced nor overridden"),
+            Self::NullSpace => {
+                write!(f, "it is in null space, and no force or override brings it to this session")
+            }
             Self::OtherMap => write!(f, "the session has no viewer on its map"),
             Self::UnusedAnchor => {
                 write!(f, "maps and grids are not forced, and nothing on this one is wanted")

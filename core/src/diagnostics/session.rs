@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use purview_soa::Key;
+
 use crate::access::Access;
 use crate::interest::ActiveViewer;
 use crate::session::Client;
-use crate::wire::Format;
+use crate::wire::{self, Format};
 use crate::{
     Budget, ComponentKind, Entity, Group, Presence, Senses, Server, Session, SessionStats, Tick, Viewer,
 };
@@ -15,6 +17,18 @@ use crate::{
 pub struct SessionRef<'a> {
     pub(super) server: &'a Server,
     pub(super) client: &'a Client,
+}
+
+/// A present entity with a change that the session has not been sent yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stale {
+    /// The entity.
+    pub entity: Entity,
+    /// How many ticks ago a frame last brought it up to date.
+    pub ticks: u32,
+    /// Whether the byte budget has held the change back. If not, it waits for its [rate](crate::Config::rates).
+    pub is_held_back: bool,
 }
 
 impl<'a> SessionRef<'a> {
@@ -92,6 +106,38 @@ impl<'a> SessionRef<'a> {
         let mut waiting = Vec::from_iter(live(self.server, waiting));
         waiting.sort_unstable();
         waiting
+    }
+
+    /// The entities that entered or re-entered in the last tick, in no set order.
+    #[inline]
+    pub fn entered(&self) -> impl Iterator<Item = Entity> + use<'a> {
+        let world = &self.server.world;
+        self.client.ledger.arrivals().map(|index| world.entity(index))
+    }
+
+    /// The entities that left in the last tick, and then those that it held and that despawned. One that left may have entered
+    /// again in the same tick. A new epoch drops everything, and lists nothing here.
+    #[inline]
+    pub fn left(&self) -> impl Iterator<Item = Entity> + use<'a> {
+        let (world, removals) = (&self.server.world, wire::removals(self.client.ledger.last_removals()));
+        removals.map(|(index, generation)| {
+            generation.map_or_else(|| world.entity(index), |generation| Entity(Key { index, generation }))
+        })
+    }
+
+    /// The present entities that a rate or the byte budget has kept from being current after the last tick, by index.
+    pub fn stale(&self) -> Vec<Stale> {
+        let Server { world, log, schema, config, .. } = self.server;
+        let encoder = log.encoder(world, schema, Format::of(config));
+        let unsent = self.client.unsent_changes(&self.server.chunks, &encoder);
+        let stale = |(index, ticks, period)| Stale {
+            entity: world.entity(index),
+            ticks,
+            is_held_back: ticks >= period,
+        };
+        let mut stale = Vec::from_iter(unsent.into_iter().map(stale));
+        stale.sort_unstable_by_key(|stale| stale.entity.index());
+        stale
     }
 
     /// The components of a present entity that it may read, by kind, with the values that they have now.

@@ -7,6 +7,7 @@ use super::hooks::Guarded;
 use super::scene::Scene;
 use super::shared::{SharedViewer, Watch};
 use super::viewer::ActiveViewer;
+use crate::chunks::Address;
 use crate::column::put;
 use crate::workers::{Scratch, Workers, locality};
 use crate::{Config, Group, Observer, Viewer};
@@ -71,6 +72,12 @@ impl SharedViewers {
         }
     }
 
+    #[cfg(feature = "serde")]
+    pub fn settings(&self, observer: Observer, entity: u32) -> Option<Viewer> {
+        let table = if observer == Observer::Watcher { &self.watchers } else { &self.group_viewers };
+        table.positions.get(&(observer, entity)).map(|&at| table.list[at].viewer.settings)
+    }
+
     pub fn watcher(&self, entity: u32) -> Option<Watch<'_>> {
         self.watchers
             .positions
@@ -80,6 +87,14 @@ impl SharedViewers {
 
     pub fn watchers(&self) -> impl Iterator<Item = (u32, Watch<'_>)> {
         self.watchers.list.iter().map(|shared| (shared.viewer.entity, Watch(&shared.sensed)))
+    }
+
+    /// The group and the entity of each group viewer that has in view what is at an address.
+    pub fn group_viewers_of(&self, address: Address) -> impl Iterator<Item = (Group, u32)> {
+        self.group_viewers.list.iter().filter_map(move |SharedViewer { seen, viewer, .. }| {
+            let Observer::Group(group) = viewer.observer else { return None };
+            seen.find(address)?.is_in(&seen.held).then_some((group, viewer.entity))
+        })
     }
 
     /// Takes on new settings.

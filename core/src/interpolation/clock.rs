@@ -100,3 +100,21 @@ impl Clock {
         self.render = next.min(self.newest + ahead).max(self.render);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_delay_is_the_step_and_the_jitter_whatever_the_offset_of_the_clocks() {
+        for offset in [-50.0, 3.0, 1000.0] {
+            let mut clock = Clock::new(offset);
+
+            (1..400)
+                .map(f64::from)
+                .for_each(|tick| clock.on_frame(tick, offset + tick + 0.25 * (tick % 4.0), 100.0));
+
+            assert_eq!(clock.delay, 1.0 + 0.75 + DELAY_MARGIN);
+        }
+    }
+}

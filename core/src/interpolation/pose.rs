@@ -69,3 +69,14 @@ fn product([ax, ay, az, aw]: Quaternion, [bx, by, bz, bw]: Quaternion) -> Quater
         aw * bw - ax * bx - ay * by - az * bz,
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_product_of_quaternions_is_hamiltons() {
+        // (4 + i + 2j + 3k)(8 + 5i + 6j + 7k) = -6 + 24i + 48j + 48k
+        assert_eq!(product([1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]), [24.0, 48.0, 48.0, -6.0]);
+    }
+}

@@ -99,6 +99,11 @@ impl Log {
         self.relinked.rebuild(chunks, world.dirty.links.iter().map(|holder| (holder, holder)));
     }
 
+    #[inline]
+    pub fn encoder<'a>(&'a self, world: &'a World, schema: &'a Schema, format: Format) -> Encoder<'a> {
+        Encoder { world, records: &self.records, vague_moves: &self.vague_moves, schema, format }
+    }
+
     /// Makes the records of the entities that have spawned, and gives the others their new addresses.
     fn follow_chunks(&mut self, world: &World, chunks: &Chunks, format: Format) {
         let encode = format.encoder();

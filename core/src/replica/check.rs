@@ -222,16 +222,8 @@ impl Plan {
             if let Some(parent) = present(edit.before).and_then(|node| node.parent) {
                 *self.children_lost.entry(parent).or_default() += 1;
             }
-            let mut above = present(edit.after).and_then(|node| node.parent);
-            for _ in 0..limits::DEPTH {
-                let Some(parent) = above else { break };
-                above = present(self.node(store, parent.index()))
-                    .filter(|node| node.id == parent)
-                    .ok_or(NO_PARENT)?
-                    .parent;
-            }
-            if above.is_some() {
-                return Err(Inconsistent("its parents form a cycle, or too long a chain"));
+            if let Some(node) = present(edit.after) {
+                check_ancestors(node, |index| self.node(store, index))?;
             }
         }
         for (&index, edit) in &self.edits {
@@ -246,6 +238,17 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Checks that all the ancestors of an entity are present, and are not too many. `node` gives what is in a slot.
+pub(super) fn check_ancestors(of: Node, node: impl Fn(u32) -> Option<Node>) -> Result<(), FrameError> {
+    let mut above = of.parent;
+    for _ in 0..limits::DEPTH {
+        let Some(parent) = above else { break };
+        above =
+            node(parent.index()).filter(|node| node.present && node.id == parent).ok_or(NO_PARENT)?.parent;
+    }
+    above.map_or(Ok(()), |_| Err(Inconsistent("its parents form a cycle, or too long a chain")))
 }
 
 /// Checks that each patch has a value to build on, whose length `held` gives. Gives how many bytes the components count for.

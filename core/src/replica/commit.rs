@@ -160,7 +160,7 @@ impl Store {
         }
     }
 
-    fn count_child(&mut self, child: Option<Node>, change: i32) {
+    pub(super) fn count_child(&mut self, child: Option<Node>, change: i32) {
         let parent = child.filter(|child| child.present).and_then(|child| child.parent);
         if let Some(parent) = parent.and_then(|parent| self.records.get_mut(parent.index())) {
             parent.present_children = parent.present_children.wrapping_add_signed(change);

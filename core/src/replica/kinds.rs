@@ -48,6 +48,11 @@ impl Kinds {
         Ok(Self { server, components, events })
     }
 
+    /// Passes over the server's kinds of component for which `known` has a 0.
+    pub fn keep_components(&mut self, known: &[u8]) {
+        self.components.iter_mut().zip(known).for_each(|(own, &known)| *own = own.filter(|_| known != 0));
+    }
+
     /// Those of an op's components that the replica knows, under its own kinds.
     #[inline]
     pub fn known<'a>(&self, fields: Fields<'a>) -> impl Iterator<Item = (ComponentKind, Value<'a>)> {

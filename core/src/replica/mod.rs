@@ -11,6 +11,7 @@ mod kinds;
 mod links;
 mod pieces;
 mod records;
+mod saved;
 
 pub use applied::{Applied, Change, Event};
 pub use entity::ReplicaEntity;
@@ -23,7 +24,7 @@ use self::early::Early;
 use self::kinds::Kinds;
 use self::pieces::Buffers;
 use self::records::{Record, Records};
-use crate::wire::{Basis, Envelope, Format, Ops, Preamble, Protocol, Receipt};
+use crate::wire::{Basis, Envelope, Format, Hello, Ops, Preamble, Protocol, Receipt};
 use crate::{Ack, Entity, FrameError, Presence, Schema, Tick, Up};
 
 /// A client's copy of what its session may know.
@@ -64,6 +65,12 @@ struct Store {
     last_complete_tick: Tick,
     /// The number of the next reliable event.
     next_event: u64,
+}
+
+impl Store {
+    fn new(&Hello { format, up, reports_senses, first_event, .. }: &Hello<'_>) -> Self {
+        Self { format, up, reports_senses, next_event: first_event, ..Self::default() }
+    }
 }
 
 /// The ops of a frame, with what is needed to understand them.
@@ -117,14 +124,11 @@ impl Replica {
         let fresh = match basis {
             Basis::Nothing(hello) => {
                 let kinds = Kinds::matched(self.schema.as_ref(), hello.schema, protocol)?;
-                let store = Store {
-                    format: hello.format,
-                    up: hello.up,
-                    reports_senses: hello.reports_senses,
-                    next_event: hello.first_event,
-                    ..Store::default()
-                };
-                ahead.is_none().then(|| Epoch { kinds, buffers: Buffers::default(), store })
+                ahead.is_none().then(|| Epoch {
+                    kinds,
+                    buffers: Buffers::default(),
+                    store: Store::new(&hello),
+                })
             }
             Basis::Age(age) if ahead.is_some_and(|ahead| ahead <= u64::from(age)) => None,
             Basis::Age(age) if identity.is_some() => {
@@ -256,7 +260,8 @@ impl Replica {
         self.epoch.store.records.detached().iter().map(|record| self.entity(record))
     }
 
-    pub(crate) fn up(&self) -> Up {
+    /// Which axis is height in the server's world.
+    pub fn up(&self) -> Up {
         self.epoch.store.up
     }
 

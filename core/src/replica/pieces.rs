@@ -1,7 +1,7 @@
 //! Puts together the ops that come in pieces.
 
 use crate::FrameError::{self, Inconsistent, Malformed};
-use crate::wire::{Op, Ops, Piece, TransferId};
+use crate::wire::{Op, Ops, Piece, Reader, TransferId, put_long};
 use crate::{Tick, limits};
 
 /// Which transfer a buffer holds, and how much of it.
@@ -41,6 +41,23 @@ pub(super) struct Buffers([(Progress, Vec<u8>); limits::TRANSFERS]);
 impl Buffers {
     pub fn progress(&self, id: TransferId) -> Progress {
         self.0[usize::from(id.buffer)].0
+    }
+
+    pub fn save(&self, out: &mut Vec<u8>) {
+        for (Progress { made, total, length }, bytes) in &self.0 {
+            [made.0, *total as u64, *length as u64].into_iter().for_each(|number| put_long(out, number));
+            out.extend_from_slice(bytes);
+        }
+    }
+
+    pub fn restore(reader: &mut Reader<'_>) -> Result<Self, FrameError> {
+        let mut buffers = Self::default();
+        for buffer in &mut buffers.0 {
+            let (made, total) = (Tick(reader.long()?), reader.varint()? as usize);
+            let bytes = reader.sized("bytes in a transfer", total.min(limits::TRANSFER_BYTES))?;
+            *buffer = (Progress { made, total, length: bytes.len() }, bytes.into());
+        }
+        Ok(buffers)
     }
 
     /// Adds a piece that has been checked.

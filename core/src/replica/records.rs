@@ -106,7 +106,7 @@ impl Records {
     }
 
     /// Gives a node to the record with the same index. If there is none, this adds one with no pose or components.
-    pub fn set_node(&mut self, node: Node) {
+    pub fn set_node(&mut self, node: Node) -> &mut Record {
         let row = *self.row_of_index.entry(node.id.index()).or_insert_with(|| {
             let (components, links) = Default::default();
             self.rows.push(Record {
@@ -120,7 +120,8 @@ impl Records {
             self.rows.len() as u32 - 1
         }) as usize;
         self.rows[row].node = node;
-        self.set_present(row, node.present);
+        let row = self.set_present(row, node.present);
+        &mut self.rows[row]
     }
 
     pub fn remove(&mut self, index: u32) {

@@ -9,13 +9,16 @@ mod poses;
 mod sessions;
 mod tick;
 mod walls;
+mod world_frames;
 
 use std::fmt;
 
 use purview_soa::Slots;
 
 pub use entities::Despawned;
+pub use world_frames::WorldFrame;
 
+use self::world_frames::WorldFrames;
 use crate::chunks::{Chunks, Updater};
 use crate::interest::{Scene, SharedViewers};
 use crate::log::Log;
@@ -46,6 +49,7 @@ pub struct Server {
     updater: Updater,
     workers: Workers,
     despawned: Vec<Despawned>,
+    world_frames: WorldFrames,
     /// Where typed values are encoded.
     #[cfg(feature = "serde")]
     pub(crate) value_buffer: Vec<u8>,
@@ -76,6 +80,7 @@ impl Server {
             updater: Updater::default(),
             workers: Workers::default(),
             despawned: Vec::new(),
+            world_frames: WorldFrames::default(),
             #[cfg(feature = "serde")]
             value_buffer: Vec::new(),
             config,

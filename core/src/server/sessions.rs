@@ -115,6 +115,11 @@ impl Server {
         self.set_membership(session, group, true)
     }
 
+    /// Whether a group has been created and not removed.
+    pub fn has_group(&self, group: Group) -> bool {
+        self.check_target(group.into()).is_ok()
+    }
+
     /// Takes a session out of a group, if it is in it.
     pub fn leave(&mut self, session: Session, group: Group) -> Result<()> {
         self.set_membership(session, group, false)
@@ -126,7 +131,7 @@ impl Server {
         self.sessions.get_mut(session).map(|client| client.interest.set_membership(group, member))
     }
 
-    pub(super) fn check_target(&self, target: Target) -> Result<()> {
+    pub(crate) fn check_target(&self, target: Target) -> Result<()> {
         match target {
             Target::Session(session) => self.sessions.get(session).map(drop),
             Target::Group(group) if !self.groups.contains(group.0) => Err(Error::UnknownGroup(group)),

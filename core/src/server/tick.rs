@@ -3,7 +3,6 @@
 use super::Server;
 use crate::ids::Stamp;
 use crate::interest::{Guarded, Scene};
-use crate::log::Encoder;
 use crate::session::{Clock, Context};
 use crate::wire::Format;
 use crate::{Frames, Hooks, Result, Session, Stage, Tick};
@@ -79,13 +78,7 @@ impl Server {
         let context = Context {
             scene: Scene { world, chunks, log, config },
             groups: &self.shared.groups,
-            encoder: Encoder {
-                world,
-                records: &log.records,
-                vague_moves: &log.vague_moves,
-                schema,
-                format: Format::of(config),
-            },
+            encoder: log.encoder(world, schema, Format::of(config)),
             hooks,
             has_secrets: world.classes.has_secrets(),
             description,
@@ -95,6 +88,7 @@ impl Server {
     }
 
     fn finish(&mut self, tick: Tick) {
+        self.make_world_frame(tick);
         if self.world.now % TIDY_PERIOD == 1 {
             self.sessions.sort(&self.shared.groups, self.config.chunk_size);
             self.shared.sort(self.config.chunk_size);

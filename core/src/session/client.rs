@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ahash::AHashMap;
 use purview_soa::BitSet;
 use smallvec::SmallVec;
 
@@ -22,11 +23,11 @@ use super::rates::Rates;
 use super::stats::SessionStats;
 use super::transfers::Transfers;
 use super::updates::Updates;
-use crate::chunks::is;
+use crate::chunks::{Chunks, is};
 use crate::column::SparseColumn;
 use crate::ids::Stamp;
 use crate::interest::{Interest, Row, Scene};
-use crate::log::Baselines;
+use crate::log::{Baselines, Encoder};
 use crate::wire::{self, Basis, CHECKSUM, Envelope, Hello, Preamble};
 use crate::workers::{List, Scratch};
 use crate::{Budget, Config, Entity, Session, limits};
@@ -348,6 +349,31 @@ impl Client {
 
         drop(updates);
         toggled.iter().for_each(|&row| ledger.rows.extra_mut(row).owed ^= row.bit());
+    }
+
+    /// The present entities with a change that no frame has had. Each is an index, the ticks since its last update, and its period.
+    pub fn unsent_changes(&self, chunks: &Chunks, encoder: &Encoder<'_>) -> Vec<(u32, u32, u32)> {
+        let Self { ledger, rates, scheduler: Scheduler { debts, .. }, .. } = self;
+        let (rows, world) = (&ledger.rows, encoder.world);
+        let debts = debts.queue.iter().chain(&*debts.to_review);
+        let mut sent = AHashMap::from_iter(debts.map(|debt| (debt.index, debt.history.sent)));
+        if rates.are_in_use() {
+            for (index, row) in (0..rows.list.len()).flat_map(|at| rows.in_set(chunks, at, &rows.held)) {
+                sent.entry(index).or_insert_with(|| rates.history(ledger, row).sent);
+            }
+        }
+        // Every frame has the entries in flight, as their entities are then.
+        let in_flight = ledger.entries.in_flight().map(|(entry, _)| (entry.index, ledger.now));
+        for (index, entered) in ledger.entries.after(0).chain(in_flight) {
+            sent.entry(index).and_modify(|sent| *sent = entered.max(*sent));
+        }
+        let unsent =
+            sent.into_iter().filter(|&(index, _)| world.slots.is_live(index)).filter_map(|(index, sent)| {
+                let row = rows.of_present(chunks, index)?;
+                let is_unsent = encoder.changed(index, rows.access(&world.classes, row)) > sent;
+                is_unsent.then(|| (index, ledger.now - sent, rates.period(ledger, row)))
+            });
+        unsent.collect()
     }
 
     fn finish_stats(&mut self, bytes: usize) {

@@ -157,6 +157,7 @@ impl Entries {
     }
 
     /// Each entry in flight with its length in the last frame that had it, the latest first.
+    #[inline]
     pub fn in_flight(&self) -> impl Iterator<Item = (Entry, usize)> + Clone + '_ {
         let items = self.items[self.first_item..].iter().rev();
         items.filter(|item| item.state != State::Cancelled).map(|item| (item.entry, item.length as usize))

@@ -80,8 +80,14 @@ impl Ledger {
     }
 
     /// The entities that have entered in this tick.
+    #[inline]
     pub fn arrivals(&self) -> impl Iterator<Item = u32> + '_ {
         self.entries.arrivals(self.now)
+    }
+
+    /// This tick's leaves and despawns, as they are in its frame.
+    pub fn last_removals(&self) -> &[u8] {
+        self.removals.after(self.now.saturating_sub(1)).0
     }
 
     /// Writes an entity's entry and makes it present, unless that takes the frame past the length `limit`. Then it gives the

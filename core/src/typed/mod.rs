@@ -6,6 +6,7 @@ mod limited;
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::codec::encode_in;
@@ -105,7 +106,19 @@ impl Schema {
     /// `untagged`, `tag` or `skip_serializing_if`. Prefer a `BTreeMap` to a `HashMap`, whose order can differ between two equal
     /// values.
     pub fn typed_component<T>(&mut self, name: &str, audience: Audience) -> Result<TypedComponent<T>> {
-        Ok(TypedComponent(self.bytes_component(name, audience)?, PhantomData))
+        let kind = self.bytes_component(name, audience)?;
+        self.value_type_mut(kind)?.name = Some(std::any::type_name::<T>());
+        Ok(TypedComponent(kind, PhantomData))
+    }
+
+    /// Like [`describe_component`](Self::describe_component), for a typed one.
+    pub fn describe_typed_component<T: DeserializeOwned + fmt::Debug>(
+        &mut self,
+        component: TypedComponent<T>,
+    ) -> Result<()> {
+        self.value_type_mut(component.0)?.describe =
+            Some(|bytes| Some(format!("{:?}", decode::<T>(bytes).ok()?)));
+        Ok(())
     }
 
     /// Registers a kind of [`event`](Self::event) that carries any `serde` type.

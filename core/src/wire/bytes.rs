@@ -124,7 +124,7 @@ pub(crate) fn append<const SHORT: usize>(out: &mut Vec<u8>, from: &[u8], length:
 }
 
 #[inline]
-pub(super) fn put_long(out: &mut Vec<u8>, mut value: u64) {
+pub(crate) fn put_long(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -138,19 +138,19 @@ pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     #[inline]
-    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8], FrameError> {
+    pub(crate) fn take(&mut self, length: usize) -> Result<&'a [u8], FrameError> {
         self.0.split_off(..length).ok_or(FrameError::Truncated)
     }
 
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], FrameError> {
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], FrameError> {
         let (array, rest) = self.0.split_first_chunk().ok_or(FrameError::Truncated)?;
         self.0 = rest;
         Ok(*array)
     }
 
     #[inline]
-    pub(super) fn byte(&mut self) -> Result<u8, FrameError> {
+    pub(crate) fn byte(&mut self) -> Result<u8, FrameError> {
         self.array().map(|[byte]| byte)
     }
 
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub(super) fn long(&mut self) -> Result<u64, FrameError> {
+    pub(crate) fn long(&mut self) -> Result<u64, FrameError> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub(super) fn varint(&mut self) -> Result<u32, FrameError> {
+    pub(crate) fn varint(&mut self) -> Result<u32, FrameError> {
         self.long()?.try_into().map_err(|_| TOO_LARGE)
     }
 
@@ -185,7 +185,7 @@ impl<'a> Reader<'a> {
 
     /// A length of at most `limit`, then that many bytes.
     #[inline]
-    pub(super) fn sized(&mut self, what: &'static str, limit: usize) -> Result<&'a [u8], FrameError> {
+    pub(crate) fn sized(&mut self, what: &'static str, limit: usize) -> Result<&'a [u8], FrameError> {
         match self.varint()? as usize {
             length if length > limit => Err(FrameError::Limit { what, limit }),
             length => self.take(length),

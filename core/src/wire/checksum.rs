@@ -11,7 +11,7 @@ pub(crate) fn seal(out: &mut Vec<u8>, start: usize) {
 }
 
 /// The bytes before a packet's checksum, if it is right.
-pub(super) fn checked(packet: &[u8]) -> Option<&[u8]> {
+pub(crate) fn checked(packet: &[u8]) -> Option<&[u8]> {
     let (content, checksum) = packet.split_last_chunk()?;
     (crc32fast::hash(content) == u32::from_le_bytes(*checksum)).then_some(content)
 }

@@ -15,15 +15,15 @@ pub(crate) mod write;
 
 pub use ack::Ack;
 pub(crate) use ack::Receipt;
-pub(crate) use bytes::{Reader, append};
-pub(crate) use checksum::{CHECKSUM, seal};
+pub(crate) use bytes::{Reader, append, put_long};
+pub(crate) use checksum::{CHECKSUM, checked, seal};
 pub(crate) use description::{describe, described};
 pub(crate) use envelope::{Compressor, Envelope, mark_partial};
 pub(crate) use format::{Format, Origins, Protocol, StepOrigin, Transform};
 pub(crate) use orientation::{Orientation, SentPose};
 pub(crate) use patch::{Hunk, Hunks};
 pub(crate) use preamble::{Basis, Hello, Preamble};
-pub(crate) use read::{Fields, Op, Ops, Value};
+pub(crate) use read::{Fields, Op, Ops, Value, checked_index, removals};
 pub use weigh::FrameWeight;
 
 use crate::{Entity, Sense, Senses};

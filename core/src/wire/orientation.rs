@@ -2,8 +2,10 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::{Format, Transform};
-use crate::pose::{Quaternion, Rotation};
+use super::bytes::finite;
+use super::{Format, Reader, Transform};
+use crate::FrameError;
+use crate::pose::{Quaternion, Rotation, normalised};
 
 /// The bits of four `f32`, or else which coefficient is left out and a count of steps for each of the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,6 +16,41 @@ pub(crate) struct Orientation(pub(super) [u32; 4]);
 pub(crate) struct SentPose {
     pub transform: Transform,
     pub orientation: Orientation,
+}
+
+impl Orientation {
+    /// Refuses one that no quaternion gives.
+    pub(super) fn checked(self, format: Format) -> Result<Self, FrameError> {
+        let is_sound = if format.rounds_angles() {
+            self.0[0] < 4
+        } else {
+            normalised(self.0.map(f32::from_bits)).is_ok()
+        };
+        is_sound.then_some(self).ok_or(FrameError::Malformed("an orientation is not a unit quaternion"))
+    }
+}
+
+/// A saved replica has each part as four bytes.
+impl SentPose {
+    pub fn save(self, out: &mut Vec<u8>) {
+        let put = |out: &mut Vec<u8>, parts: [u32; 4]| out.extend(parts.map(u32::to_le_bytes).as_flattened());
+        put(out, bytemuck::cast(self.transform));
+        if self.transform.is_oriented() {
+            put(out, self.orientation.0);
+        }
+    }
+
+    pub fn restore(reader: &mut Reader<'_>, format: Format) -> Result<Self, FrameError> {
+        let mut parts =
+            || reader.array::<16>().map(|bytes| bytemuck::cast::<_, [_; 4]>(bytes).map(u32::from_le_bytes));
+        let transform: Transform = bytemuck::cast(parts()?);
+        let orientation = match transform.is_oriented() {
+            true => Orientation(parts()?).checked(format)?,
+            false => finite(format.angle(transform).to_bits()).map(|_| Orientation::default())?,
+        };
+        format.position(transform).into_iter().try_for_each(|value| finite(value.to_bits()).map(drop))?;
+        Ok(Self { transform, orientation })
+    }
 }
 
 /// What the coefficients of a quaternion are rounded to. The rotation is then less than one angle step out.

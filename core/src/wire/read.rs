@@ -10,7 +10,6 @@ use super::{
     control, field, op,
 };
 use crate::FrameError::{self, Malformed};
-use crate::pose::normalised;
 use crate::{ComponentKind, Entity, EntityKind, EventKind, Schema, Senses, limits};
 
 #[derive(Clone, Copy, Debug)]
@@ -109,12 +108,27 @@ fn read_component<'a>(
     Ok((ComponentKind(kind as u16), value, flags & component::MORE != 0))
 }
 
-fn checked_index(index: u32) -> Result<u32, FrameError> {
+pub(crate) fn checked_index(index: u32) -> Result<u32, FrameError> {
     if (index as usize) < limits::ENTITIES {
         Ok(index)
     } else {
         Err(Malformed("an entity's index is too large"))
     }
+}
+
+/// The items of some lists of leaves and despawns that the server has written: an index, and for a despawn the generation. A recorder
+/// reads every session's in each tick, and needs none of the checks of [`Ops`].
+#[inline]
+pub(crate) fn removals(bytes: &[u8]) -> impl Iterator<Item = (u32, Option<u32>)> {
+    let (mut reader, mut left, mut index, mut are_leaves) = (Reader(bytes), 0, 0u32, true);
+    std::iter::from_fn(move || {
+        if left == 0 {
+            (are_leaves, left, index) =
+                (reader.varint().ok()? >> 2 == control::LEAVES, reader.varint().ok()?, 0);
+        }
+        (left, index) = (left - 1, index.wrapping_add_signed(reader.signed().ok()?));
+        Some((index, if are_leaves { None } else { reader.varint().ok() }))
+    })
 }
 
 /// The ops of one frame, in order.
@@ -301,8 +315,7 @@ impl<'a, 's> Ops<'a, 's> {
         let rounds = self.format.rounds_angles();
         let first = if rounds { self.reader.byte()?.into() } else { self.reader.float()? };
         let parts = [first, self.number(rounds)?, self.number(rounds)?, self.number(rounds)?];
-        let is_sound = if rounds { first < 4 } else { normalised(parts.map(f32::from_bits)).is_ok() };
-        is_sound.then_some(Orientation(parts)).ok_or(Malformed("an orientation is not a unit quaternion"))
+        Orientation(parts).checked(self.format)
     }
 
     fn fields(&mut self, has: u8) -> Result<Fields<'a>, FrameError> {

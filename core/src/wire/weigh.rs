@@ -19,6 +19,27 @@ pub struct FrameWeight {
     pub pieces: usize,
 }
 
+impl FrameWeight {
+    /// What the other fields leave over of the total.
+    pub fn rest(&self) -> usize {
+        self.total.saturating_sub(
+            self.transforms + self.events + self.pieces + self.components.iter().sum::<usize>(),
+        )
+    }
+}
+
+/// Adds up the weights of several frames.
+impl std::ops::AddAssign<&Self> for FrameWeight {
+    fn add_assign(&mut self, other: &Self) {
+        self.total += other.total;
+        self.transforms += other.transforms;
+        self.events += other.events;
+        self.pieces += other.pieces;
+        self.components.resize(self.components.len().max(other.components.len()), 0);
+        self.components.iter_mut().zip(&other.components).for_each(|(sum, bytes)| *sum += bytes);
+    }
+}
+
 impl Schema {
     /// Measures a frame from a server with this schema.
     pub fn weigh(&self, frame: &[u8]) -> Result<FrameWeight, FrameError> {

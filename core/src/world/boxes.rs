@@ -67,6 +67,12 @@ impl Boxes {
         self.by_anchor.get(&anchor)
     }
 
+    /// An anchor's boxes, oldest first.
+    pub fn standing(&self, anchor: u32) -> impl Iterator<Item = (Wall, Aabb)> + '_ {
+        let walls = self.on(anchor).into_iter().flat_map(|on| &on.walls);
+        walls.filter(|wall| self.slots.contains(wall.0)).map(|&wall| (wall, self.get(wall.index()).aabb))
+    }
+
     /// What is in a slot that has been used.
     #[inline]
     pub fn get(&self, index: u32) -> &Placed {

@@ -78,6 +78,18 @@ impl Model {
         })
     }
 
+    /// Ends the tick's emissions, and gives them all, the reliable ones first.
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        let event = |Emitted { emission, origin, .. }| Event {
+            kind: emission.kind,
+            origin,
+            payload: emission.payload.bytes().to_vec(),
+        };
+        let mut events = Vec::from_iter(self.emitted.drain(..).map(event));
+        events.sort_by_key(|event| !self.is_reliable(event.kind));
+        events
+    }
+
     pub(crate) fn is_reliable(&self, kind: EventKind) -> bool {
         self.kit.events[kind.index()].delivery == Delivery::Reliable
     }

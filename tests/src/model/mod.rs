@@ -48,6 +48,8 @@ pub struct Model {
     /// Set once a wall was within rounding of deciding something, after which the engine may rightly differ.
     pub(crate) in_doubt: Cell<bool>,
     emitted: Vec<events::Emitted>,
+    /// Every event of the last tick, the reliable ones first.
+    pub(crate) all_events: Vec<Event>,
     /// Every list of kinds that a limited override has had.
     lists: BTreeSet<BTreeSet<ComponentKind>>,
 }
@@ -261,6 +263,7 @@ impl Model {
             script: HookScript::default(),
             in_doubt: Cell::new(false),
             emitted: Vec::new(),
+            all_events: Vec::new(),
             lists: BTreeSet::new(),
         }
     }
@@ -359,26 +362,35 @@ impl Model {
 
     /// The entity as the session's replica should hold it, if it is present.
     pub fn state(&self, session: Session, entity: Entity) -> State {
+        let (mut state, vague_sense) = (self.true_state(entity), self.vague_sense(session, entity));
+        for (value, is_read) in state.components.iter_mut().zip(self.readable(session, entity)) {
+            value.take_if(|_| !is_read);
+        }
+        if let Some(sense) = vague_sense {
+            let position =
+                self.swap_axes(self.as_sensed(sense, self.swap_axes(self.nodes[&entity].position)));
+            state.transform = self.as_sent(position, 0.0, None);
+        }
+        State { sensed: (self.senses(session, entity), vague_sense.is_some()), ..state }
+    }
+
+    /// The entity as the frames of the whole world give it.
+    pub(crate) fn true_state(&self, entity: Entity) -> State {
         let node = &self.nodes[&entity];
-        let components = self.kit.components.each_ref().map(|spec| {
-            node.components[spec.kind.index()].clone().filter(|_| self.reads(session, entity, spec.kind))
-        });
-        let (position, rotation, orientation) = match self.vague_sense(session, entity) {
-            Some(sense) => (self.swap_axes(self.as_sensed(sense, self.swap_axes(node.position))), 0.0, None),
-            None => (node.position, node.rotation, node.orientation),
-        };
-        let (rotation, orientation) =
-            self.both_forms(self.rounded_angle(rotation), orientation.map(|q| self.rounded_orientation(q)));
-        let transform = Transform(position.map(|value| self.rounded(value)), rotation, orientation);
-        let sensed = (self.senses(session, entity), self.vague_sense(session, entity).is_some());
         State {
             kind: node.kind,
             parent: node.parent,
             is_part: self.is_part(entity),
-            sensed,
-            transform,
-            components,
+            sensed: (None, false),
+            transform: self.as_sent(node.position, node.rotation, node.orientation),
+            components: node.components.clone(),
         }
+    }
+
+    fn as_sent(&self, position: [f32; 3], rotation: f32, orientation: Option<[f32; 4]>) -> Transform {
+        let (rotation, orientation) =
+            self.both_forms(self.rounded_angle(rotation), orientation.map(|q| self.rounded_orientation(q)));
+        Transform(position.map(|value| self.rounded(value)), rotation, orientation)
     }
 
     /// The links of a present entity that the session reads.

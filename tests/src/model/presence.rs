@@ -175,7 +175,7 @@ impl Model {
             self.update_presence(session, &present_before, |entity| fits(session, entity));
             self.deliver_events(session, &present_before);
         }
-        self.emitted.clear();
+        self.all_events = self.take_events();
     }
 
     /// Notes that a hook panicked in the tick that has just run.

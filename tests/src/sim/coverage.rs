@@ -33,7 +33,7 @@ paths! {
         FrameApplied FrameStale FrameCompressed FrameDamaged FrameAfterLongGap AckDamaged AckOfOldEpoch
         AckLaterThan32Ticks InboxOverflowed
         FrameEarly FrameCaughtUp FrameUnsent WentBack Repeated UpdateSlowed PieceSent EntryInPieces
-        PartHeldBack PartPastBudget LinkHidden Vague VagueHeldBack
+        PartHeldBack PartPastBudget LinkHidden Vague VagueHeldBack StaleByBudget StaleByRate
         ReliableEvent UnreliableEvent PlaceEvent EventOfDespawned EventGap;
     Change by hit_change: Entered => Entered ReEntered => ReEntered Moved => Moved Reparented => Reparented
         ComponentSet => ComponentSet ComponentRemoved => ComponentRemoved Left => Left Despawned => Despawned

@@ -192,6 +192,20 @@ fn check_entity(server: &Server, model: &Model, id: Entity) -> Result<(), Fault>
     let holders =
         model.sessions.iter().filter(|(_, state)| state.present.contains(&id)).map(|(&holder, _)| holder);
     ensure_eq!(Ok(Vec::from_iter(holders)), server.holders(id).map(sorted), "the holders");
+    let lookouts =
+        || model.groups.iter().flat_map(|(&group, all)| all.iter().map(move |(&at, one)| (group, at, one)));
+    let viewer_for = lookouts().filter(|&(_, viewer, _)| viewer == id).map(|(group, ..)| group);
+    ensure_eq!(Vec::from_iter(viewer_for), entity.viewer_for(), "the groups that it sees for");
+    let seen_by = lookouts().filter(|(.., lookout)| lookout.seen.contains(&id) && model.tier(id).is_some());
+    ensure_eq!(
+        Vec::from_iter(seen_by.map(|(group, viewer, _)| (group, viewer))),
+        entity.seen_by(),
+        "the group viewers that see it"
+    );
+    let boxes = model.boxes.iter().filter(|(_, (anchor, _))| *anchor == id);
+    let mut found = server.boxes(id).map_err(|error| error.to_string())?;
+    found.sort_by_key(|&(wall, _)| wall);
+    ensure_eq!(Vec::from_iter(boxes.map(|(&wall, &(_, corners))| (wall, corners))), found, "the boxes");
     if !node.walls.is_empty() {
         ensure_eq!(Ok(&node.walls), server.walls(id).map(BTreeSet::from_iter).as_ref(), "the walls");
     }

@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use purview::{Config, Entity, Expansion, Hooks, Presence, Sensing, Server, Session, Stage};
 
 use super::client::Client;
-use super::{Coverage, Dice, Fault, Path, Script, Step, Success, Weather, diagnostics};
+use super::recording::Recording;
+use super::{Coverage, Dice, Fault, Path, Script, Step, Success, Weather, diagnostics, moving};
 use crate::call::{Call, Made, SessionCall};
 use crate::kit::{Kit, Weight};
 use crate::model::{Event, Model};
@@ -16,12 +17,14 @@ const TICKS_TO_SETTLE: usize = 600;
 
 /// The queries cost more than all else, so they are checked on one tick in this many.
 const TICKS_PER_QUERY: u16 = 8;
+const TICKS_PER_MOVE: u16 = 32;
 
 /// A game in progress.
 pub struct Run {
     server: Server,
     pub(super) model: Model,
     clients: BTreeMap<Session, Client>,
+    recording: Recording,
     /// Every handle that the engine has given out.
     pub(super) made: BTreeSet<Made>,
     /// The slots of the entities that have existed since the last tick, which no spawn may take.
@@ -35,8 +38,10 @@ impl Run {
     /// An empty world with these settings and weights, which must be valid.
     pub fn new(config: Config, weights: &[Weight]) -> Self {
         let kit = Kit::weighted(weights);
+        let mut server = Server::new(config.clone(), kit.schema.clone()).expect("the settings are valid");
         Self {
-            server: Server::new(config.clone(), kit.schema.clone()).expect("the settings are valid"),
+            recording: Recording::new(&mut server),
+            server,
             model: Model::new(config.clone(), kit),
             clients: BTreeMap::new(),
             made: BTreeSet::new(),
@@ -50,6 +55,11 @@ impl Run {
     /// The engine.
     pub fn server(&self) -> &Server {
         &self.server
+    }
+
+    /// The same, for calls that the model need not know of.
+    pub fn server_mut(&mut self) -> &mut Server {
+        &mut self.server
     }
 
     /// What the model lets a session know at the last tick: the entities that it wants, and its events.
@@ -140,7 +150,11 @@ impl Run {
         self.tick_model();
         self.model.note_panic();
         self.clients.values_mut().for_each(|client| client.record(&self.model));
-        Ok(())
+        if self.is_over() {
+            Ok(())
+        } else {
+            self.recording.follow(&mut self.server, &self.model, &mut self.coverage)
+        }
     }
 
     fn tick_model(&mut self) {
@@ -177,7 +191,7 @@ impl Run {
     }
 
     fn compare(&mut self, seed: u16) -> Result<(), Fault> {
-        let Self { server, model, clients, coverage, .. } = self;
+        let Self { server, model, clients, recording, coverage, .. } = self;
         ensure_eq!(model.now, server.last_tick().0, "the last tick");
         ensure!(
             server.frames().map(|(id, _)| id).eq(clients.keys().copied()),
@@ -192,8 +206,12 @@ impl Run {
                 .and_then(|()| client.exchange(frame, model, &mut dice, coverage))
                 .map_err(|fault| format!("session {session}: {fault}"))?;
         }
+        recording.follow(server, model, coverage)?;
         if seed.is_multiple_of(TICKS_PER_QUERY) {
             diagnostics::check_queries(server, model, coverage)?;
+        }
+        if seed.is_multiple_of(TICKS_PER_MOVE) {
+            moving::check_move(server, model)?;
         }
         clients.values_mut().try_for_each(|client| client.deliver_acks(server, model, coverage))
     }

@@ -343,3 +343,30 @@ fn a_large_entity_arrives_though_its_senses_keep_changing() -> Outcome {
     assert!(game.sees(guard, clock) && game.is_exact(guard));
     Ok(())
 }
+
+#[test]
+fn a_weighted_secret_reaches_its_owner_alone_in_a_crowded_chunk() -> Outcome {
+    let mut schema = Schema::new();
+    let purse = schema.bytes_component("purse", Audience::Owner)?;
+    schema.set_component_weight(purse, 0.5, Sense::SIGHT)?;
+    let mut server = Server::new(Config::open_world(), schema)?;
+    let (map, sessions) = (server.spawn_map()?, [server.connect()?, server.connect()?]);
+    let mut crowd = Vec::new();
+    for index in 0..200 {
+        let (entity, owner) = (server.spawn(map, [1.0, 1.0])?, sessions[usize::from(index % 3 == 0)]);
+        server.set_owner(entity, Some(owner))?;
+        server.set_bytes(entity, purse, b"gold")?;
+        crowd.push((entity, owner));
+    }
+    server.possess(sessions[0], crowd[1].0, Viewer::default())?;
+
+    (0..5).for_each(|_| _ = server.tick());
+
+    for (entity, owner) in crowd {
+        assert_eq!(
+            server.session(sessions[0])?.components(entity).count(),
+            usize::from(owner == sessions[0])
+        );
+    }
+    Ok(())
+}

@@ -35,6 +35,7 @@ mod schemas;
 mod secrets;
 mod simulation;
 mod slow_links;
+mod subtrees;
 mod typed;
 mod visibility;
 mod walls;

@@ -163,3 +163,21 @@ fn bad_settings_are_refused_by_name_and_change_nothing() {
         assert_eq!(game.server.config(), &before);
     }
 }
+
+#[test]
+fn far_chunks_that_entered_together_take_their_turns_in_different_ticks() -> Outcome {
+    let (mut game, player, _) = plain();
+    let far = [-170.0, -100.0, 104.0, 170.0];
+    let walkers = Vec::from_iter(far.iter().flat_map(|&x| far.map(|y| [x, y])).map(|place| game.put(place)));
+    updates(&mut game, player, &walkers)?;
+
+    for height in 0..6_u8 {
+        for &walker in &walkers {
+            let [x, y, _] = game.server.entity(walker)?.position();
+            game.server.set_position(walker, [x, y, f32::from(height)])?;
+        }
+        game.tick();
+        assert!(game.changes(player).len() <= walkers.len() / 2, "in tick {}", game.server.last_tick());
+    }
+    Ok(())
+}

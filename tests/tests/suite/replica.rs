@@ -1,5 +1,6 @@
 //! How a game reads a replica and mirrors its changes.
 
+use crate::game::Player;
 use std::collections::{BTreeMap, HashSet};
 use std::hint::black_box;
 
@@ -127,5 +128,61 @@ fn a_scene_tree_never_loses_a_child_before_its_report() -> Outcome {
     // All kinds of change but the two for components.
     assert_eq!(kinds_seen.len(), 7);
     assert!(reordered > 100 && replica.epoch() > 5);
+    Ok(())
+}
+
+/// A replica with a present and a detached entity, components and a link.
+fn furnished() -> Outcome<(Game, Player)> {
+    let mut game = Game::second(|_| {});
+    let (alice, wolf) = (game.join(HERE), game.put(NEAR));
+    game.set_health(alice.body, 7);
+    game.set_label(alice.body, &[1; 40]);
+    game.server.set_links(alice.body, game.kit.target, &[game.map])?;
+    game.server.set_orientation(wolf, [0.6, 0.0, 0.0, 0.8])?;
+    game.tick();
+    game.server.set_position(wolf, FAR)?;
+    game.tick();
+    Ok((game, alice))
+}
+
+#[test]
+fn bytes_that_are_no_saved_replica_are_refused_and_change_nothing() -> Outcome {
+    let (mut game, alice) = furnished()?;
+    let saved = game.replica(alice).save();
+    let mut refusal = |bytes: &[u8]| game.replica(alice).restore(bytes).unwrap_err().to_string();
+    assert!(refusal(b"hello").ends_with("these bytes are something else"));
+    assert!(refusal(b"PVRS\x02").ends_with("it is from a newer version of Purview"));
+    (5..saved.len()).for_each(|length| assert!(refusal(&saved[..length]).contains("checksum")));
+    assert_eq!(game.replica(alice).save(), saved);
+
+    let mut refused = 0;
+    for (at, flip) in (0..saved.len() - 4).flat_map(|at| [1, 4, 0x80].map(|flip| (at, flip))) {
+        let (mut forged, mut replica) = (saved.clone(), game.replica(alice).clone());
+        forged[at] ^= flip;
+        purview_tests::forgery::reseal(&mut forged);
+        if replica.restore(&forged).is_err() {
+            assert_eq!(replica.save(), saved);
+            refused += 1;
+        }
+        purview_tests::forgery::assert_is_tree(&replica);
+    }
+    assert!(refused > 100);
+    Ok(())
+}
+
+#[test]
+fn a_kind_that_the_saved_replica_lacked_stays_unread_and_its_patches_do_no_harm() -> Outcome {
+    let mut game = Game::second(|_| {});
+    let alice = game.join(HERE);
+    *game.replica(alice) = purview::Replica::new(purview::Schema::new());
+    game.set_label(alice.body, &[1; 40]);
+    game.tick();
+
+    let (saved, mut richer) = (game.replica(alice).save(), purview::Replica::new(game.kit.schema.clone()));
+    richer.restore(&saved)?;
+    *game.replica(alice) = richer;
+    game.set_label(alice.body, &[&[1; 39][..], &[2]].concat());
+    game.tick();
+    assert_eq!((game.sees(alice, alice.body), game.label(alice, alice.body)), (true, None));
     Ok(())
 }

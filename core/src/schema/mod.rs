@@ -1,10 +1,13 @@
 //! The kinds of component and event that a server and its clients agree on.
 
+mod describe;
+
 use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use self::describe::ValueType;
 use crate::access::Grade;
 use crate::error::{in_range, same_length, within};
 use crate::{Audience, Error, Mask, Result, Senses, limits};
@@ -126,6 +129,8 @@ pub struct EventInfo {
 pub struct Schema {
     pub(crate) components: Vec<ComponentInfo>,
     pub(crate) events: Vec<EventInfo>,
+    /// By kind of component.
+    value_types: Vec<ValueType>,
     /// The layers after the default one.
     layers: Vec<String>,
 }
@@ -138,7 +143,9 @@ impl Schema {
 
     /// Registers a kind of component that holds a `T`, which travels as its bytes in memory.
     pub fn component<T: Pod>(&mut self, name: &str, audience: Audience) -> Result<Component<T>> {
-        Ok(Component(self.sized_component(name, size_of::<T>(), audience)?, PhantomData))
+        let kind = self.sized_component(name, size_of::<T>(), audience)?;
+        self.value_type_mut(kind)?.name = Some(std::any::type_name::<T>());
+        Ok(Component(kind, PhantomData))
     }
 
     /// Registers a kind of component whose values all have `size` bytes, for a type that Rust does not know. It matches a
@@ -176,6 +183,7 @@ impl Schema {
             weight: 1.0,
             senses: Senses::ALL,
         });
+        self.value_types.push(ValueType::default());
         Ok(ComponentKind(self.components.len() as u16 - 1))
     }
 
