@@ -25,6 +25,12 @@ const FAST_GROWTH: f64 = 0.5;
 /// The queue, in seconds, that one round of growth past the capacity may build. It slows the growth on a long path.
 const OVERSHOOT: f64 = 0.02;
 
+/// Delay of up to so many times the jitter is not taken for a queue. More fills a jittery path better, and lets its queue grow longer.
+const JITTER_MARGIN: f64 = 20.0;
+
+/// The jitter is a mean over about so many rounds, once there have been that many.
+const JITTER_ROUNDS: f64 = 32.0;
+
 const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 
 /// The least delay is taken over the last one or two periods of this length, since routes change.
@@ -44,6 +50,11 @@ pub(super) struct Rate {
     base: [f64; 2],
     base_since: Instant,
     last_delay: f64,
+    /// How the delay changed in the last two rounds.
+    changes: [f64; 2],
+    /// How far the delay goes to and fro in three rounds, on average. A queue moves it one way for several.
+    jitter: f64,
+    jitter_rounds: f64,
     futile_rounds: u32,
     sample: LossSample,
     loss: f64,
@@ -84,6 +95,9 @@ impl Rate {
             base: [f64::INFINITY; 2],
             base_since: now,
             last_delay: f64::INFINITY,
+            changes: [0.0; 2],
+            jitter: 0.0,
+            jitter_rounds: 0.0,
             futile_rounds: 0,
             sample: LossSample::default(),
             loss: 0.0,
@@ -156,12 +170,7 @@ impl Rate {
         let round = std::mem::replace(&mut self.round, Round::new(now));
         let seconds = now.duration_since(round.start).as_secs_f64();
         let (sent, delivered) = (round.sent as f64 / seconds, round.delivered as f64 / seconds);
-        if now.duration_since(self.base_since) > BASE_PERIOD {
-            (self.base, self.base_since) = ([delay, self.base[0]], now);
-        }
-        self.base[0] = self.base[0].min(delay);
-        // What is decided now shows about two rounds later, so a queue that is growing counts as it will be then.
-        let queue = delay - self.base_delay() + 2.0 * (delay - self.last_delay).max(0.0);
+        let queue = self.estimate_queue(now, delay);
 
         if queue > QUEUE_LIMIT || round.is_congested {
             self.slow_down(delivered, queue);
@@ -177,6 +186,27 @@ impl Rate {
             }
         }
         self.last_delay = delay;
+    }
+
+    /// Takes in a round's delay, and gives how much of it is a queue.
+    fn estimate_queue(&mut self, now: Instant, delay: f64) -> f64 {
+        if now.duration_since(self.base_since) > BASE_PERIOD {
+            (self.base, self.base_since) = ([delay, self.base[0]], now);
+        }
+        self.base[0] = self.base[0].min(delay);
+
+        let change = if self.last_delay.is_finite() { delay - self.last_delay } else { 0.0 };
+        let [first, second] = self.changes;
+        let alternates = first * second < 0.0 && second * change < 0.0;
+        let swing = if alternates { first.abs().min(second.abs()).min(change.abs()) } else { 0.0 };
+        self.changes = [second, change];
+        self.jitter_rounds = (self.jitter_rounds + 1.0).min(JITTER_ROUNDS);
+        self.jitter += (swing - self.jitter) / self.jitter_rounds;
+        // The limit on the queue has room for a little.
+        let noise = (JITTER_MARGIN * self.jitter - QUEUE_LIMIT / 4.0).max(0.0);
+
+        // What is decided now shows about two rounds later, so a queue that is growing counts as it will be then.
+        (delay - self.base_delay() + 2.0 * change.max(0.0) - noise).max(0.0)
     }
 
     /// Sends enough below what was delivered to drain the queue within a second.
@@ -213,9 +243,12 @@ mod tests {
         now: f64,
         busy_until: f64,
         smoothed: f64,
+        /// The most that is added at random to the delay, each way.
+        jitter: f64,
         /// When each packet was sent, when it is acknowledged, and its length.
         in_flight: VecDeque<(f64, f64, u64)>,
         random: fastrand::Rng,
+        delays: fastrand::Rng,
     }
 
     impl Path {
@@ -227,8 +260,10 @@ mod tests {
                 now: 0.0,
                 busy_until: 0.0,
                 smoothed: 0.15,
+                jitter: 0.0,
                 in_flight: VecDeque::new(),
                 random,
+                delays: fastrand::Rng::with_seed(2),
             }
         }
 
@@ -252,7 +287,8 @@ mod tests {
                 longest = longest.max(self.busy_until - self.now);
                 for packet in (0..bytes).step_by(1400).map(|start| 1400.min(bytes - start)) {
                     self.busy_until = self.busy_until.max(self.now) + packet as f64 / capacity;
-                    self.in_flight.push_back((self.now, self.busy_until + round_trip, packet));
+                    let jitter = self.jitter * (self.delays.f64() + self.delays.f64());
+                    self.in_flight.push_back((self.now, self.busy_until + round_trip + jitter, packet));
                 }
                 self.rate.on_sent(bytes);
                 total += bytes;
@@ -297,6 +333,18 @@ mod tests {
         path.run(6.0, 100_000.0, 0.25, 0.0);
 
         assert!(path.run(3.0, 100_000.0, 0.25, 0.0).0 > 0.6);
+    }
+
+    #[test]
+    fn jitter_is_not_taken_for_a_queue() {
+        for capacity in [32_000.0, 100_000.0, 500_000.0] {
+            let mut path = Path { jitter: 0.03, ..Path::new() };
+            path.run(20.0, capacity, 0.2, 0.05);
+
+            let (used, queue) = path.run(120.0, capacity, 0.2, 0.05);
+
+            assert!(used > 0.6 && queue < 0.25, "{used} of {capacity} with a queue of {queue}");
+        }
     }
 
     #[test]
