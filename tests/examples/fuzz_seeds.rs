@@ -3,8 +3,10 @@
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use purview::Ack;
+use purview_replay::{Options, Ring, Source};
 use purview_tests::forgery::pack;
 use purview_tests::sim::{PROFILES, Run, Script, Step, simulate_seed};
 
@@ -21,7 +23,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (index, profile) in PROFILES.iter().enumerate() {
         for seed in 0..4 {
             let name = format!("{}-{seed}", profile.name);
-            let frames = first_frames(simulate_seed(profile, seed)?.script)?;
+            let script = simulate_seed(profile, seed)?.script;
+            let (frames, replays) = first_ticks(script)?;
+            for (source, file) in ["world", "session"].into_iter().zip(replays) {
+                write(&corpus, "replay", &format!("{name}-{source}"), pack(&blocks(&file)?))?;
+                write(&corpus, "replay", &format!("{name}-{source}-file"), file)?;
+            }
             write(&corpus, "frames", &name, pack(&frames))?;
 
             let acks = frames.iter().map(|frame| Ack::of(frame).map(|ack| [Vec::new(), ack.to_vec()]));
@@ -47,16 +54,37 @@ fn write(corpus: &Path, target: &str, name: &str, bytes: impl AsRef<[u8]>) -> Re
     Ok(fs::write(corpus.join(target).join(name), bytes)?)
 }
 
-/// The first frames that a game sends its first session.
-fn first_frames(script: Script) -> Result<Vec<Vec<u8>>, String> {
+type Bytes = Vec<u8>;
+type Packets = Vec<Vec<u8>>;
+
+/// The first frames that a game sends its first session, and short replays of its world and of that session.
+fn first_ticks(script: Script) -> Result<(Packets, [Bytes; 2]), Box<dyn Error>> {
     let (mut run, mut frames) = (Run::new(script.config, &script.weights), Vec::new());
+    let ring = |source| Ring::new(Duration::from_millis(200), source, Options::default());
+    let (mut world, mut session) =
+        (ring(Source::world(run.server_mut()))?, ring(Source::session(run.server()))?);
     for (step, _) in script.steps {
         let is_tick = matches!(step, Step::Tick(_));
         run.step(step)?;
-        frames.extend(run.server().frames().next().filter(|_| is_tick).map(|(_, frame)| frame.to_vec()));
+        if let Some((_, frame)) = run.server().frames().next().filter(|_| is_tick && frames.len() < 16) {
+            // The first session may be another by now, whose frames are refused.
+            _ = session.record_frame(frame);
+            frames.push(frame.to_vec());
+            world.record_world(run.server_mut(), |entity| Some(entity.id().to_string()))?;
+        }
     }
-    frames.truncate(16);
-    Ok(frames)
+    Ok((frames, [world, session].map(|ring| ring.to_bytes().unwrap_or_default())))
+}
+
+/// A replay's blocks in the form that its fuzz target takes.
+fn blocks(file: &[u8]) -> Result<Packets, Box<dyn Error>> {
+    let (mut rest, mut blocks) = (file.get(12..).unwrap_or_default(), Vec::new());
+    while let Some((head, after)) = rest.split_first_chunk::<21>() {
+        let stored;
+        (stored, rest) = after.split_at(u32::from_le_bytes(head[9..13].try_into()?) as usize);
+        blocks.push([&head[..2], &lz4_flex::decompress_size_prepended(stored)?, &[0; 4]].concat());
+    }
+    Ok(blocks)
 }
 
 /// A map with a grid, a player, and a locker with something in it.
