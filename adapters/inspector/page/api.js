@@ -1,14 +1,15 @@
 // Talks to the server. The types mirror the structs of the same names in ../src.
 
 /**
- * @typedef {{ id: string, name: string }} Link
- * @typedef {{ slot: number, offset: number[], sides: number[], radii: number[] }} Sight
- * @typedef {{ tick: string, chunkSize: number, tileSize: number, maps: Link[], viewers: Sight[] | null }} Caption
- * @typedef {{ caption: Caption, rows: Uint32Array, chunks: Int32Array | null, walls: Int32Array | null }} Picture
- * @typedef {Link & { bytes: number, ackDelay: number | null, backlog: number, lossPerThousand: number, repeats: number, budgetSpent: boolean }} SessionRow
+ * @typedef {{ id: string, name: string, to?: "session" | "group" }} Link
+ * @typedef {(Link | string)[]} Phrase
+ * @typedef {{ session: string | null, tick: string | null }} Focus
+ * @typedef {{ slot: number, offset: number[], sides: number[], radii: number[], verticalRange: number[] | null }} Sight
+ * @typedef {{ first: string, last: string, ticksPerSecond: number, isWorld: boolean, problem: string | null }} Timeline
  * @typedef {{ name: string, milliseconds: number[] }} StageHistory
  * @typedef {{ name: string, component: boolean, bytes: number }} Part
- * @typedef {{ entities: number, protocol: number, stages: StageHistory[], sessions: SessionRow[], bytes: Part[] }} Report
+ * @typedef {{ name: string, read: boolean, phrase: Phrase }} Reading
+ * @typedef {{ exists: boolean, transitions: List<[string, boolean]> }} History
  */
 
 /**
@@ -17,43 +18,76 @@
  */
 
 /**
+ * @typedef {object} Caption
+ * @property {string} run
+ * @property {string} tick
+ * @property {number} chunkSize
+ * @property {number} tileSize
+ * @property {[number, number][]} rates
+ * @property {Link[]} maps
+ * @property {Link | null} session
+ * @property {Sight[] | null} viewers
+ * @property {Timeline | null} timeline
+ */
+
+/**
+ * @typedef {object} Picture A list is null if it is unchanged.
+ * @property {Caption} caption
+ * @property {Uint32Array} rows
+ * @property {Uint32Array} extras
+ * @property {Int32Array | null} chunks
+ * @property {Int32Array | null} walls
+ * @property {Int32Array | null} boxes
+ * @property {Int32Array | null} tilts
+ */
+
+/**
+ * @typedef {Link & { bytes: number, ackDelay: number | null, backlog: number, lossPerThousand: number, repeats: number,
+ *   budgetSpent: boolean, groups: Link[] }} SessionRow
+ * @typedef {SessionRow & { enterBudget: number, newBudget: number, frameBudget: number, isLinkBudget: boolean,
+ *   stalest: [Link, number] | null }} Picked
+ * @typedef {{ entities: number, protocol: number, stages: StageHistory[], sessions: SessionRow[], picked: Picked | null,
+ *   bytes: Part[] }} Report
+ */
+
+/**
  * @typedef {object} Verdict
  * @property {Link} session
  * @property {"present" | "waiting" | "detached" | "hidden"} state
- * @property {string} reason
+ * @property {Phrase} phrase
  * @property {number | null} period
+ * @property {[number, boolean] | null} stale
  * @property {number | null} viewer
  * @property {[number, number[]] | null} wall
+ * @property {[number, number[][]] | null} obstacle
  * @property {number[] | null} senses
  * @property {number[] | null} vaguePosition
  * @property {List<Reading>} readings
  */
 
-/** @typedef {{ name: string, read: boolean, reason: string }} Reading */
-
 /**
- * @typedef {object} Description
- * @property {string} id
- * @property {string} name
- * @property {string} tag
- * @property {Link[]} parents
- * @property {List<Link>} children
- * @property {number[] | null} position
- * @property {number | null} tier
+ * @typedef {object} Settings
  * @property {string[]} mask
  * @property {number[] | null} signal
  * @property {number} extent
  * @property {boolean} concealed
  * @property {string | null} limitedTo
  * @property {Link | null} owner
- * @property {string | null} team
+ * @property {Link | null} team
  * @property {List<Link | string>} forcedFor
  * @property {List<Link | string>} overriddenFor
  * @property {List<Link | string>} limitedOverrides
- * @property {List<Link>} viewerOf
- * @property {List<Link>} holders
- * @property {List<[string, number]>} components
- * @property {Verdict | null} verdict
+ * @property {List<Link>} seesFor
+ * @property {List<Phrase>} seenBy
+ * @property {number | null} height
+ * @property {number | null} floor
+ * @property {number | null} ceiling
+ */
+
+/**
+ * @typedef {Link & Partial<Settings> & { tag: string | null, parents: Link[], children: List<Link>, position: number[] | null,
+ *   tier: number | null, viewerOf: List<Link>, holders: List<Link>, components: List<[string, number, Phrase]>,
+ *   verdict: Verdict | null, history: History | null }} Description
  */
 
 /** The server writes at least every two seconds, so this much silence is a dead link. */
@@ -64,51 +98,54 @@ export class Refusal extends Error {}
 
 /**
  * @param {string} route
- * @param {Record<string, string | null>} parameters
+ * @param {Record<string, string | number | null>} parameters
  * @param {AbortSignal} [signal]
  */
 async function get(route, parameters, signal) {
   const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters)) if (value !== null) query.set(name, value);
+  for (const [name, value] of Object.entries(parameters)) if (value !== null) query.set(name, String(value));
   const response = await fetch(`api/${route}?${query}`, { signal });
   if (!response.ok) throw new Refusal(await response.text());
   return response;
 }
 
 /**
- * @param {string | null} session
+ * @param {Focus} focus
  * @returns {Promise<Report>}
  */
-export async function report(session) {
-  return (await get("report", { session })).json();
+export async function report(focus) {
+  return (await get("report", focus)).json();
 }
 
 /**
  * @param {string} id
- * @param {string | null} session
+ * @param {Focus} focus
+ * @param {number | null} limit How long each list may be, if not the usual.
  * @returns {Promise<Description | null>} Null if it has despawned.
  */
-export async function describe(id, session) {
-  return (await get("entity", { id, session })).json();
+export async function describe(id, focus, limit) {
+  return (await get("entity", { id, ...focus, limit })).json();
 }
 
 /**
  * @param {string} text
+ * @param {number} skip
+ * @param {Focus} focus
  * @returns {Promise<List<Link>>}
  */
-export async function search(text) {
-  return (await get("search", { text })).json();
+export async function search(text, skip, focus) {
+  return (await get("search", { text, skip, ...focus })).json();
 }
 
 /**
  * Yields each picture, or null while the game is not ticking, until the link breaks or `signal` aborts. It always
  * ends by throwing. ../src/stream.rs gives the format.
- * @param {string | null} session
+ * @param {Focus & { rate: number }} start With how many ticks of a replay pass in a second.
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<Picture | null>}
  */
-export async function* pictures(session, signal) {
-  const body = /** @type {ReadableStream<Uint8Array>} */ ((await get("pictures", { session }, signal)).body);
+export async function* pictures(start, signal) {
+  const body = /** @type {ReadableStream<Uint8Array>} */ ((await get("pictures", start, signal)).body);
   const reader = body.getReader();
   /** @type {Uint8Array} */
   let unread = new Uint8Array();
@@ -150,7 +187,17 @@ function decode(message) {
     end = start + new DataView(message).getUint32(end, true);
     return message.slice(start, end);
   };
-  const [chunks, walls] = [section(), section()].map((cells) => (cells.byteLength ? new Int32Array(cells, 4) : null));
-  const rows = new Uint32Array(section());
-  return { chunks, walls, rows, caption: JSON.parse(new TextDecoder().decode(section())) };
+  const list = () => {
+    const items = section();
+    return items.byteLength ? new Int32Array(items, 4) : null;
+  };
+  return {
+    chunks: list(),
+    walls: list(),
+    rows: new Uint32Array(section()),
+    caption: JSON.parse(new TextDecoder().decode(section())),
+    extras: new Uint32Array(section()),
+    boxes: list(),
+    tilts: list(),
+  };
 }

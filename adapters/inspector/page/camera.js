@@ -12,6 +12,8 @@ export class Camera {
   y = 0;
   /** CSS pixels for each unit of the map. */
   scale = 4;
+  /** Only what is from the first height up to the second is shown. */
+  heights = [-Infinity, Infinity];
   width = 1;
   height = 1;
   /** @type {string | null} The entity that stays at the centre until the user pans. */
@@ -65,11 +67,11 @@ export class Camera {
    * @param {number} size Of a cell.
    * @param {() => void} draw
    */
-  within(pen, { x, y, angle }, size, draw) {
+  within(pen, { x, y, axes: [forward, left] }, size, draw) {
     pen.save();
     pen.translate(this.screenX(x), this.screenY(y));
     pen.scale(this.scale * size, -this.scale * size);
-    pen.rotate(angle);
+    pen.transform(forward[0], forward[1], left[0], left[1], 0, 0);
     pen.lineWidth = 1 / (this.scale * size);
     draw();
     pen.restore();

@@ -6,9 +6,6 @@ import { colour, element, find, penOf, prepare, roundNumber, setText, whole } fr
 /** As many as the server keeps. */
 const TICKS = 300;
 const SERIES = 8;
-const MAX_BARS = 6;
-/** Bytes are averaged over this many reports. */
-const SAMPLES = 20;
 
 /** @param {number[]} values */
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -78,34 +75,18 @@ function plotTimes(stages, totals) {
   }
 }
 
-export class BytesChart {
-  /** @type {Part[][]} */
-  #samples = [];
-
-  /** Starts the average afresh, for another session. */
-  reset() {
-    this.#samples = [];
-  }
-
-  /** @param {Part[]} sample */
-  add(sample) {
-    this.#samples = [...this.#samples.slice(1 - SAMPLES), sample];
-    const parts = sample
-      .map((part, at) => ({ ...part, bytes: sum(this.#samples.map((old) => old[at]?.bytes ?? 0)) / this.#samples.length }))
-      .sort((a, b) => b.bytes - a.bytes);
-    const total = sum(parts.map(({ bytes }) => bytes));
-    if (parts.length > MAX_BARS) {
-      const rest = parts.splice(MAX_BARS - 1);
-      parts.push({ name: `${rest.length} others`, component: false, bytes: sum(rest.map(({ bytes }) => bytes)) });
-    }
-    const longest = Math.max(1, ...parts.map(({ bytes }) => bytes));
-    const bars = parts.map(({ name, component, bytes }) => {
-      const bar = element("i", {});
-      bar.style.width = `${(100 * bytes) / longest}%`;
-      const cells = [element("bdi", {}, name), bar, element("span", {}, `${bytes > 0 && bytes < 10 ? bytes.toFixed(1) : whole(bytes)} B`)];
-      return element("li", { className: component ? "component" : "" }, ...cells);
-    });
-    find("#bytes").replaceChildren(...bars);
-    setText(find("#bytes-summary"), `${whole(total)} B in a raw frame`);
-  }
+/**
+ * @param {Part[]} parts
+ * @param {string} frame Which frame they make up.
+ */
+export function showBytes(parts, frame) {
+  const longest = Math.max(1, ...parts.map(({ bytes }) => bytes));
+  const bars = parts.toSorted((a, b) => b.bytes - a.bytes).map(({ name, component, bytes }) => {
+    const bar = element("i", {});
+    bar.style.width = `${(100 * bytes) / longest}%`;
+    const cells = [element("bdi", { title: name }, name), bar, element("span", {}, `${bytes < 10 ? bytes.toFixed(1) : whole(bytes)} B`)];
+    return element("li", { className: component ? "component" : "" }, ...cells);
+  });
+  find("#bytes").replaceChildren(...bars);
+  setText(find("#bytes-summary"), `${whole(sum(parts.map(({ bytes }) => bytes)))} B ${frame}`);
 }

@@ -9,6 +9,14 @@ const PAN_STEP = 60;
 const CLICK_SLACK = 4;
 
 /**
+ * Whether a key is neither typed into a box nor meant for the browser.
+ * @param {KeyboardEvent} event
+ */
+export function isCommand({ target, ctrlKey, metaKey, altKey }) {
+  return !(ctrlKey || metaKey || altKey || (target instanceof HTMLInputElement && target.type !== "range"));
+}
+
+/**
  * @param {MapView} view
  * @param {(ids: string[]) => void} onClick Gets the entities that were clicked, perhaps none.
  */
@@ -65,11 +73,13 @@ export function attachControls(view, onClick) {
     actions[key](step);
     view.redraw();
   };
-  node.onkeydown = (event) => {
-    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+  // Arrows and Enter mean something else on every other control.
+  document.addEventListener("keydown", (event) => {
+    const key = event.key;
+    if (!Object.hasOwn(actions, key) || !isCommand(event) || (key.length > 1 && event.target !== node)) return;
     event.preventDefault();
-    act(event.key, event.shiftKey ? PAN_STEP / 10 : PAN_STEP);
-  };
+    act(key, event.shiftKey ? PAN_STEP / 10 : PAN_STEP);
+  });
   find("#zoom-in").onclick = () => act("+");
   find("#zoom-out").onclick = () => act("-");
   find("#fit").onclick = () => act("0");

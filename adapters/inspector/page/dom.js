@@ -1,6 +1,6 @@
 // Small helpers for building the page. A string only ever becomes a text node, so a name cannot become markup.
 
-/** @import { Link } from "./api.js" */
+/** @import { Link, Phrase } from "./api.js" */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -61,7 +61,8 @@ export function setText(node, text) {
 const shown = new WeakMap();
 
 /**
- * Rebuilds a node's children only if their data has changed, so that focus and half-made clicks survive a refresh.
+ * Gives a node new children if their data has changed. What is alike stays in place, so a half-made click survives, and so does the
+ * focus. If the button that had that is gone, the one in its place gets it.
  * @param {Element} node
  * @param {unknown} data
  * @param {() => (Node | string)[]} build
@@ -70,7 +71,65 @@ export function refresh(node, data, build) {
   const signature = JSON.stringify(data);
   if (shown.get(node) === signature) return;
   shown.set(node, signature);
-  node.replaceChildren(...build());
+  const buttons = () => [...node.querySelectorAll("button")];
+  const focused = buttons().find((each) => each === document.activeElement);
+  const place = focused ? buttons().indexOf(focused) : 0;
+  patch(node, build());
+  if (!focused || focused.isConnected) return;
+  const successor = buttons().find((each) => isAlike(each, focused)) ?? buttons().slice(0, place + 1).at(-1);
+  (successor ?? find("#map")).focus({ preventScroll: true });
+}
+
+/** @type {(a: Node, b: Node) => boolean} */
+const isAlike = (a, b) => a.cloneNode(false).isEqualNode(b.cloneNode(false));
+
+/**
+ * @param {Node} parent
+ * @param {(Node | string)[]} children
+ */
+function patch(parent, children) {
+  children.forEach((child, at) => {
+    const [old, fresh] = [parent.childNodes[at], typeof child === "string" ? new Text(child) : child];
+    if (!old) parent.appendChild(fresh);
+    else if (isAlike(old, fresh)) patch(old, [...fresh.childNodes]);
+    else old.replaceWith(fresh);
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/**
+ * A button that looks like a link. It has no handler of its own, since `refresh` keeps old nodes: see `onAction`.
+ * @param {string} action
+ * @param {string} value
+ * @param {...(Node | string)} content
+ */
+export function button(action, value, ...content) {
+  return element("button", { type: "button", className: "link", name: action, value }, ...content);
+}
+
+/**
+ * @param {string} action
+ * @param {(value: string) => void} handle Called when any `button` of that action is clicked.
+ */
+export function onAction(action, handle) {
+  document.addEventListener("click", ({ target }) => {
+    const clicked = target instanceof Element ? target.closest("button") : null;
+    if (clicked?.name === action) handle(clicked.value);
+  });
+}
+
+/** @param {Phrase} phrase */
+export function spans(phrase) {
+  return phrase.map((span) => (typeof span === "string" ? span : button(span.to ?? "entity", span.id, ...named(span))));
+}
+
+/**
+ * A clause as a sentence.
+ * @param {Phrase} phrase
+ */
+export function sentence(phrase) {
+  const [first, ...rest] = phrase.filter((span) => span !== "");
+  return spans([typeof first === "string" ? first[0].toUpperCase() + first.slice(1) : first, ...rest, "."]);
 }
 
 /**
@@ -109,4 +168,9 @@ export function roundNumber(value) {
 /** @param {number} sense */
 export function senseName(sense) {
   return ["sight", "hearing", "smell"][sense] ?? `sense ${sense}`;
+}
+
+/** @param {number} count */
+export function ticks(count) {
+  return count === 1 ? "1 tick" : `${whole(count)} ticks`;
 }

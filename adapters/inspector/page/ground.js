@@ -9,6 +9,8 @@ import { colour, penOf, prepare } from "./dom.js";
 
 /** Chunks smaller than this many pixels get no lines. */
 const LINES_FROM = 16;
+/** Boxes shorter than this many pixels are left out. */
+const BOXES_FROM = 10;
 const NEIGHBOURS = [[1, 0], [-1, 0], [0, 1], [0, -1]];
 
 /** @typedef {[number, number]} Cell */
@@ -49,7 +51,38 @@ export function drawGround(world, camera, eyes) {
     });
     const tiles = inSquare(walls.get(slot) ?? [], tileSize, pose, camera, reach);
     camera.within(pen, pose, tileSize, () => fill(pen, tiles, colour("wall"), pen.lineWidth / 2));
+    camera.within(pen, pose, 1, () => drawBoxes(pen, world.boxes.get(slot) ?? [], pose, camera, reach));
   }
+}
+
+/**
+ * Fills the walls, and only outlines the floors, which would cover them.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Float32Array[]} boxes
+ * @param {Pose} pose
+ * @param {Camera} camera
+ * @param {number} reach
+ */
+function drawBoxes(pen, boxes, pose, camera, reach) {
+  const [x, y] = onAnchor(pose, camera);
+  const [lowest, highest] = camera.heights.map((height) => height - pose.height);
+  [pen.fillStyle, pen.strokeStyle] = [colour("wall"), colour("grid-line")];
+  for (const { 0: left, 1: low, 2: bottom, 3: right, 4: high, 5: top } of boxes) {
+    if (right < x - reach || left > x + reach || high < y - reach || low > y + reach || top < lowest || bottom >= highest) continue;
+    const [width, depth] = [right - left, high - low];
+    if (Math.max(width, depth) * camera.scale < BOXES_FROM) continue;
+    if (top - bottom < Math.min(width, depth)) pen.strokeRect(left, low, width, depth);
+    else if (top > lowest) pen.fillRect(left, low, Math.max(width, pen.lineWidth), Math.max(depth, pen.lineWidth));
+  }
+}
+
+/**
+ * @param {Pose} pose
+ * @param {{ x: number, y: number }} point On the map.
+ */
+function onAnchor(pose, point) {
+  const [dx, dy, sin, cos] = [point.x - pose.x, point.y - pose.y, Math.sin(pose.angle), Math.cos(pose.angle)];
+  return [dx * cos + dy * sin, dy * cos - dx * sin];
 }
 
 /** @param {Int32Array} list The world's chunks or walls. */
@@ -76,8 +109,7 @@ function byAnchor(list) {
  * @param {number} half
  */
 function inSquare(cells, size, pose, centre, half) {
-  const [dx, dy, sin, cos] = [centre.x - pose.x, centre.y - pose.y, Math.sin(pose.angle), Math.cos(pose.angle)];
-  const [x, y] = [dx * cos + dy * sin, dy * cos - dx * sin];
+  const [x, y] = onAnchor(pose, centre);
   const [left, right, low, high] = [x - half, x + half, y - half, y + half].map((edge) => Math.floor(edge / size));
   return cells.filter((cell) => cell[0] >= left && cell[0] <= right && cell[1] >= low && cell[1] <= high);
 }

@@ -3,7 +3,7 @@
 /** @import { World } from "./world.js" */
 import { colour, element, find, penOf, prepare, setText, whole } from "./dom.js";
 import { Look, drawMark } from "./marks.js";
-import { Sort } from "./world.js";
+import { Lag, Sort } from "./world.js";
 
 /** @typedef {(pen: CanvasRenderingContext2D) => void} Icon */
 
@@ -41,16 +41,20 @@ const ring = (width, dashes) => (pen) => {
 };
 
 export class Legend {
-  /** By state. */
-  #counts = [0, 1, 2, 3].map(() => element("b", {}));
+  /** By look. */
+  #counts = [0, 1, 2, 3, 4, 5].map(() => element("b", {}));
 
   constructor() {
     /** @type {(text: string, look: number) => HTMLElement} */
     const state = (text, look) => entry(text, mark(Sort.LOOSE, look), ...this.#counts.slice(look, look + 1));
+    /** @type {(item: HTMLElement) => HTMLElement} */
+    const live = (item) => Object.assign(item, { className: "live-only" });
     find("#states").append(
       state("Present", Look.PRESENT),
-      state("Waiting for budget", Look.WAITING),
-      state("Detached", Look.DETACHED),
+      live(state("Slowed by a rate", Look.SLOWED)),
+      live(state("Held back", Look.HELD_BACK)),
+      live(state("Waiting to enter", Look.WAITING)),
+      Object.assign(state("Detached", Look.DETACHED), { id: "detached" }),
       state("Hidden", Look.HIDDEN),
       state("Entered", Look.ENTERED),
       state("Left", Look.LEFT),
@@ -60,9 +64,10 @@ export class Legend {
       entry("Signal", mark(Sort.SIGNAL, Look.NEUTRAL)),
       entry("Tier 0–1", mark(Sort.FIXED, Look.NEUTRAL)),
       entry("Other", mark(Sort.LOOSE, Look.NEUTRAL)),
-      entry("Wall", box("wall", "wall")),
-      entry("Chunk", box("map-chunk", "line")),
-      entry("Grid", box("grid-chunk", "neutral")),
+      live(entry("Wall", box("wall", "wall"))),
+      live(entry("Wall in the way", box("blocker", "blocker"))),
+      live(entry("Chunk", box("map-chunk", "line"))),
+      live(entry("Grid", box("grid-chunk", "neutral"))),
       entry("Viewer", ring(2, [])),
       entry("Square", box("raised", "present")),
       entry("Sense radius", ring(1, [3, 1.7])),
@@ -72,6 +77,7 @@ export class Legend {
   /** @param {World} world */
   update(world) {
     find("#states").classList.toggle("idle", world.caption.viewers === null);
-    this.#counts.forEach((node, state) => setText(node, world.caption.viewers ? whole(world.counts[state]) : ""));
+    const counts = [...world.counts, world.lags[Lag.RATE], world.lags[Lag.BUDGET]];
+    this.#counts.forEach((node, look) => setText(node, world.caption.viewers ? whole(counts[look]) : ""));
   }
 }

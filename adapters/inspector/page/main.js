@@ -1,14 +1,18 @@
 // Joins the parts: what is picked and selected, and the loops that keep the page up to date.
 
+/** @import { Caption, Picture } from "./api.js" */
 import { Refusal, describe, pictures, report } from "./api.js";
 import { Card } from "./card.js";
-import { BytesChart, showTimes } from "./charts.js";
-import { attachControls } from "./controls.js";
-import { element, find, named, refresh, setText, whole } from "./dom.js";
+import { showBytes, showTimes } from "./charts.js";
+import { attachControls, isCommand } from "./controls.js";
+import { element, find, named, onAction, refresh, setText, whole } from "./dom.js";
+import { attachHeights } from "./heights.js";
 import { Legend } from "./legend.js";
 import { MapView } from "./map.js";
+import { PickedSession } from "./picked.js";
 import { attachSearch } from "./search.js";
 import { SessionTable } from "./sessions.js";
+import { Playback } from "./timeline.js";
 import { World } from "./world.js";
 
 const [REPORT_MS, TEXT_MS, RETRY_MS] = [500, 250, 1500];
@@ -17,6 +21,8 @@ const [REPORT_MS, TEXT_MS, RETRY_MS] = [500, 250, 1500];
 let session = null;
 /** @type {string | null} */
 let entity = null;
+/** @type {string | null} Names the world to which those two belong. */
+let run = null;
 /** Whether the camera has yet to go to the picked session. */
 let unframed = false;
 let stream = new AbortController();
@@ -25,11 +31,16 @@ const world = new World();
 const legend = new Legend();
 const view = new MapView(world);
 const table = new SessionTable(pick);
-const card = new Card(visit, pick);
-const bytes = new BytesChart();
+const card = new Card(updateCard);
+const picked = new PickedSession(updateReport);
+const playback = new Playback(watch);
+const showAllHeights = attachHeights(view);
 
 /** @param {number} milliseconds */
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** A replay that is playing answers about wherever its pictures have got to, since seeking back would stall them. */
+const focus = () => ({ session, tick: playback.rate === 0 ? (playback.tick?.toString() ?? null) : null });
 
 /** @param {string | null} id */
 function pick(id) {
@@ -37,11 +48,9 @@ function pick(id) {
   // With an entity selected the user is comparing sessions, and wants it to stay in sight.
   unframed = id !== null && entity === null;
   table.pick(id);
-  bytes.reset();
+  if (document.activeElement === find("#unpick")) find("#map").focus();
   find("#unpick").hidden = id === null;
-  showViewpoint();
   watch();
-  updateCard();
 }
 
 /** @param {string | null} id */
@@ -50,18 +59,42 @@ function select(id) {
   view.selected = null;
   view.redraw();
   card.reset(id !== null);
+  remember();
   updateCard();
 }
 
 /** @param {string} id */
 function visit(id) {
   select(id);
-  view.follow(id);
+  view.zoomTo(id);
 }
 
-function showViewpoint() {
-  const link = session === null ? null : { id: session, name: table.nameOf(session) };
-  refresh(find("#viewpoint"), link, () => (link ? ["Seen by", element("span", { className: "named" }, ...named(link))] : ["All entities"]));
+/** Keeps the choices in the address, for a reload or a colleague. */
+function remember() {
+  if (run === null) return;
+  const choices = Object.entries({ run, entity, ...focus() }).flatMap(([name, value]) => (value === null ? [] : [[name, value]]));
+  history.replaceState(null, "", `#${new URLSearchParams(choices)}`);
+}
+
+/**
+ * Starts on a world that the page has not shown. An id from another would name something else there.
+ * @param {Caption} caption
+ */
+function enter(caption) {
+  const kept = new URLSearchParams(location.hash.slice(1));
+  /** @type {(name: string, form: RegExp) => string | null} */
+  const recall = (name, form) => (kept.get("run") === caption.run && kept.get(name)?.match(form)?.[0]) || null;
+  const [id, selected, tick] = [recall("session", /^\d{1,9}v\d{1,9}$/), recall("entity", /^\d{1,9}v\d{1,9}$/), recall("tick", /^\d{1,19}$/)];
+  run = caption.run;
+  world.clear();
+  view.reset();
+  showAllHeights();
+  playback.reset();
+  playback.follow(caption);
+  select(selected);
+  if (selected !== null) view.zoomTo(selected);
+  if (tick !== null) playback.seek(BigInt(tick));
+  pick(id);
 }
 
 /**
@@ -70,7 +103,7 @@ function showViewpoint() {
  */
 function showConnection(state, cause) {
   const [status, headline, advice] = {
-    live: ["Live", "", ""],
+    live: [world.caption.timeline ? "Replay" : "Live", "", ""],
     paused: ["Paused", "The game is not ticking", "The page will go on when it does."],
     lost: ["Disconnected", "Connection lost", cause ?? "This is the last that was seen. Trying again…"],
   }[state];
@@ -87,12 +120,11 @@ async function watch() {
   while (!signal.aborted && !document.hidden) {
     try {
       let first = true;
-      for await (const picture of pictures(session, signal)) {
-        showConnection(picture ? "live" : "paused");
-        if (!picture) continue;
-        world.apply(picture, first);
-        first = false;
-        showPicture();
+      for await (const picture of pictures({ session, tick: playback.tick?.toString() ?? null, rate: playback.rate }, signal)) {
+        if (!picture) showConnection("paused");
+        else if (picture.caption.run !== run) return enter(picture.caption);
+        else showPicture(picture, first);
+        first &&= !picture;
       }
     } catch (error) {
       if (signal.aborted) return;
@@ -102,11 +134,27 @@ async function watch() {
   }
 }
 
-function showPicture() {
+/**
+ * @param {Picture} picture
+ * @param {boolean} first
+ */
+function showPicture(picture, first) {
+  world.apply(picture, first);
+  showConnection("live");
   view.update();
-  if (session !== null && world.caption.viewers === null) pick(null);
+  // The label is the picture's own, so it cannot be put on that of another session.
+  const link = picture.caption.session;
+  const unnamed = picture.caption.viewers ? "The recorded session" : "All entities";
+  refresh(find("#viewpoint"), link ?? unnamed, () => (link ? ["Seen by", element("span", { className: "named" }, ...named(link))] : [unnamed]));
   if (unframed) view.frameViewer();
   unframed = false;
+  playback.follow(picture.caption);
+  if (first) {
+    remember();
+    for (const update of [updateCounts, updateReport, updateCard]) update();
+  }
+  // In a replay, a session that is not there now may be at another tick.
+  if (session !== null && !link && !picture.caption.timeline) pick(null);
 }
 
 /** Not with every picture: nobody could read them, and laying out text costs as much as drawing the map. */
@@ -115,29 +163,39 @@ function updateCounts() {
   legend.update(world);
 }
 
-// A request that fails is not reported here: the stream of pictures tells whether the server is there.
+/**
+ * Shows an answer unless the choices have changed since it was asked for. A request that fails is not reported here: the stream of
+ * pictures tells whether the server is there.
+ * @template T
+ * @param {() => unknown} choices
+ * @param {Promise<T>} question
+ * @param {(answer: T) => void} show
+ */
+async function showIfCurrent(choices, question, show) {
+  const asked = JSON.stringify([run, choices()]);
+  const answer = await question.catch(() => undefined);
+  if (answer !== undefined && JSON.stringify([run, choices()]) === asked) show(answer);
+}
 
-async function updateReport() {
-  const asked = session;
-  const answer = await report(asked).catch(() => null);
-  if (!answer) return;
-  setText(find("#entity-count"), whole(answer.entities));
-  setText(find("#session-count"), whole(answer.sessions.length));
-  document.body.dataset.protocol = String(answer.protocol);
-  table.update(answer.sessions);
-  showViewpoint();
-  showTimes(answer.stages);
-  if (asked === session) bytes.add(answer.bytes);
+function updateReport() {
+  return showIfCurrent(focus, report(focus()), (answer) => {
+    setText(find("#entity-count"), whole(answer.entities));
+    setText(find("#session-count"), whole(answer.sessions.length));
+    document.body.dataset.protocol = String(answer.protocol);
+    table.update(answer.sessions);
+    picked.show(answer.picked, world.caption);
+    showTimes(answer.stages);
+    showBytes(answer.bytes, world.caption.timeline ? "in this tick" : answer.picked ? "in its mean frame" : "in a mean frame");
+  });
 }
 
 async function updateCard() {
-  const [id, asked] = [entity, session];
-  if (id === null) return;
-  const description = await describe(id, asked).catch(() => undefined);
-  if (description === undefined || id !== entity || asked !== session) return;
-  card.show(description);
-  view.selected = description;
-  view.redraw();
+  if (entity === null) return;
+  await showIfCurrent(() => [entity, focus()], describe(entity, focus(), card.limit), (description) => {
+    card.show(description, world.caption);
+    view.selected = description;
+    view.redraw();
+  });
 }
 
 /**
@@ -146,26 +204,32 @@ async function updateCard() {
  */
 async function repeat(update, milliseconds) {
   for (;;) {
-    const live = document.body.dataset.connection === "live" && !document.hidden;
+    const isStill = playback.tick !== null && playback.rate === 0;
+    const live = document.body.dataset.connection === "live" && !document.hidden && !isStill;
     if (live) await update();
     await sleep(live ? milliseconds : TEXT_MS);
   }
 }
 
+/** @type {Record<string, () => void>} */
+const KEYS = { "/": () => find("#search").focus(), k: () => playback.toggle(), ",": () => playback.step(-1), ".": () => playback.step(1) };
+
 // Clicking a pile of entities again selects the next one in it.
 attachControls(view, (ids) => select(ids[(ids.indexOf(entity ?? "") + 1) % ids.length] ?? null));
-attachSearch(visit);
+attachSearch(focus, ({ id, to }) => (to === "session" ? pick(id) : visit(id)));
+onAction("entity", visit);
+onAction("session", pick);
 find("#unpick").onclick = () => pick(null);
 find("#deselect").onclick = () => select(null);
 document.onvisibilitychange = watch;
 document.onkeydown = (event) => {
-  if (event.target instanceof HTMLInputElement) return;
-  if (event.key === "/") {
-    event.preventDefault();
-    find("#search").focus();
-  } else if (event.key === "Escape") {
-    if (entity !== null) select(null);
+  if (event.key === "Escape") {
+    if (!isCommand(event)) find("#map").focus();
+    else if (entity !== null) select(null);
     else if (session !== null) pick(null);
+  } else if (Object.hasOwn(KEYS, event.key) && isCommand(event)) {
+    event.preventDefault();
+    KEYS[event.key]();
   }
 };
 

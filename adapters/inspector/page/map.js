@@ -9,6 +9,9 @@ import { Marks } from "./marks.js";
 import { drawOverlay, eyesOn } from "./overlay.js";
 import { NONE, Sort, slotOf } from "./world.js";
 
+/** How much of the map is shown round an entity that has been looked up. */
+const CHUNKS_ACROSS = 6;
+
 export class MapView {
   camera = new Camera();
   /** @type {Description | null} */
@@ -33,15 +36,23 @@ export class MapView {
     };
   }
 
+  /** Has the next picture choose a map and fit it. */
+  reset() {
+    Object.assign(this.camera, { map: NONE, following: null });
+  }
+
   /** Takes in a new picture. */
   update() {
     const { maps } = this.#world.caption;
     refresh(this.#menu, maps, () => maps.map(({ id, name }) => element("option", { value: id }, `${name} ${id}`)));
     this.#menu.hidden = maps.length < 2;
     if (this.#world.sort(this.camera.map) !== Sort.MAP && maps.length > 0) {
+      const following = this.camera.following;
       this.camera.map = slotOf(maps[0].id);
       this.fit();
+      if (this.#world.locate(following) !== NONE) this.zoomTo(/** @type {string} */ (following));
     }
+    find("#heights").hidden = !this.#world.hasHeights;
     this.redraw();
   }
 
@@ -67,12 +78,19 @@ export class MapView {
     if (!viewer) return;
     const across = 1.12 * Math.max(viewer.sides[0] + 2 * this.#world.caption.chunkSize, 2 * Math.max(...viewer.radii));
     this.camera.span(across, across);
-    this.follow(this.#world.id(viewer.slot));
+    this.camera.following = this.#world.id(viewer.slot);
+    this.redraw();
   }
 
-  /** @param {string} id */
-  follow(id) {
-    this.camera.following = id;
+  /**
+   * Follows an entity, from near enough to tell it from its neighbours.
+   * @param {string} id
+   */
+  zoomTo(id) {
+    const [camera, before, across] = [this.camera, this.camera.scale, CHUNKS_ACROSS * this.#world.caption.chunkSize];
+    camera.following = id;
+    if (this.#world.locate(id) !== NONE) camera.span(across, across);
+    camera.scale = Math.max(before, camera.scale);
     this.redraw();
   }
 

@@ -6,12 +6,12 @@
 /** @import { Camera } from "./camera.js" */
 /** @import { World } from "./world.js" */
 import { colour, element, penOf, prepare } from "./dom.js";
-import { Sort, State } from "./world.js";
+import { Lag, Sort, State } from "./world.js";
 
-/** A state, or one of three more ways to look. Later ones are drawn over earlier ones. */
-export const Look = { ...State, LEFT: 4, ENTERED: 5, NEUTRAL: 6 };
-const LOOK_COLOURS = ["hidden", "detached-small", "waiting", "present", "detached", "bright", "neutral"];
-const LARGE_COLOURS = ["hidden-large", "detached", "waiting", "present", "detached", "bright", "text"];
+/** A state, or one of five more ways to look. Later ones are drawn over earlier ones. */
+export const Look = { ...State, SLOWED: 4, HELD_BACK: 5, LEFT: 6, ENTERED: 7, NEUTRAL: 8 };
+const LOOK_COLOURS = ["hidden", "detached-small", "waiting", "present", "slowed", "held-back", "detached", "bright", "neutral"];
+const LARGE_COLOURS = ["hidden-large", "detached", "waiting", "present", "slowed", "held-back", "detached", "bright", "text"];
 
 /** How long an entry or a leave stands out. */
 const FLASH_MS = 600;
@@ -40,16 +40,17 @@ export function drawMark(pen, sort, look, radius) {
   }
   pen.fillStyle = pen.strokeStyle = colour((large ? LARGE_COLOURS : LOOK_COLOURS)[look]);
   pen.lineWidth = Math.max(1, radius * 0.36);
-  const r = look === Look.HIDDEN ? radius * 0.72 : look === Look.DETACHED ? radius - pen.lineWidth / 4 : radius;
+  const r = look === Look.HIDDEN || look === Look.SLOWED ? radius * 0.72 : look === Look.DETACHED ? radius - pen.lineWidth / 4 : radius;
   /** @param {...number[]} corners */
   const trace = (...corners) => corners.forEach(([x, y], at) => pen[at ? "lineTo" : "moveTo"](x * r, y * r));
 
-  const ringed = sort === Sort.PLAYER && ![Look.LEFT, Look.WAITING, Look.DETACHED].includes(look);
+  const ringed = sort === Sort.PLAYER && ![Look.LEFT, Look.WAITING, Look.HELD_BACK, Look.DETACHED].includes(look);
   pen.beginPath();
   if (look === Look.LEFT) {
     trace([-1, -1], [1, 1]);
     trace([-1, 1], [1, -1]);
   } else if (look === Look.WAITING) trace([0, -1.2], [1.2, 1], [-1.2, 1]);
+  else if (look === Look.HELD_BACK) trace([0, 1.2], [1.2, -1], [-1.2, -1]);
   else if (sort === Sort.FIXED) pen.rect(-0.9 * r, -0.9 * r, 1.8 * r, 1.8 * r);
   else if (sort === Sort.SIGNAL) trace([0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]);
   else pen.arc(0, 0, ringed ? r * 0.55 : r, 0, 2 * Math.PI);
@@ -181,12 +182,14 @@ export class Marks {
       this.left[slot] = left;
       this.top[slot] = top;
       if (sort < Sort.LOOSE || left < 0 || top < 0 || left >= camera.width || top >= camera.height) continue;
+      if (world.height[slot] < camera.heights[0] || world.height[slot] >= camera.heights[1]) continue;
       if (nesting > 0 && sort < Sort.SIGNAL) {
         if (!fanned) continue;
         sort = NESTED;
       }
       let look = picked ? world.state(slot) : Look.NEUTRAL;
       if (world.changedAt[slot] > recent) look = look === State.PRESENT ? Look.ENTERED : Look.LEFT;
+      else if (world.lag(slot) !== Lag.NONE) look = world.lag(slot) === Lag.RATE ? Look.SLOWED : Look.HELD_BACK;
       this.#batches[look * SORTS + sort].push(slot);
     }
   }

@@ -43,7 +43,10 @@ export function eyesOn(world, map) {
 export function drawOverlay(world, camera, marks, eyes, selected) {
   const pen = penOf("#overlay");
   prepare(pen, camera.width, camera.height);
-  for (const eye of eyes) drawEye(pen, camera, eye);
+  for (const eye of eyes) {
+    drawRates(pen, camera, eye, world.caption.rates);
+    drawEye(pen, camera, eye);
+  }
   const slot = world.locate(selected?.id ?? null);
   if (selected && slot !== NONE && world.map[slot] === camera.map) {
     const [left, top] = [marks.left[slot], marks.top[slot]];
@@ -84,6 +87,23 @@ function drawEye(pen, camera, eye) {
 }
 
 /**
+ * A dotted circle where each rate begins.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Camera} camera
+ * @param {Eye} eye
+ * @param {[number, number][]} rates
+ */
+function drawRates(pen, camera, eye, rates) {
+  const [left, top] = [camera.screenX(eye.x), camera.screenY(eye.y)];
+  [pen.lineWidth, pen.strokeStyle] = [1.25, colour("muted")];
+  for (const [distance, period] of rates) {
+    const pixels = distance * camera.scale;
+    circle(pen, left, top, pixels, [1.5, 4]);
+    if (2 * pixels >= LABELS_FROM) label(pen, `beyond: every ${period} ticks`, left - pixels * Math.SQRT1_2, top - pixels * Math.SQRT1_2, "muted");
+  }
+}
+
+/**
  * What the verdict is about: the entity's signal, the line to the viewer, and the wall in the way.
  * @param {CanvasRenderingContext2D} pen
  * @param {World} world
@@ -96,18 +116,30 @@ function drawEvidence(pen, world, camera, { signal, verdict }, mark, eyes) {
   pen.lineWidth = 1.25;
   pen.strokeStyle = colour("text");
   drawRadii(pen, camera, ...mark, signal ?? [], "signal: ", "text");
-  const eye = eyes.find(({ slot }) => slot === verdict?.viewer);
-  if (eye) {
+  const viewer = verdict?.viewer ?? NONE;
+  if (world.map[viewer] === camera.map) {
+    // An ally is none of the session's own viewers.
+    const own = eyes.find(({ slot }) => slot === viewer);
+    const [left, top] = [camera.screenX(own?.x ?? world.x[viewer]), camera.screenY(own?.y ?? world.y[viewer])];
     pen.beginPath();
     pen.moveTo(...mark);
-    pen.lineTo(camera.screenX(eye.x), camera.screenY(eye.y));
+    pen.lineTo(left, top);
     pen.stroke();
+    pen.strokeStyle = colour("sense");
+    if (!own) circle(pen, left, top, 10, []);
   }
-  const pose = verdict?.wall && world.anchors.get(verdict.wall[0]);
-  if (verdict?.wall && pose) {
-    const [x, y] = verdict.wall[1];
-    pen.fillStyle = colour("blocker");
-    camera.within(pen, pose, world.caption.tileSize, () => pen.fillRect(x, y, 1, 1));
+  /** @type {(anchor: number, size: number, area: number[]) => void} */
+  const highlight = (anchor, size, [x, y, width, depth]) => {
+    const pose = world.anchors.get(anchor);
+    pen.strokeStyle = colour("blocker");
+    // A floor may cover the whole screen.
+    pen.fillStyle = colour("blocker") + (Math.min(width, depth) > 1 ? "30" : "");
+    if (pose) camera.within(pen, pose, size, () => [pen.fillRect, pen.strokeRect].forEach((draw) => draw.call(pen, x, y, width, depth)));
+  };
+  if (verdict?.wall) highlight(verdict.wall[0], world.caption.tileSize, [...verdict.wall[1], 1, 1]);
+  if (verdict?.obstacle) {
+    const [anchor, [least, most]] = verdict.obstacle;
+    highlight(anchor, 1, [least[0], least[1], most[0] - least[0], most[1] - least[1]]);
   }
 }
 
@@ -124,8 +156,7 @@ function drawEvidence(pen, world, camera, { signal, verdict }, mark, eyes) {
 function drawRadii(pen, camera, left, top, radii, prefix, ink) {
   for (const radius of new Set(radii.filter((reach) => reach > 0))) {
     const pixels = radius * camera.scale;
-    // Dashing a circle far larger than the screen takes the browser very long.
-    circle(pen, left, top, pixels, pixels < 5000 ? [5, 4] : []);
+    circle(pen, left, top, pixels, [5, 4]);
     const senses = radii.flatMap((reach, sense) => (reach === radius ? [senseName(sense)] : []));
     if (2 * pixels >= LABELS_FROM) label(pen, `${prefix}${senses.join(", ")} ${decimal(radius)}`, left, top + pixels, ink);
   }
@@ -155,7 +186,8 @@ function drawScale(pen, camera) {
  * @param {number[]} dashes
  */
 function circle(pen, left, top, radius, dashes) {
-  pen.setLineDash(dashes);
+  // Dashing a circle far larger than the screen takes the browser very long.
+  pen.setLineDash(radius < 5000 ? dashes : []);
   pen.beginPath();
   pen.arc(left, top, radius, 0, 2 * Math.PI);
   pen.stroke();

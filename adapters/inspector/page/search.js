@@ -1,34 +1,46 @@
 // The search box and its list of results.
 
-/** @import { Link } from "./api.js" */
+/** @import { Focus, Link } from "./api.js" */
 import { search } from "./api.js";
 import { element, find, findInput, named, setText, whole } from "./dom.js";
 
 /** A search looks at every entity on the game's thread, so it waits for a pause in the typing. */
 const PAUSE_MS = 150;
 
-/** @param {(id: string) => void} onChoose */
-export function attachSearch(onChoose) {
+/**
+ * @param {() => Focus} focus
+ * @param {(link: Link) => void} onChoose
+ */
+export function attachSearch(focus, onChoose) {
   const [input, results] = [findInput("#search"), find("#results")];
-  /** @type {Link[]} */
+  /** @type {Link[]} These are always for the text that is in the box. */
   let found = [];
   let active = 0;
   let timer = 0;
+  /** Counts the searches, so that only the last is shown. */
+  let latest = 0;
 
   /**
    * @param {Link[]} links
+   * @param {number} total
    * @param {string} note With no links and no note, the list closes.
    */
-  function show(links, note) {
+  function show(links, total = 0, note = "") {
     found = links;
-    const options = links.map((link, at) =>
-      element("li", { id: `result-${at}`, className: "named", role: "option", onclick: () => choose(link) }, ...named(link)),
+    const options = links.map((link) => [...(link.to ? [element("span", { className: "kind" }, link.to)] : []), ...named(link)]);
+    if (total > links.length) options.push([element("span", { className: "link" }, `Show more of ${whole(total)}`)]);
+    results.replaceChildren(
+      ...options.map((content, at) => element("li", { id: `result-${at}`, className: "named", role: "option", onclick: () => choose(at) }, ...content)),
     );
-    results.replaceChildren(...options);
     setText(find("#found-note"), note);
     find("#found").hidden = links.length === 0 && note === "";
     input.ariaExpanded = String(links.length > 0);
-    activate(0);
+  }
+
+  function close() {
+    latest++;
+    clearTimeout(timer);
+    show([]);
   }
 
   /** @param {number} index */
@@ -39,35 +51,44 @@ export function attachSearch(onChoose) {
     input.setAttribute("aria-activedescendant", results.children[active]?.id ?? "");
   }
 
-  /** @param {Link} link */
-  function choose(link) {
-    show([], "");
-    onChoose(link.id);
+  /** @param {number} index */
+  function choose(index) {
+    const link = found[index];
+    if (!link) return run(found);
+    // The keys of the map work from there.
+    find("#map").focus();
+    onChoose(link);
   }
 
-  async function run() {
-    const text = input.value;
-    if (text.trim() === "") return show([], "");
-    const list = await search(text).catch(() => null);
-    if (input.value !== text || document.activeElement !== input) return;
-    if (!list) return show([], "The server did not answer.");
-    const more = list.total - list.first.length;
-    show(list.first, list.total === 0 ? "No entity matches." : more > 0 ? `${whole(more)} more` : "");
+  /**
+   * Tells whether it has shown anything.
+   * @param {Link[]} earlier The results that it adds to.
+   */
+  async function run(earlier) {
+    clearTimeout(timer);
+    const own = ++latest;
+    if (input.value.trim() === "") return false;
+    const list = await search(input.value, earlier.length, focus()).catch(() => null);
+    if (own !== latest) return false;
+    if (list) show([...earlier, ...list.first], list.total, list.total === 0 ? "Nothing matches." : "");
+    else show([], 0, "The server did not answer.");
+    activate(earlier.length);
+    return found.length > 0;
   }
 
   input.oninput = input.onfocus = () => {
-    clearTimeout(timer);
-    timer = setTimeout(run, PAUSE_MS);
+    close();
+    timer = setTimeout(() => run([]), PAUSE_MS);
   };
-  input.onblur = () => show([], "");
+  input.onblur = close;
   // Keeps the focus in the box, so that the list is still there for the click.
   find("#found").onmousedown = (event) => event.preventDefault();
-  input.onkeydown = (event) => {
+  input.onkeydown = async (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step && event.key !== "Enter") return;
     event.preventDefault();
-    if (found.length === 0) run();
-    else if (step) activate((active + step + found.length) % found.length);
-    else choose(found[active]);
+    const count = results.children.length;
+    if (count > 0) return step ? activate((active + step + count) % count) : choose(active);
+    if ((await run([])) && !step) choose(0);
   };
 }

@@ -1,7 +1,7 @@
 // The table of sessions.
 
 /** @import { SessionRow } from "./api.js" */
-import { element, find, findInput, named, refresh, setText, whole } from "./dom.js";
+import { element, find, findInput, named, onAction, refresh, setText, whole } from "./dom.js";
 
 /** More rows than this would make the page slow. The filter reaches the rest. */
 const MAX_ROWS = 250;
@@ -15,6 +15,15 @@ const ORDERS = {
   backlog: (a, b) => b.backlog - a.backlog || Number(b.budgetSpent) - Number(a.budgetSpent),
   loss: (a, b) => b.lossPerThousand - a.lossPerThousand,
 };
+
+/**
+ * @param {SessionRow} session
+ * @param {string} text In lower case: an id with or without its generation, a group, or some words of a name.
+ */
+function matches({ id, name, groups }, text) {
+  if (id === text || id.startsWith(`${text}v`) || groups.some((group) => `group ${group.id}` === text)) return true;
+  return text.split(/\s+/).every((word) => name.toLowerCase().includes(word));
+}
 
 export class SessionTable {
   #body = find("#sessions tbody");
@@ -32,6 +41,11 @@ export class SessionTable {
   constructor(onPick) {
     this.#onPick = onPick;
     this.#filter.oninput = () => this.#arrange();
+    this.#body.onpointerleave = () => this.#arrange();
+    onAction("group", (id) => {
+      this.#filter.value = `group ${id}`;
+      this.#arrange();
+    });
     for (const header of document.querySelectorAll("th")) {
       header.onclick = () => {
         this.#order = header.dataset.key ?? "name";
@@ -51,13 +65,8 @@ export class SessionTable {
 
   /** @param {SessionRow[]} sessions */
   update(sessions) {
-    const before = this.#sessions;
-    /** @param {SessionRow} session */
-    const smoothed = ({ id, bytes }) => 0.3 * bytes + 0.7 * (before.get(id)?.bytes ?? bytes);
-    this.#sessions = new Map(sessions.map((session) => [session.id, { ...session, bytes: smoothed(session) }]));
-    // Rows hold still while the user is aiming at one.
-    if (this.#body.matches(":hover, :has(:focus-visible)")) this.#fill();
-    else this.#arrange();
+    this.#sessions = new Map(sessions.map((session) => [session.id, session]));
+    this.#arrange(this.#body.matches(":hover"));
   }
 
   /** @param {string | null} id */
@@ -67,20 +76,18 @@ export class SessionTable {
     if (id !== null) this.#rows.get(id)?.scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {string} id */
-  nameOf(id) {
-    return this.#sessions.get(id)?.name ?? "session";
-  }
-
-  #arrange() {
+  /** @param {boolean} held Whether rows keep their order, as the user is aiming at one. Sessions still come and go. */
+  #arrange(held = false) {
     const text = this.#filter.value.trim().toLowerCase();
-    const matching = [...this.#sessions.values()].filter(({ id, name }) => id === text || name.toLowerCase().includes(text));
-    const shown = matching.sort(ORDERS[this.#order]).slice(0, MAX_ROWS);
-    this.#rows = new Map(shown.map(({ id }) => [id, this.#rows.get(id) ?? this.#newRow(id)]));
-    const rows = [...this.#rows.values()];
-    if (rows.length !== this.#body.children.length || rows.some((row, at) => row !== this.#body.children[at])) {
-      this.#body.replaceChildren(...rows);
+    const matching = [...this.#sessions.values()].filter((session) => matches(session, text)).sort(ORDERS[this.#order]);
+    if (held) {
+      const places = new Map([...this.#rows.keys()].map((id, at) => [id, at]));
+      matching.sort((a, b) => (places.get(a.id) ?? places.size) - (places.get(b.id) ?? places.size));
     }
+    setText(find("#order-note"), held && this.#order !== "name" ? "Order held" : "");
+    const shown = matching.slice(0, MAX_ROWS);
+    this.#rows = new Map(shown.map(({ id }) => [id, this.#rows.get(id) ?? this.#newRow(id)]));
+    this.#place([...this.#rows.values()]);
     for (const header of document.querySelectorAll("th")) {
       header.ariaSort = header.dataset.key !== this.#order ? null : this.#order === "name" ? "ascending" : "descending";
     }
@@ -90,10 +97,29 @@ export class SessionTable {
     this.#fill();
   }
 
+  /**
+   * Never moves the row that has the focus, which would lose it. If that row goes, its neighbour takes the focus.
+   * @param {HTMLTableRowElement[]} rows
+   */
+  #place(rows) {
+    const old = [...this.#body.children];
+    if (rows.length === old.length && rows.every((row, at) => row === old[at])) return;
+    const focused = old.findIndex((row) => row === document.activeElement);
+    const kept = rows.findIndex((row) => row === old[focused]);
+    if (kept < 0) {
+      this.#body.replaceChildren(...rows);
+      if (focused >= 0) (rows.slice(0, focused + 1).at(-1) ?? this.#filter).focus({ preventScroll: true });
+      return;
+    }
+    for (const row of old) if (row !== rows[kept]) row.remove();
+    rows[kept].before(...rows.slice(0, kept));
+    rows[kept].after(...rows.slice(kept + 1));
+  }
+
   /** @param {string} id */
   #newRow(id) {
     const cells = [element("td", {}, element("div", { className: "named" })), ...[1, 2, 3, 4].map(() => element("td", {}))];
-    return element("tr", { onclick: () => this.#onPick(id === this.#picked ? null : id) }, ...cells);
+    return element("tr", { tabIndex: -1, onclick: () => this.#onPick(id === this.#picked ? null : id) }, ...cells);
   }
 
   #fill() {

@@ -4,12 +4,46 @@
 
 export const Sort = { FREE: 0, MAP: 1, GRID: 2, LOOSE: 3, FIXED: 4, SIGNAL: 5, PLAYER: 6 };
 export const State = { HIDDEN: 0, DETACHED: 1, WAITING: 2, PRESENT: 3 };
+/** Why the client lacks a change. */
+export const Lag = { NONE: 0, RATE: 1, BUDGET: 2 };
 /** No slot. */
 export const NONE = -1;
 
-const [GENERATION, PARENT, X, Y, ROTATION, FLAGS, WIDTH] = [0, 1, 2, 3, 4, 5, 6];
+// A slot's words are its row and then its extras.
+const [GENERATION, PARENT, X, Y, ROTATION, FLAGS, HEIGHT, LAG, WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
+const [ROW, EXTRAS] = [6, 2];
+/** No entity has more ancestors, though the last parents of detached ones can form a cycle. */
+const DEPTH = 250;
 
-/** @typedef {{ map: number, x: number, y: number, angle: number }} Pose Where an anchor is on its map. */
+/**
+ * Where an anchor is on its map. `axes` has the direction there of each of its own three.
+ * @typedef {{ map: number, x: number, y: number, height: number, angle: number, axes: number[][] }} Pose
+ */
+
+/** @param {ArrayLike<number>} quaternion */
+function axesOf({ 0: x, 1: y, 2: z, 3: w }) {
+  return [
+    [1 - 2 * (y * y + z * z), 2 * (x * y + z * w), 2 * (x * z - y * w)],
+    [2 * (x * y - z * w), 1 - 2 * (x * x + z * z), 2 * (y * z + x * w)],
+    [2 * (x * z + y * w), 2 * (y * z - x * w), 1 - 2 * (x * x + y * y)],
+  ];
+}
+
+/**
+ * The items of a list whose words are an anchor's slot and then `length` floats, by that slot.
+ * @param {Int32Array} list
+ * @param {number} length
+ */
+function byAnchor(list, length) {
+  const floats = new Float32Array(list.buffer, list.byteOffset, list.length);
+  /** @type {Map<number, Float32Array[]>} */
+  const groups = new Map();
+  for (let at = 0; at < list.length; at += 1 + length) {
+    if (!groups.has(list[at])) groups.set(list[at], []);
+    groups.get(list[at])?.push(floats.subarray(at + 1, at + 1 + length));
+  }
+  return groups;
+}
 
 /** @param {string} id */
 export function slotOf(id) {
@@ -18,15 +52,23 @@ export function slotOf(id) {
 
 export class World {
   /** @type {Caption} */
-  caption = { tick: "0", chunkSize: 1, tileSize: 1, maps: [], viewers: null };
+  caption = { run: "", tick: "0", chunkSize: 1, tileSize: 1, rates: [], maps: [], session: null, viewers: null, timeline: null };
   /** @type {Int32Array} An anchor's slot, x and y for each. Replaced when it changes. */
   chunks = new Int32Array();
   /** @type {Int32Array} Likewise. */
   walls = new Int32Array();
+  /** @type {Map<number, Float32Array[]>} By anchor, the least and the greatest corner of each box. */
+  boxes = new Map();
+  /** @type {Map<number, Float32Array[]>} */
+  #tilts = new Map();
   /** @type {Map<number, Pose>} */
   anchors = new Map();
   /** How many entities are in each state. */
   counts = [0, 0, 0, 0];
+  /** And how many have each lag. */
+  lags = [0, 0, 0];
+  /** Whether anything is off the ground. */
+  hasHeights = false;
   /** One more than the highest slot used. */
   length = 0;
 
@@ -35,6 +77,7 @@ export class World {
   /** Where on that map it is located. */
   x = new Float32Array();
   y = new Float32Array();
+  height = new Float32Array();
   /** 0 for a top-level entity; from 1 up among those nested under the same one. */
   nesting = new Uint32Array();
   /** When it last entered or left, on the clock of `performance.now`. */
@@ -51,6 +94,11 @@ export class World {
   /** @param {number} slot */
   state(slot) {
     return this.#words[slot * WIDTH + FLAGS] >> 3;
+  }
+
+  /** @param {number} slot */
+  lag(slot) {
+    return this.#words[slot * WIDTH + LAG];
   }
 
   /** @param {number} slot */
@@ -76,26 +124,38 @@ export class World {
     return this.anchors.get(slot);
   }
 
+  /** Forgets every entity. */
+  clear() {
+    this.#words.fill(0);
+    this.map.fill(NONE);
+    [this.length, this.hasHeights] = [0, false];
+  }
+
   /**
    * @param {Picture} picture
    * @param {boolean} first A stream's first picture replaces everything, and nothing in it has just entered.
    */
-  apply({ caption, rows, chunks, walls }, first) {
+  apply({ caption, rows, extras, chunks, walls, boxes, tilts }, first) {
     this.caption = caption;
     this.chunks = chunks ?? this.chunks;
     this.walls = walls ?? this.walls;
+    if (boxes) this.boxes = byAnchor(boxes, 6);
+    if (tilts) this.#tilts = byAnchor(tilts, 4);
     if (first) this.#words.fill(0);
     // Rows come in order of slot.
-    this.#grow((rows.at(-1 - WIDTH) ?? NONE) + 1);
+    this.#grow((rows.at(-1 - ROW) ?? NONE) + 1);
     const now = performance.now();
-    for (let at = 0; at < rows.length; at += 1 + WIDTH) {
+    for (let at = 0; at < rows.length; at += 1 + ROW) {
       const slot = rows[at];
       // What became of a slot's last owner says nothing about the next.
       const same = this.sort(slot) !== Sort.FREE && this.#words[slot * WIDTH + GENERATION] >>> 0 === rows[at + 1];
       if (!same) this.changedAt[slot] = -Infinity;
       const wasPresent = same && this.state(slot) === State.PRESENT;
-      for (let word = 0; word < WIDTH; word++) this.#words[slot * WIDTH + word] = rows[at + 1 + word];
+      for (let word = 0; word < ROW; word++) this.#words[slot * WIDTH + word] = rows[at + 1 + word];
       if (!first && wasPresent !== (this.state(slot) === State.PRESENT)) this.changedAt[slot] = now;
+    }
+    for (let at = 0; at < extras.length; at += 1 + EXTRAS) {
+      for (let word = 0; word < EXTRAS; word++) this.#words[extras[at] * WIDTH + ROW + word] = extras[at + 1 + word];
     }
     this.#placeAnchors();
     this.#placeEntities();
@@ -120,6 +180,7 @@ export class World {
     this.map = new Int32Array(capacity);
     this.x = new Float32Array(capacity);
     this.y = new Float32Array(capacity);
+    this.height = new Float32Array(capacity);
     this.nesting = new Uint32Array(capacity);
   }
 
@@ -129,35 +190,39 @@ export class World {
     for (let slot = 0; slot < this.length; slot++) {
       const sort = this.sort(slot);
       if (sort !== Sort.MAP && sort !== Sort.GRID) continue;
-      const [x, y, angle] = [X, Y, ROTATION].map((word) => this.#floats[slot * WIDTH + word]);
+      const [x, y, height, angle] = [X, Y, HEIGHT, ROTATION].map((word) => this.#floats[slot * WIDTH + word]);
       const map = sort === Sort.MAP ? slot : this.#parent(slot);
-      this.anchors.set(slot, { map, x, y, angle });
-      [this.map[slot], this.x[slot], this.y[slot]] = [map, x, y];
+      const axes = axesOf(this.#tilts.get(slot)?.[0] ?? [0, 0, Math.sin(angle / 2), Math.cos(angle / 2)]);
+      this.anchors.set(slot, { map, x, y, height, angle, axes });
+      [this.map[slot], this.x[slot], this.y[slot], this.height[slot]] = [map, x, y, height];
     }
   }
 
   #placeEntities() {
     const nested = new Uint32Array(this.length);
     this.counts.fill(0);
-    // Neighbouring slots mostly share an anchor, so its sine and cosine are kept.
-    let [anchor, pose, sin, cos] = [NONE, { map: NONE, x: 0, y: 0, angle: 0 }, 0, 1];
+    this.lags.fill(0);
+    // Neighbouring slots mostly share an anchor.
+    let [anchor, pose] = [NONE, this.anchors.get(NONE)];
     for (let slot = 0; slot < this.length; slot++) {
       const sort = this.sort(slot);
-      if (sort !== Sort.FREE) this.counts[this.state(slot)]++;
+      if (sort === Sort.FREE) continue;
+      this.counts[this.state(slot)]++;
+      this.lags[this.lag(slot)]++;
       if (sort < Sort.LOOSE) continue;
       let top = slot;
-      while (this.#parent(top) !== NONE && this.sort(this.#parent(top)) >= Sort.LOOSE) top = this.#parent(top);
-      if (this.#parent(top) === NONE) continue;
-      if (this.#parent(top) !== anchor) {
-        anchor = this.#parent(top);
-        pose = /** @type {Pose} */ (this.anchors.get(anchor));
-        [sin, cos] = [Math.sin(pose.angle), Math.cos(pose.angle)];
-      }
+      for (let depth = 0; depth < DEPTH && this.sort(this.#parent(top)) >= Sort.LOOSE; depth++) top = this.#parent(top);
+      if (this.#parent(top) !== anchor) [anchor, pose] = [this.#parent(top), this.anchors.get(this.#parent(top))];
+      if (!pose) continue;
       const x = this.#floats[top * WIDTH + X];
       const y = this.#floats[top * WIDTH + Y];
+      const z = this.#floats[top * WIDTH + HEIGHT];
+      const { 0: forward, 1: left, 2: up } = pose.axes;
       this.map[slot] = pose.map;
-      this.x[slot] = pose.x + x * cos - y * sin;
-      this.y[slot] = pose.y + x * sin + y * cos;
+      this.x[slot] = pose.x + x * forward[0] + y * left[0] + z * up[0];
+      this.y[slot] = pose.y + x * forward[1] + y * left[1] + z * up[1];
+      this.height[slot] = pose.height + x * forward[2] + y * left[2] + z * up[2];
+      this.hasHeights ||= this.height[slot] !== 0;
       this.nesting[slot] = top === slot ? 0 : ++nested[top];
     }
   }

@@ -20,28 +20,36 @@
 //! anywhere else. Sockets are served on threads of the inspector's own. The game's thread only copies out what an open
 //! page has asked for, and never waits for a browser.
 
+mod description;
 mod desk;
-mod entity;
 mod guard;
 mod http;
+mod link;
 mod listener;
+mod live;
 mod options;
 mod picture;
+mod recorded;
 mod report;
 mod routes;
-mod scene;
+mod search;
+mod source;
 mod stream;
 mod timing;
+mod value;
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use purview::{EntityRef, Hooks, Server};
+use purview::{EntityRef, Hooks, Server, Tick};
+use purview_replay::Replay;
 
 use crate::desk::Desk;
 use crate::listener::Listener;
+use crate::live::{Live, Meter};
 pub use crate::options::{Error, Options};
-use crate::scene::Scene;
+use crate::recorded::{Recorded, Searched};
 use crate::timing::{Stopwatch, Timings};
 
 /// Serves the page until it is dropped.
@@ -50,6 +58,11 @@ pub struct Inspector {
     desk: Desk,
     stopwatch: Stopwatch,
     timings: Timings,
+    meter: Meter,
+    searched: Searched,
+    /// Tells a page whether the ids that it has are still those of this world.
+    run: u64,
+    last_tick: Tick,
 }
 
 impl Inspector {
@@ -61,7 +74,8 @@ impl Inspector {
     pub fn start(options: Options) -> Result<Self, Error> {
         let (desk, caller) = Desk::open(listener::MAX_CONNECTIONS);
         let listener = Listener::start(options, caller)?;
-        Ok(Self { listener, desk, stopwatch: Stopwatch::default(), timings: Timings::default() })
+        let (stopwatch, timings, meter, searched, last_tick) = Default::default();
+        Ok(Self { listener, desk, stopwatch, timings, meter, searched, run: new_run(), last_tick })
     }
 
     /// Where to point a browser. It holds the token, if there is one.
@@ -90,8 +104,34 @@ impl Inspector {
     ///
     /// `name` gives what the page calls an entity, and what its search looks through.
     pub fn answer(&mut self, server: &Server, name: impl Fn(EntityRef<'_>) -> Option<String>) {
-        self.desk.answer(&Scene { server, name: &name, timings: &self.timings });
+        // Only another server can be at an earlier tick.
+        if std::mem::replace(&mut self.last_tick, server.last_tick()) > server.last_tick() {
+            (self.run, self.meter) = (new_run(), Meter::default());
+        }
+        self.meter.follow(server);
+        let Self { timings, meter, run, .. } = self;
+        self.desk.answer(&mut Live { server, name: &name, timings, meter, run: *run });
     }
+
+    /// Shows a replay in place of a server, with controls to play, step and seek. It answers pages for about `time`, and leaves the
+    /// replay at whichever tick they last asked for. An inspector shows one replay only.
+    ///
+    /// ```no_run
+    /// # use purview_inspector::{Inspector, Options};
+    /// let mut replay = purview_replay::Replay::open("round.purview")?;
+    /// let mut inspector = Inspector::start(Options::default())?;
+    /// loop {
+    ///     inspector.show_replay(&mut replay, std::time::Duration::from_secs(1));
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn show_replay(&mut self, replay: &mut Replay, time: Duration) {
+        self.desk.answer_for(time, &mut Recorded::new(replay, &mut self.searched, self.run));
+    }
+}
+
+fn new_run() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 // By hand, to keep the token out of logs.

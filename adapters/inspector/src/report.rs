@@ -1,114 +1,102 @@
 //! The figures behind the charts and the table of sessions.
 
-use purview::{FrameWeight, Schema, Session, SessionRef};
+use purview::{FrameWeight, Schema};
 use serde::Serialize;
 
-use crate::scene::{Link, Scene, is_budget_spent};
+use crate::link::Link;
 use crate::timing::Timings;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Report {
-    entities: usize,
-    protocol: u8,
-    stages: Timings,
-    sessions: Vec<SessionRow>,
-    /// The parts of the mean frame of one tick, before compression.
-    bytes: Vec<Part>,
+    pub(crate) entities: usize,
+    /// 0 in a replay, which knows nothing of links.
+    pub(crate) protocol: u8,
+    pub(crate) stages: Timings,
+    pub(crate) sessions: Vec<SessionRow>,
+    pub(crate) picked: Option<Picked>,
+    /// The parts of the mean frame, before compression.
+    pub(crate) bytes: Vec<Part>,
 }
 
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SessionRow {
+    #[serde(flatten)]
+    pub(crate) link: Link,
+    /// In the mean frame.
+    pub(crate) bytes: usize,
+    /// In ticks. `None` until the epoch's first ack.
+    pub(crate) ack_delay: Option<u64>,
+    /// Updates that the byte budget held back.
+    pub(crate) backlog: usize,
+    /// Of a thousand frames, how many the client has lost lately. Only protocol 2 measures it.
+    pub(crate) loss_per_thousand: u32,
+    /// In how many more frames a change rides for that.
+    pub(crate) repeats: u32,
+    /// Whether some entities wait for a budget to let them in.
+    pub(crate) budget_spent: bool,
+    pub(crate) groups: Vec<Link>,
+}
+
+/// More of the session that is picked.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SessionRow {
+pub(crate) struct Picked {
     #[serde(flatten)]
-    link: Link,
-    bytes: usize,
-    /// In ticks. `None` until the epoch's first ack.
-    ack_delay: Option<u64>,
-    /// Updates that the byte budget held back.
-    backlog: usize,
-    /// Of a thousand frames, how many the client has lost lately. Only protocol 2 measures it.
-    loss_per_thousand: u32,
-    /// In how many more frames a change rides for that.
-    repeats: u32,
-    /// Counting the entities that wait would cost the whole world for each session, so this only says that some may.
-    budget_spent: bool,
+    pub(crate) row: SessionRow,
+    pub(crate) enter_budget: u32,
+    pub(crate) new_budget: u32,
+    /// That of the last frame, or 0 for none, and whether the link has set it.
+    pub(crate) frame_budget: u32,
+    pub(crate) is_link_budget: bool,
+    /// The entity whose change has been held back or slowed the longest, with the ticks since its last update.
+    pub(crate) stalest: Option<(Link, u32)>,
 }
 
 #[derive(Serialize)]
-struct Part {
+pub(crate) struct Part {
     name: String,
     /// As opposed to one of the engine's own parts, whose name a component may share.
     component: bool,
     bytes: f64,
 }
 
-/// A report whose frames are copied but not yet weighed, as that can be done off the game's thread.
-pub(crate) struct Sample {
-    report: Report,
-    schema: Schema,
-    /// Each with its size before compression.
-    frames: Vec<(Vec<u8>, usize)>,
+/// The weights of some frames, added up.
+#[derive(Clone, Default)]
+pub(crate) struct Weights {
+    sum: FrameWeight,
+    frames: usize,
 }
 
-impl Sample {
-    /// Takes the frame of the picked session, or else those of all.
-    pub(crate) fn take(scene: &Scene<'_>, picked: Option<Session>) -> Self {
-        let server = scene.server;
-        let report = Report {
-            entities: server.stats().entities,
-            protocol: server.config().protocol,
-            stages: scene.timings.clone(),
-            sessions: server.sessions().map(|session| SessionRow::new(scene, session)).collect(),
-            bytes: Vec::new(),
-        };
-        let frames = server.frames().filter(|&(session, _)| picked.is_none_or(|picked| picked == session));
-        let copy = |(session, frame): (Session, &[u8])| {
-            Some((frame.to_vec(), server.session(session).ok()?.stats().raw_bytes))
-        };
-        Self { report, schema: server.schema().clone(), frames: frames.filter_map(copy).collect() }
+impl Weights {
+    /// Adds a frame that was `raw_bytes` long before compression, if that is known. Otherwise its header does not count.
+    pub(crate) fn add_frame(&mut self, schema: &Schema, frame: &[u8], raw_bytes: Option<usize>) {
+        if let Ok(mut sum) = schema.weigh(frame) {
+            sum.total = raw_bytes.unwrap_or(sum.total);
+            self.add(&Self { sum, frames: 1 });
+        }
     }
 
-    pub(crate) fn weigh(self) -> Report {
-        let weights: Vec<_> =
-            self.frames.iter().filter_map(|(frame, _)| self.schema.weigh(frame).ok()).collect();
-        let total = |bytes: &dyn Fn(&FrameWeight) -> usize| weights.iter().map(bytes).sum::<usize>();
-        let mut parts = vec![
-            ("ids, transforms", false, total(&|weight| weight.transforms)),
-            ("events", false, total(&|weight| weight.events)),
-        ];
-        if self.report.protocol == 2 {
-            parts.push(("pieces", false, total(&|weight| weight.pieces)));
-        }
-        parts.extend(
-            self.schema
-                .components()
-                .map(|(kind, name)| (name, true, total(&|weight| weight.components[kind.index()]))),
-        );
-        let whole: usize = self.frames.iter().map(|&(_, raw_bytes)| raw_bytes).sum();
-        let weighed: usize = parts.iter().map(|&(.., bytes)| bytes).sum();
-        parts.push(("headers, leaves", false, whole - weighed));
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.sum += &other.sum;
+        self.frames += other.frames;
+    }
 
-        let frames = self.frames.len().max(1) as f64;
+    /// Those of the mean frame.
+    pub(crate) fn parts(&self, schema: &Schema) -> Vec<Part> {
+        let Self { sum, frames } = self;
+        let own = [("ids, transforms", sum.transforms), ("events", sum.events), ("pieces", sum.pieces)];
+        let own = own
+            .into_iter()
+            .chain([("headers, leaves", sum.rest())])
+            .map(|(name, bytes)| (name, false, bytes));
+        let components =
+            schema.components().zip(&sum.components).map(|((_, name), &bytes)| (name, true, bytes));
         let part = |(name, component, bytes): (&str, _, usize)| Part {
             name: name.to_owned(),
             component,
-            bytes: bytes as f64 / frames,
+            bytes: bytes as f64 / *frames as f64,
         };
-        Report { bytes: parts.into_iter().map(part).collect(), ..self.report }
-    }
-}
-
-impl SessionRow {
-    fn new(scene: &Scene<'_>, session: SessionRef<'_>) -> Self {
-        let stats = session.stats();
-        Self {
-            link: scene.session_link(session.id()),
-            bytes: stats.bytes,
-            ack_delay: session.acknowledged().map(|tick| scene.server.last_tick().0 - tick.0),
-            backlog: stats.held_back,
-            loss_per_thousand: stats.loss_per_thousand,
-            repeats: stats.repeats,
-            budget_spent: is_budget_spent(session),
-        }
+        own.chain(components).filter(|&(.., bytes)| bytes > 0).map(part).collect()
     }
 }

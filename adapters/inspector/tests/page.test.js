@@ -1,13 +1,13 @@
 // Uses the page in Chromium as a person would, against the `purview` command.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, afterEach, before, beforeEach, describe, it } from "node:test";
-import { PURVIEW, launchChromium, openPage, pickSession, searchFor, startPurview } from "./harness.js";
+import { PURVIEW, eventually, fact, launchChromium, openPage, pickSession, pixelsOf, searchFor, startPurview } from "./harness.js";
 
 let browser, folder;
 before(async () => ([browser, folder] = await Promise.all([launchChromium(), mkdtemp(join(tmpdir(), "purview-"))])));
@@ -26,22 +26,6 @@ async function clickEntity(page, name, index) {
   assert.fail(`clicking the mark of ${name} ${id} did not select it`);
 }
 
-const fact = (page, label) => page.locator("#facts > div", { has: page.getByText(label, { exact: true }) }).locator("dd");
-
-/** How many pixels of the layer of marks have a colour of the style sheet. */
-function pixelsOf(page, colour) {
-  return page.locator("#marks").evaluate((canvas, name) => {
-    const wanted = canvas.ownerDocument.defaultView.getComputedStyle(canvas).getPropertyValue(`--${name}`);
-    const [red, green, blue] = wanted.match(/\w\w/g).map((hex) => parseInt(hex, 16));
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    return data.filter((value, at) => at % 4 === 0 && value === red && data[at + 1] === green && data[at + 2] === blue).length;
-  }, colour);
-}
-
-async function eventually(what, holds) {
-  for (const deadline = Date.now() + 20_000; !(await holds()); ) assert.ok(Date.now() < deadline, `never saw ${what}`);
-}
-
 describe("on the generated station", () => {
   let sim, page, errors;
   before(async () => (sim = await startPurview(["sim", "station"])));
@@ -56,12 +40,12 @@ describe("on the generated station", () => {
     await pickSession(page, "Player");
 
     await clickEntity(page, "Ghost", 0);
-    assert.match(await page.locator("#verdict").innerText(), /^Hidden from Player\s+Its mask is .* lacks 0b10 \(ghosts?\)\.$/);
+    assert.match(await page.locator("#verdict").innerText(), /^Hidden from Player\s+The viewer lacks its layer ghosts\.$/);
 
     await clickEntity(page, "Sneak", 5);
     // The sneak may be passing close by, so this waits until the player does not have it.
     const verdict = await page.locator("#verdict:is([data-state=hidden], [data-state=detached])").innerText();
-    const [, distance] = verdict.match(/is ([\d.]+) from viewer \w+, whose sight picks it up within 2\.0\.$/) ?? [];
+    const [, distance] = verdict.match(/is ([\d.]+) from Player\s*\d+v\d+, whose sight picks it up within 2\.0\.$/) ?? [];
     assert.ok(Number(distance) >= 2, verdict);
     assert.equal(await fact(page, "Signal").innerText(), "sight 2");
   });
@@ -224,6 +208,79 @@ describe("on a server with real clients", () => {
     await pickSession(page, "Player");
     client.kill();
     await page.locator("#viewpoint", { hasText: "All entities" }).waitFor();
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+});
+
+describe("in the fog of war", () => {
+  it("shows a session's group, a unit's team, and which ally sees an enemy", async (test) => {
+    const sim = await startPurview(["sim", "fog", "--entities", "2000", "--clients", "2"]);
+    test.after(sim.stop);
+    const { page, errors } = await openPage(browser, sim.url);
+    await pickSession(page, "Player");
+    await fact(page, "Groups").getByRole("button", { name: /group\s*0v0/ }).click();
+    assert.equal(await page.locator("#sessions tbody tr").count(), 1);
+
+    // The first 200 units are this team's, and the next 200 the other's.
+    const verdictOn = async (index) => {
+      await page.getByRole("combobox", { name: "Search entities" }).fill(`${index}v0`);
+      await page.locator("#results li", { hasText: "Unit" }).click();
+      await page.locator("#card-name", { hasText: `Unit${index}v0` }).waitFor();
+      return page.locator("#verdict").textContent();
+    };
+    assert.match(await verdictOn(5), /It sees for group0v0, which this session is in\.$/);
+    let [enemy, ally] = [200];
+    await eventually("an enemy in view", async () => (ally = (await verdictOn(++enemy)).match(/Unit(\d+)v0 has it in view for group0v0/)?.[1]));
+    assert.ok(ally <= 200);
+    assert.match(await fact(page, "Sees for").textContent(), /^group1v0$/);
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+});
+
+describe("in a replay", () => {
+  it("plays, pauses, steps and seeks, and goes back to the tick at which an entity left", async (test) => {
+    const file = join(folder, "field.purview");
+    execFileSync(PURVIEW, ["sim", "field", "--entities", "10000", "--clients", "1", "--ticks", "480", "--record", file]);
+    const replay = await startPurview(["replay", file]);
+    test.after(replay.stop);
+    const { page, errors } = await openPage(browser, replay.url);
+    const tick = async () => Number(await page.locator("#tick").innerText());
+    const reaches = (wanted) => eventually(`tick ${wanted}`, async () => (await tick()) === wanted);
+    const press = (name) => page.getByRole("button", { name, exact: true }).click();
+    await reaches(2);
+    await press("Play");
+    await eventually("time to pass", async () => (await tick()) > 20);
+    await press("Pause");
+    await page.waitForTimeout(400);
+    const paused = await tick();
+    await press("Step on");
+    await reaches(paused + 1);
+    await page.keyboard.press(",");
+    await reaches(paused);
+
+    // The player walks away from what is beside it now.
+    await pickSession(page, "Player");
+    await page.keyboard.press("+");
+    const { x, y, width, height } = await page.locator("#map").boundingBox();
+    let step = 0;
+    await eventually("something that leaves", async () => {
+      await page.mouse.click(x + width / 2 + 60 + 11 * step++, y + height / 2);
+      return page.locator("#history", { hasText: "Left" }).waitFor({ timeout: 500 }).then(() => true, () => false);
+    });
+    await page.getByRole("slider").fill("599");
+    await reaches(601);
+    const left = page.locator("#history").getByRole("button", { name: /^Left at tick/ }).last();
+    const when = Number((await left.innerText()).match(/\d+/)[0]);
+    await left.click();
+    await reaches(when);
+    await page.locator("#verdict", { hasText: "Hidden from Player" }).waitFor();
+    await press("Step back");
+    await page.locator("#verdict", { hasText: "Present for Player" }).waitFor();
+
+    await page.reload();
+    await reaches(when - 1);
     await page.close();
     assert.deepEqual(errors, []);
   });

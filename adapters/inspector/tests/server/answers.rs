@@ -31,7 +31,8 @@ fn a_hidden_entity_is_described_with_the_engines_reason() {
     assert_eq!(described["holders"]["total"], 0);
     assert_eq!(described["verdict"]["state"], "hidden");
     let reason = game.server.explain(game.alice, ghost).unwrap().reason;
-    assert_eq!(described["verdict"]["reason"], format!("{reason} (ghosts)"));
+    assert_eq!(described["verdict"]["reason"], reason.to_string());
+    assert_eq!(described["verdict"]["phrase"], json!(["the viewer lacks its layer ", "ghosts", ""]));
 }
 
 #[test]
@@ -171,4 +172,49 @@ fn the_report_gives_a_sessions_loss_and_repeats() {
         [&report["protocol"], &row["lossPerThousand"], &row["repeats"]],
         [2, stats.loss_per_thousand, stats.repeats]
     );
+}
+
+#[test]
+fn bytes_are_the_mean_of_every_tick_since_a_page_asked() {
+    let mut schema = Schema::new();
+    let cargo = schema.bytes_component("cargo", Audience::Everyone).unwrap();
+    let mut game = Game::with(Config::default(), schema, options());
+    let (target, mut lengths) = (format!("/api/report?session={}", game.alice), Vec::new());
+    for tick in 0..40 {
+        game.server.set_bytes(game.hero, cargo, &[tick / 10; 400]).unwrap();
+        game.tick();
+        game.ask(&target);
+        lengths.push(game.server.session(game.alice).unwrap().stats().bytes);
+    }
+    let report = game.ask(&target);
+    let cargo = report["bytes"].as_array().unwrap().iter().find(|part| part["name"] == "cargo").unwrap();
+    assert_eq!(
+        (&report["picked"]["bytes"], &cargo["bytes"]),
+        (&json!(lengths.iter().sum::<usize>() / 40), &json!(40.0))
+    );
+}
+
+#[test]
+fn a_value_is_shown_by_its_description_or_its_type_or_else_as_bytes() {
+    let mut schema = Schema::new();
+    let place = schema.component::<[[f32; 1]; 2]>("place", Audience::Everyone).unwrap();
+    let name = schema.typed_component::<String>("name", Audience::Everyone).unwrap();
+    let pack = schema.typed_component::<Vec<Option<u32>>>("pack", Audience::Everyone).unwrap();
+    let count = schema.typed_component::<u16>("count", Audience::Everyone).unwrap();
+    let essay = schema.bytes_component("essay", Audience::Everyone).unwrap();
+    schema.describe_typed_component(pack).unwrap();
+    let mut game = Game::with(Config::default(), schema, options());
+    let (server, hero) = (&mut game.server, game.hero);
+    server.set(hero, place, &[[1.5], [-2.0]]).unwrap();
+    server.set_typed(hero, name, &"Ada\n".into()).unwrap();
+    server.set_typed(hero, pack, &vec![None, Some(700)]).unwrap();
+    server.set_typed(hero, count, &700).unwrap();
+    server.set_bytes(hero, essay, "é".repeat(500).as_bytes()).unwrap();
+    game.tick();
+
+    let described = describe(&mut game, hero);
+    let values =
+        described["components"]["first"].as_array().unwrap().iter().map(|each| each[2][0].as_str().unwrap());
+    let essay = format!("\"{}…", "é".repeat(399));
+    assert_eq!(Vec::from_iter(values), ["1.5, -2", r#""Ada\n""#, "[None, Some(700)]", "bc 05", &essay]);
 }
