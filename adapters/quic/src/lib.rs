@@ -59,7 +59,7 @@ mod wire;
 
 pub use client::{Client, ClientEvent, Connector};
 pub use error::{Disconnect, Error};
-pub use host::{FrameCounts, Host, HostEvent, Request};
+pub use host::{Connection, FrameCounts, Host, HostEvent, Received, Relay, Request};
 pub use link::LinkStats;
 pub use options::Options;
 pub use tls::Identity;

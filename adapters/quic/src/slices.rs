@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use crate::{Disconnect, wire};
 
 /// Losing any slice loses the frame: with four, a third of all frames at 10% loss.
-const SLICES: usize = 4;
+pub(crate) const SLICES: usize = 4;
 pub(crate) const HEADER_BYTES: usize = 7;
 /// How many frames may be incomplete at once, which is how far slices may be reordered.
 const WINDOW: usize = 8;

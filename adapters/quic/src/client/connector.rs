@@ -17,7 +17,7 @@ use crate::wire::{self, Hello, Resume, ResumeToken};
 use crate::{Error, Options, limits};
 
 /// Makes [`Client`]s, which share its trust and its network thread. They may outlive it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Connector(Arc<Shared>);
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use purview::{Inbox, Session};
 use subtle::ConstantTimeEq;
 
 use super::budget::LinkBudget;
-use super::end::HostEnd;
+use super::end::{Acks, HostEnd};
 use super::frames;
 use crate::io::Handle;
 use crate::link::Link;
@@ -45,7 +45,7 @@ impl Admitted {
         // Without the system's randomness there is no safe secret, and so no resuming.
         let secret = can_resume.then(wire::new_secret).and_then(Result::ok);
         let token = secret.map(|secret| ResumeToken { session: session.to_bits(), secret });
-        let (grace, budget) = (options.grace, has_budget.then(|| new_budget(&link)));
+        let (grace, budget) = (options.grace, has_budget.then(|| LinkBudget::of(&link.lock().peer)));
         let admitted = Self {
             link,
             session,
@@ -64,7 +64,7 @@ impl Admitted {
     fn welcome(&self, link: &mut Link<HostEnd>, lost: u32) {
         let (received, next) = (link.mailbox.received(), link.mailbox.next());
         link.admit(
-            self.inbox.clone(),
+            Acks::Inbox(self.inbox.clone()),
             self.token.map(|token| Welcome { token, grace: self.grace, received, next, lost }),
         );
     }
@@ -92,25 +92,17 @@ impl Admitted {
     /// Tells the engine how its link stands, before a tick of that length.
     pub fn prepare_tick(&mut self, seconds: f64) {
         let peer = &mut self.link.lock().peer;
-        let is_down = peer.is_down();
-
-        if is_down {
+        if peer.is_down() {
             self.inbox.report_outage();
         }
         if let Some(budget) = &mut self.budget {
-            let LinkStats { bytes_per_second, bytes_sent, .. } = peer.stats();
-            // What enters during an outage may have left by its end.
-            let share = if is_down { 0.0 } else { bytes_per_second as f64 * seconds };
-            self.frame_budget = frames::packet_room(peer).map(|room| budget.next(share, bytes_sent, room));
+            self.frame_budget = budget.next_for(peer, seconds);
             self.inbox.limit_frames(self.frame_budget);
         }
     }
 
     pub fn send_frame(&self, frame: &[u8], now: Instant) {
-        let Link { peer, end, .. } = &mut *self.link.lock();
-        if end.frames.send(peer, frame, now) {
-            self.link.mark_changed();
-        } else {
+        if !frames::send(&self.link, frame, 1, now) {
             self.inbox.report_unsent();
         }
     }
@@ -149,17 +141,13 @@ impl Admitted {
         let all_lost = lost.saturating_add(repeated.map_or(0, |(_, earlier)| earlier));
         (self.link, self.token) = (new.clone(), Some(ResumeToken { secret, ..token }));
         (self.last_resume, self.suspended_since) = (Some((request, all_lost)), None);
-        self.budget = self.budget.take().map(|_| new_budget(new));
+        self.budget = self.budget.take().map(|_| LinkBudget::of(&new.lock().peer));
         new.change(|link| {
             (link.mailbox, link.end.frames.counts) = (mailbox, counts);
             self.welcome(link, all_lost);
         });
         Some(lost)
     }
-}
-
-fn new_budget(link: &Handle<HostEnd>) -> LinkBudget {
-    LinkBudget::new(link.lock().peer.stats().bytes_sent)
 }
 
 fn is_same(a: &Secret, b: &Secret) -> bool {

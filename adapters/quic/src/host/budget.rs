@@ -4,6 +4,9 @@ use std::time::Instant;
 
 use purview::Tick;
 
+use crate::LinkStats;
+use crate::link::Peer;
+
 /// What a packet takes besides a frame's bytes: QUIC's header and tag, an acknowledgement and the slice's header.
 const OVERHEAD: f64 = 60.0;
 
@@ -46,14 +49,22 @@ pub(super) struct LinkBudget {
 
 impl LinkBudget {
     /// What the connection has sent so far is not charged.
-    pub fn new(bytes_sent: u64) -> Self {
-        Self { credit: 0.0, bytes_sent }
+    pub fn of(peer: &Peer) -> Self {
+        Self { credit: 0.0, bytes_sent: peer.stats().bytes_sent }
+    }
+
+    /// The next frame's budget, before a tick of that length. `None` if the client takes no datagrams.
+    pub fn next_for(&mut self, peer: &mut Peer, seconds: f64) -> Option<u32> {
+        let LinkStats { bytes_per_second, bytes_sent, .. } = peer.stats();
+        // What enters during an outage may have left by its end.
+        let share = if peer.is_down() { 0.0 } else { bytes_per_second as f64 * seconds };
+        super::frames::packet_room(peer).map(|room| self.next(share, bytes_sent, room))
     }
 
     /// The next frame's budget, if the path carries `share` bytes in a tick and `room` bytes of a frame fill a packet.
     ///
     /// From one packet up it is a whole number of them, and what is left over goes to the next tick.
-    pub fn next(&mut self, share: f64, bytes_sent: u64, room: usize) -> u32 {
+    fn next(&mut self, share: f64, bytes_sent: u64, room: usize) -> u32 {
         let (spent, packet) =
             (bytes_sent - std::mem::replace(&mut self.bytes_sent, bytes_sent), room as f64 + OVERHEAD);
         let carried = (self.credit - spent as f64)
@@ -77,7 +88,7 @@ mod tests {
 
     /// The budgets of 100 ticks whose frames use them up, beside so many bytes of messages in each.
     fn budgets(share: f64, messages: u64) -> Vec<u32> {
-        let (mut budget, mut sent) = (LinkBudget::new(0), 0);
+        let (mut budget, mut sent) = (LinkBudget { credit: 0.0, bytes_sent: 0 }, 0);
         let tick = |_| {
             let bytes = budget.next(share, sent, ROOM);
             sent += u64::from(bytes + bytes.div_ceil(ROOM as u32) * OVERHEAD as u32) + messages;

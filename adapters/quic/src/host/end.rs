@@ -1,5 +1,6 @@
 //! The host's end of a connection, from its first packet to the game's verdict and on.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -32,7 +33,15 @@ enum Stage {
     /// The hello is here until a poll takes it.
     AwaitingVerdict(Option<Hello>),
     Refused,
-    Admitted(Inbox),
+    Admitted(Acks),
+}
+
+/// Where a client's acks go.
+#[derive(Debug)]
+pub(super) enum Acks {
+    Inbox(Inbox),
+    /// The newest, until a relay takes them.
+    Kept(VecDeque<Bytes>),
 }
 
 impl HostEnd {
@@ -52,6 +61,14 @@ impl HostEnd {
                 left: per_second,
                 last: now,
             },
+        }
+    }
+
+    pub fn take_acks(&mut self) -> VecDeque<Bytes> {
+        if let Stage::Admitted(Acks::Kept(acks)) = &mut self.stage {
+            std::mem::take(acks)
+        } else {
+            VecDeque::new()
         }
     }
 }
@@ -74,11 +91,11 @@ impl Link<HostEnd> {
     }
 
     /// A client that gets no welcome cannot resume.
-    pub(super) fn admit(&mut self, inbox: Inbox, welcome: Option<Welcome>) {
+    pub(super) fn admit(&mut self, acks: Acks, welcome: Option<Welcome>) {
         self.peer.records.write(
             welcome.map_or_else(|| wire::record(Kind::Plain, &[wire::ADMITTED]), |welcome| welcome.record()),
         );
-        (self.end.stage, self.end.place) = (Stage::Admitted(inbox), None);
+        (self.end.stage, self.end.place) = (Stage::Admitted(acks), None);
     }
 }
 
@@ -110,9 +127,14 @@ impl End for HostEnd {
 
     fn on_datagram(&mut self, tag: u8, body: &Bytes, now: Instant) -> Result<(), Disconnect> {
         self.datagrams.count(now)?;
-        match (tag, &self.stage) {
+        match (tag, &mut self.stage) {
             (wire::MESSAGE, _) => Ok(()),
-            (wire::ACK, Stage::Admitted(inbox)) => match inbox.push(body) {
+            (wire::ACK, Stage::Admitted(Acks::Kept(acks))) => {
+                acks.drain(..(acks.len() + 1).saturating_sub(purview::limits::INBOX));
+                acks.push_back(body.clone());
+                Ok(())
+            }
+            (wire::ACK, Stage::Admitted(Acks::Inbox(inbox))) => match inbox.push(body) {
                 // The game has disconnected the session itself, which the next poll notices.
                 Ok(()) | Err(AckError::UnknownSession(_)) => Ok(()),
                 Err(cause) => Err(Disconnect::broken(cause)),

@@ -9,7 +9,9 @@ use std::time::Instant;
 use bytes::Bytes;
 use quinn_proto::{Dir, StreamId, WriteError};
 
-use crate::link::Peer;
+use super::end::HostEnd;
+use crate::io::Handle;
+use crate::link::{Link, Peer};
 use crate::slices;
 
 /// The most frames on streams at once: a second's worth at 30 ticks.
@@ -56,10 +58,19 @@ pub(super) fn packet_room(peer: &mut Peer) -> Option<usize> {
         .filter(|&room| room > 0)
 }
 
+/// Returns whether the frame has set out. Each of the `sources` may have one waiting for the network's thread.
+pub(super) fn send(link: &Handle<HostEnd>, frame: &[u8], sources: usize, now: Instant) -> bool {
+    let Link { peer, end, .. } = &mut *link.lock();
+    let is_sent = end.frames.send(peer, frame, sources, now);
+    if is_sent {
+        link.mark_changed();
+    }
+    is_sent
+}
+
 impl FrameSender {
-    /// Returns whether the frame has set out.
-    pub fn send(&mut self, peer: &mut Peer, frame: &[u8], now: Instant) -> bool {
-        let is_sent = !self.is_busy(peer) && (self.slice(peer, frame) || self.stream(peer, frame));
+    fn send(&mut self, peer: &mut Peer, frame: &[u8], sources: usize, now: Instant) -> bool {
+        let is_sent = !self.is_busy(peer, sources) && (self.slice(peer, frame) || self.stream(peer, frame));
         self.skipped_last = !is_sent;
         self.counts.skipped += u64::from(!is_sent);
         if is_sent {
@@ -69,10 +80,10 @@ impl FrameSender {
     }
 
     /// Whether a new frame would have to wait behind earlier ones, or for the link to come back.
-    fn is_busy(&self, peer: &mut Peer) -> bool {
+    fn is_busy(&self, peer: &mut Peer, sources: usize) -> bool {
         let unconfirmed: usize = self.streams.iter().map(|stream| stream.length).sum();
         peer.is_down()
-            || peer.datagrams.is_busy(&mut peer.connection)
+            || peer.datagrams.is_busy(&mut peer.connection, sources.saturating_sub(1) * slices::SLICES)
             || self.streams.len() == STREAMS
             || (unconfirmed > 0 && unconfirmed as u64 >= peer.connection.congestion_state().window())
     }

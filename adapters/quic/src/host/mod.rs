@@ -5,9 +5,11 @@ mod budget;
 mod end;
 mod frames;
 mod gate;
+mod listener;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod places;
+mod relay;
 mod request;
 #[cfg(feature = "webtransport")]
 mod webtransport;
@@ -23,11 +25,14 @@ use self::budget::TickLength;
 use self::end::HostEnd;
 pub use self::frames::FrameCounts;
 pub(crate) use self::frames::STREAMS;
-use self::gate::{Gate, Requests};
+use self::listener::Listener;
+pub use self::relay::{Connection, Received, Relay};
 pub use self::request::Request;
-use crate::io::{Driver, Handle, Port};
+use crate::io::Handle;
 use crate::wire::{Hello, Resume};
 use crate::{Disconnect, Error, Identity, LinkStats, Options};
+
+const NO_SUCH_SESSION: &str = "there is no such session to resume";
 
 /// What happened at a [`Host`] since the last poll.
 #[derive(Debug)]
@@ -57,46 +62,29 @@ pub enum HostEvent {
 #[derive(Debug)]
 pub struct Host {
     clients: BTreeMap<Session, Admitted>,
-    requests: Requests,
     options: Options,
-    address: SocketAddr,
     tick: TickLength,
     #[cfg(feature = "metrics")]
     metrics: metrics::Reporter,
-    driver: Driver<HostEnd>,
+    listener: Listener,
 }
 
 impl Host {
     /// Listens on `address`. With port 0 the system picks one, which [`address`](Self::address) gives. `[::]` serves IPv4 too.
     pub fn bind(address: SocketAddr, identity: &Identity, options: Options) -> Result<Self, Error> {
-        options.validate()?;
-        let (driver, requests) = (Driver::start(options.threads)?, Requests::default());
-        let gate = Gate::new(identity, &options, &requests, driver.waker())?;
-        let config = gate.config.clone();
-        let port = Port::bind(
-            address,
-            Some((
-                config,
-                Box::new(move |endpoint, incoming, buffer| gate.accept(endpoint, incoming, buffer)),
-            )),
-        )?;
-        let address = port.address()?;
-        driver.add(port);
         Ok(Self {
+            listener: Listener::bind(address, identity, &options)?,
             clients: BTreeMap::new(),
-            requests,
             options,
-            address,
             tick: TickLength::new(),
             #[cfg(feature = "metrics")]
             metrics: metrics::Reporter::default(),
-            driver,
         })
     }
 
     /// The address that it listens on.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.listener.address
     }
 
     /// Takes what has happened, and disconnects the sessions of clients that have gone.
@@ -123,12 +111,10 @@ impl Host {
             events.push(HostEvent::Disconnected(session, why));
             false
         });
-        for link in self.requests.take() {
-            let hello = link.lock().take_hello();
+        for (link, hello) in self.listener.hellos() {
             match hello {
-                Some(Hello::Join(token)) => events.push(HostEvent::Request(Request { token, link })),
-                Some(Hello::Resume(request)) => self.resume(&link, request, &mut events),
-                None => {}
+                Hello::Join(token) => events.push(HostEvent::Request(Request { token, link })),
+                Hello::Resume(request) => self.resume(&link, request, &mut events),
             }
         }
         #[cfg(feature = "metrics")]
@@ -143,7 +129,7 @@ impl Host {
                 events.push(HostEvent::Resumed(session));
                 events.extend((lost > 0).then_some(HostEvent::MessagesLost(session, lost as usize)));
             }
-            None => link.change(|link| link.refuse("there is no such session to resume")),
+            None => link.change(|link| link.refuse(NO_SUCH_SESSION)),
         }
     }
 
@@ -171,7 +157,7 @@ impl Host {
                 client.send_frame(frame, now);
             }
         }
-        self.driver.waker().wake();
+        self.listener.wake();
     }
 
     /// Sends a message to a client. Reliable ones arrive once and in order, but in no order with frames.

@@ -56,9 +56,10 @@ impl Datagrams {
         }
     }
 
-    /// Whether a new frame would have to wait behind an earlier one, or behind datagrams that the path had no room for.
-    pub fn is_busy(&self, connection: &mut Connection) -> bool {
-        self.is_blocked(connection) || self.queue.iter().any(|(expiry, _)| expiry.is_none())
+    /// Whether a new frame would have to wait behind more than so many slices, or behind datagrams that the path had no room for.
+    pub fn is_busy(&self, connection: &mut Connection, slices: usize) -> bool {
+        self.is_blocked(connection)
+            || self.queue.iter().filter(|(expiry, _)| expiry.is_none()).nth(slices).is_some()
     }
 
     fn is_blocked(&self, connection: &mut Connection) -> bool {
