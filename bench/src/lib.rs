@@ -9,6 +9,7 @@
 //! | [`Terrain`], [`Wanderers`], [`Projectiles`] | the parts of `realm` from which the benchmarks build other games |
 //! | [`Sim`] | runs a workload for simulated clients over a simulated link, times it and checks it |
 //! | [`Serve`], [`Join`] | run a workload for real clients over QUIC, and run those clients |
+//! | [`ServeZone`], [`ServeGateway`] | run a [`Strip`] of a workload on NATS, and hold its clients' connections |
 //! | [`Baseline`] | the classic per-entity pass, to compare the engine with |
 //! | [`look`] | what one entity of a map sees |
 //!
@@ -41,12 +42,12 @@ pub use error::{Error, Result};
 pub use look::{Look, look};
 pub use map::Map;
 pub use names::{Name, Names};
-pub use net::{Invite, Join, JoinReport, Serve, Visit};
+pub use net::{Invite, Join, JoinReport, Serve, ServeGateway, ServeZone, Visit};
 pub use settings::Settings;
 pub use sim::{
     Clients, Percentiles, Report, SightLine, Sim, TickTime, WARM_UP_TICKS, realm_ack_delay, sight_lines,
 };
 pub use verify::Checks;
 pub use workload::{
-    Options, Projectiles, RealmLayout, TICKS_PER_SECOND, Terrain, Wanderers, Workload, World,
+    Options, Projectiles, RealmLayout, Strip, TICKS_PER_SECOND, Terrain, Wanderers, Workload, World,
 };

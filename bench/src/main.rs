@@ -3,7 +3,7 @@
 mod command;
 
 use clap::Parser;
-use command::{join, look, serve, sim};
+use command::{gateway, join, look, replay, serve, sim};
 use std::process::ExitCode;
 
 /// Runs Purview on workloads and on Space Station 14 maps.
@@ -16,8 +16,12 @@ enum Command {
     Look(look::Args),
     /// Run a workload or a map in real time, for clients that join over QUIC
     Serve(serve::Args),
-    /// Run real clients of `purview serve`, and report what they get
+    /// Hold clients' connections for the zones of `purview serve --nats`
+    Gateway(gateway::Args),
+    /// Run real clients of a server or a gateway, and report what they get
     Join(join::Args),
+    /// Play a recording through and report what it holds, or open it in the inspector
+    Replay(replay::Args),
 }
 
 fn main() -> ExitCode {
@@ -25,7 +29,9 @@ fn main() -> ExitCode {
         Command::Sim(args) => sim::run(args),
         Command::Look(args) => look::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Gateway(args) => gateway::run(args),
         Command::Join(args) => join::run(args),
+        Command::Replay(args) => replay::run(args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -1,6 +1,7 @@
 //! Names for people. An entity's tag holds its prototype in the high half, and its uid plus one in the low half.
 
 use crate::error::Plain;
+use purview::{EntityKind, EntityRef};
 use std::{fmt, sync::Arc};
 
 /// The prototypes of what the bench makes itself. They are numbered before those of a map.
@@ -61,6 +62,16 @@ pub struct Names(Arc<[String]>);
 impl Names {
     pub(crate) fn new(prototypes: &[String]) -> Self {
         Self(prototypes.into())
+    }
+
+    /// What the inspector and a replay call an entity. Maps and grids have no prototype, and a bare uid would say little.
+    pub fn of_entity(&self, entity: EntityRef<'_>) -> String {
+        let name = self.of(entity.tag());
+        match (name.prototype, entity.kind()) {
+            ("", EntityKind::Map) => format!("Map {name}"),
+            ("", EntityKind::Grid) => format!("Grid {name}"),
+            _ => name.to_string(),
+        }
     }
 
     /// The name of the entity with this tag.

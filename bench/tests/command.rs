@@ -244,3 +244,55 @@ fn bad_input_gives_status_2_and_names_its_cause() {
         assert!(status == 2 && out.is_empty() && err.contains(cause), "{args}: status {status}, {err}");
     }
 }
+
+#[test]
+fn a_run_is_recorded_and_replayed_and_no_file_is_replaced_unasked() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("round").display().to_string();
+    let run = report(&format!("sim {SMALL} --record {file}"));
+    let replay = report(&format!("replay {file}"));
+    assert_eq!(
+        [&replay["ticks"], &replay["entities"], &replay["sessions"], &replay["truncated"]],
+        [&json!(140), &run["live_entities"], &json!(8), &json!(false)]
+    );
+    let kinds = &replay["bytes_by_kind"];
+    assert!(number(kinds, "transforms") > 0.0 && number(kinds, "events") > 0.0, "{kinds}");
+    assert_eq!(kinds["components"]["secret"], 8 * 16);
+    assert_eq!(run["frames_digest"], report(&format!("sim {SMALL}"))["frames_digest"]);
+
+    let before = std::fs::read(&file).unwrap();
+    for (args, cause) in [
+        (format!("sim {SMALL} --record {file}"), "--overwrite"),
+        (format!("serve --invite {file}.invite --record {file}"), "--overwrite"),
+        (format!("sim nowhere --record {file} --overwrite"), "no such file or workload"),
+        (format!("sim {SMALL} --record {} --overwrite", folder.path().display()), "not a regular file"),
+        (format!("replay {OUTPOST}"), "not a Purview replay"),
+    ] {
+        let (status, _, error) = purview(&args);
+        assert!(status == 2 && error.contains(cause), "{args}: {error}");
+    }
+    assert!(std::fs::read(&file).unwrap() == before);
+
+    report(&format!("sim field --entities 10 --clients 1 --ticks 1 --record {file} --overwrite"));
+    assert_eq!(report(&format!("replay {file}"))["ticks"], 121);
+}
+
+#[test]
+fn a_recorder_that_is_killed_leaves_a_file_that_opens() {
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(0));
+    for round in 0..5 {
+        let (file, length) = (folder.path().join(round.to_string()), round * rng.u64(..100_000));
+        let args = "sim --entities 600 --clients 8 --ticks 10000000 --record".split(' ');
+        let mut sim = Command::new(env!("CARGO_BIN_EXE_purview")).args(args).arg(&file).spawn().unwrap();
+        while !file.metadata().is_ok_and(|found| found.len() >= length) {
+            assert!(sim.try_wait().unwrap().is_none());
+            std::thread::yield_now();
+        }
+        sim.kill().and_then(|()| sim.wait()).unwrap();
+        let replay = report(&format!("replay {}", file.display()));
+        assert!(
+            replay["truncated"] == true && (length < 50_000 || number(&replay, "ticks") > 0.0),
+            "{replay}"
+        );
+    }
+}

@@ -14,7 +14,7 @@ const MAX_SECONDS: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file that `purview serve` wrote
+    /// The file that `purview serve` or `purview gateway` wrote
     #[arg(long, value_name = "FILE")]
     invite: PathBuf,
     /// How many clients join, each from a socket of its own

@@ -1,12 +1,17 @@
 //! The subcommands, and the flags that they share.
 
+pub mod gateway;
 mod inspect;
 pub mod join;
 pub mod look;
+mod nats;
 mod output;
 mod pace;
+mod record;
+pub mod replay;
 pub mod serve;
 pub mod sim;
+mod stop;
 
 use clap::builder::RangedU64ValueParser;
 use purview_bench::{Error, Map, Options, Result, Settings, World};

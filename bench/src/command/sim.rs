@@ -4,6 +4,7 @@ use super::{
     WorldArgs, count,
     inspect::{self, InspectArgs},
     output::{self, Progress, counted, thousands},
+    record::RecordArgs,
 };
 use purview_bench::{Clients, Report, Result, Sim, TICKS_PER_SECOND, WARM_UP_TICKS, Workload, World};
 use std::process::ExitCode;
@@ -34,24 +35,30 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     inspect: InspectArgs,
+    #[command(flatten)]
+    record: RecordArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.world.pool()?.install(|| {
+        args.record.check()?;
         let (world, options) = args.world.open()?;
         let count = args.clients.unwrap_or(world.clients());
         let replicas = args.replicas.unwrap_or(if args.inspect.is_on() { 0 } else { count });
         let clients =
             Clients { count, replicas, loss: args.loss.unwrap_or(world.loss()), verify: args.verify };
         let mut sim = Sim::new(Workload::new(&world, &options)?, clients)?;
-        if let Some(inspector) = args.inspect.start()? {
-            return inspect::watch(inspector, sim);
+        let inspector = args.inspect.start()?;
+        let mut recording = args.record.start(sim.workload_mut())?;
+        if let Some(inspector) = inspector {
+            return inspect::watch(inspector, sim, recording);
         }
 
         let (mut progress, ticks) = (Progress::new(), WARM_UP_TICKS + args.ticks);
         for tick in 0..ticks {
             progress.show(if tick < WARM_UP_TICKS { "warming up" } else { "measuring" }, tick, ticks);
             sim.tick()?;
+            recording.follow(sim.workload_mut());
         }
         sim.settle()?;
         drop(progress);
@@ -67,7 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Some(checks) => checks.first_mismatch.as_deref(),
             None => None,
         };
-        Ok(output::verdict(fault))
+        recording.finish().map(|()| output::verdict(fault))
     })
 }
 

@@ -1,13 +1,14 @@
 //! The file that lets a client join a server.
 
 use super::SERVER_NAME;
-use crate::{Error, Result, input, workload::SchemaName};
-use purview_quic::{Client, Connector, Options};
+use crate::{Error, Result, Strip, input, workload::SchemaName};
+use purview::Schema;
+use purview_quic::{Client, Connector, Identity, Options};
 use serde::{Deserialize, Serialize};
 use std::{
     fs::{self, File},
     io::{self, Write},
-    net::SocketAddr,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::Path,
 };
 
@@ -24,9 +25,35 @@ pub struct Invite {
     pub(super) token: Vec<u8>,
     #[serde(default, skip_serializing_if = "SchemaName::is_common")]
     pub(super) schema: SchemaName,
+    /// If the address is a gateway's, the number of strips that the world is cut into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) zones: Option<u16>,
 }
 
 impl Invite {
+    pub(super) fn new(
+        mut address: SocketAddr,
+        identity: &Identity,
+        token: Vec<u8>,
+        schema: SchemaName,
+        zones: Option<u16>,
+    ) -> Self {
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        Self { address, certificate: identity.certificate().to_vec(), token, schema, zones }
+    }
+
+    pub(super) fn client_schema(&self) -> Result<Schema> {
+        let mut schema = self.schema.schema()?;
+        Strip { number: 1, count: self.zones.unwrap_or(1) }.prepare(&mut schema)?;
+        Ok(schema)
+    }
+
     /// Reads a JSON file of at most 1 MiB.
     pub fn read(path: &Path) -> Result<Self> {
         let (file, bytes) = (path.display().to_string(), input::read(path, MAX_FILE_BYTES)?);
@@ -50,6 +77,13 @@ impl Invite {
                 .inspect_err(|_| _ = fs::remove_file(&draft))
         });
         written.map_err(|error| Error::input(path.display(), error))
+    }
+
+    /// Removes its file, unless another server has put its own there since.
+    pub fn withdraw(&self, path: &Path) {
+        if Self::read(path).is_ok_and(|found| found == *self) {
+            _ = fs::remove_file(path);
+        }
     }
 
     fn write_to(&self, mut file: File) -> io::Result<()> {

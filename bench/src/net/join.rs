@@ -2,12 +2,13 @@
 
 use super::{
     Invite,
+    connection::{Connection, Event},
     message::{DIGEST_INTERVAL, Digest, Input},
 };
 use crate::{Error, Result, TICKS_PER_SECOND};
 use fastrand::Rng;
 use purview::{Delivery, Replica, Schema};
-use purview_quic::{Client, ClientEvent, Connector, Disconnect};
+use purview_quic::{Connector, Disconnect};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::{f32::consts::TAU, time::Instant};
@@ -40,7 +41,7 @@ pub struct JoinReport {
     pub connected: usize,
     /// The time since joining ended, which the rates are taken over.
     pub seconds: f64,
-    /// The frames that a connected client applied, on average. Stale ones do not count.
+    /// The frames that a connected client applied, on average. Stale ones do not count, nor those of zones other than its home.
     pub frames_per_second: f64,
     /// The same for the one that applied fewest.
     pub min_frames_per_second: f64,
@@ -63,7 +64,7 @@ impl Join {
     /// Prepares `clients` clients, which [`tick`](Self::tick) joins a few at a time.
     pub fn new(invite: Invite, clients: usize, verify: bool) -> Result<Self> {
         let connector = invite.connector()?;
-        let schema = invite.schema.schema()?;
+        let schema = invite.client_schema()?;
         Ok(Self {
             players: Vec::new(),
             wanted: clients,
@@ -96,18 +97,17 @@ impl Join {
 
     fn start_one(&mut self) -> Result<()> {
         let number = self.players.len();
-        let client = self.invite.connect(&self.connector, self.invite.address);
-        let client = client.map_err(|error| match error {
-            purview_quic::Error::Io(_) => {
+        let connection = Connection::new(&self.invite, &self.connector, self.schema.clone());
+        let connection = connection.map_err(|error| match error {
+            purview_nats::Error::Transport(purview_quic::Error::Io(_)) => {
                 Error::input("--clients", format!("no socket for client {number}: {error}"))
             }
             _ => Error::input("--invite", error),
         })?;
         let mut rng = Rng::with_seed(number as u64);
         self.players.push(Player {
-            client,
+            connection,
             state: State::Joining,
-            replica: Replica::new(self.schema.clone()),
             heading: rng.f32() * TAU,
             rng,
             frames: 0,
@@ -145,7 +145,7 @@ impl Join {
                 seconds,
             ),
             bytes_per_frame: ratio(sum(|player| player.bytes), sum(|player| player.received) as f64),
-            present_per_client: ratio(sum(|player| player.replica.present().count()), connected as f64),
+            present_per_client: ratio(sum(|player| player.connection.present()), connected as f64),
             verified_frames: checked(|player| player.checker.verified),
             mismatches: checked(|player| player.checker.mismatches),
             first_disconnect: self.players.iter().find_map(|player| match &player.state {
@@ -161,9 +161,8 @@ impl Join {
 }
 
 struct Player {
-    client: Client,
+    connection: Connection,
     state: State,
-    replica: Replica,
     /// In radians.
     heading: f32,
     rng: Rng,
@@ -185,67 +184,50 @@ enum State {
 impl Player {
     fn tick(&mut self, verify: bool) -> Result<()> {
         let was_joining = self.state == State::Joining;
-        for event in self.client.poll() {
-            match event {
-                ClientEvent::Joined => self.state = State::Playing,
-                ClientEvent::Frame(frame) => self.apply(&frame)?,
-                ClientEvent::Disconnected(why) => self.state = State::Ended(why),
-                _ => {}
+        let home = self.connection.home();
+        self.connection.poll(|event| match event {
+            Event::Joined => self.state = State::Playing,
+            Event::Received(bytes) => (self.received, self.bytes) = (self.received + 1, self.bytes + bytes),
+            Event::Applied(zone, replica) if home.is_none_or(|home| home == zone) => {
+                self.frames += 1;
+                self.checker.check(zone, replica);
             }
-        }
+            Event::Applied(..) => {}
+            Event::Ended(why) => self.state = State::Ended(why),
+        })?;
         if self.state != State::Playing {
             return Ok(());
         }
         if was_joining && verify {
-            self.send(Delivery::Reliable, Input::Verify)?;
+            self.connection.send(Delivery::Reliable, &Input::Verify.encode())?;
         }
         if self.rng.u32(..TICKS_PER_TURN) == 0 {
             self.heading = self.rng.f32() * TAU;
         }
-        self.client.send_ack(self.replica.ack());
-        self.send(Delivery::Unreliable, Input::Steer([self.heading.cos(), self.heading.sin()]))
-    }
-
-    /// Applies a frame, and then the early ones that it lets in.
-    fn apply(&mut self, frame: &[u8]) -> Result<()> {
-        let applied = self.replica.apply(frame)?;
-        let mut is_applied = !applied.is_stale();
-        if is_applied || applied.is_early() {
-            self.received += 1;
-            self.bytes += frame.len();
-        }
-        while is_applied {
-            self.frames += 1;
-            self.checker.check(&self.replica);
-            is_applied = self.replica.catch_up()?.is_some();
-        }
-        Ok(())
-    }
-
-    fn send(&self, delivery: Delivery, input: Input) -> Result<()> {
-        self.client
-            .send(delivery, &input.encode())
-            .map_err(|error| Error::Protocol(format!("input: {error}")))
+        self.connection.send_acks();
+        self.connection
+            .send(Delivery::Unreliable, &Input::Steer([self.heading.cos(), self.heading.sin()]).encode())
     }
 }
 
 /// Digests a replica at the ticks at which the server does, and compares when the server's digest comes.
 #[derive(Default)]
 struct Checker {
-    own: Option<Digest>,
+    /// With the zone that it is of.
+    own: Option<(u16, Digest)>,
     verified: usize,
     mismatches: usize,
 }
 
 impl Checker {
-    fn check(&mut self, replica: &Replica) {
+    fn check(&mut self, zone: u16, replica: &Replica) {
         let Some((servers, tick)) = Digest::decode(replica.note()).zip(replica.tick()) else { return };
-        if let Some(own) = self.own.take_if(|own| own.covers_the_same(servers)) {
+        if let Some((_, own)) = self.own.take_if(|(of, own)| *of == zone && own.covers_the_same(servers)) {
             self.verified += 1;
             self.mismatches += usize::from(own != servers);
         }
         if tick.0 % DIGEST_INTERVAL == servers.tick.0 % DIGEST_INTERVAL {
-            self.own = Some(servers.of_replica(replica));
+            self.own = Some((zone, servers.of_replica(replica)));
         }
     }
 }
@@ -268,7 +250,7 @@ mod tests {
 
             for tick in 1..=45 {
                 replica.apply(server.tick().next().unwrap().1).unwrap();
-                checker.check(&replica);
+                checker.check(0, &replica);
                 if tick == 30 {
                     // The digest has this move, and the frame does not.
                     server.set_position(own, [1.0; 2]).unwrap();
@@ -307,7 +289,8 @@ mod tests {
         until(&mut |server| {
             join.tick().unwrap();
             let Some((player, _)) = server.sessions().find_map(|session| session.own()) else { return false };
-            let seen_at = join.players[0].replica.get(player).map(|player| player.position());
+            let Connection::Server(both) = &join.players[0].connection else { panic!("it is no gateway") };
+            let seen_at = both.1.get(player).map(|player| player.position());
             first_seen_at = first_seen_at.or(seen_at);
             seen_at != first_seen_at
         });

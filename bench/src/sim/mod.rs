@@ -127,6 +127,11 @@ impl Sim {
         &self.workload
     }
 
+    /// The same, for a recorder.
+    pub fn workload_mut(&mut self) -> &mut Workload {
+        &mut self.workload
+    }
+
     /// Runs one tick, and gives the clients their frames.
     pub fn tick(&mut self) -> Result<&TickTime> {
         self.workload.plan()?;

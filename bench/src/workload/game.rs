@@ -1,7 +1,7 @@
 //! What a [`Workload`](super::Workload) needs of the game that it runs.
 
 use super::{Emitted, realm, scene::Kinds, skies};
-use crate::Result;
+use crate::{Error, Result};
 use purview::{Entity, Schema, Server, Session};
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +19,13 @@ pub trait Game: Send + Sync {
     /// Spawns a player in the next seat, and puts the session's viewer on it.
     fn add_player(&mut self, session: Session) -> Result<()>;
 
-    /// Despawns a player. The last player takes over the seat.
-    fn remove_player(&mut self, seat: usize) -> Result<()>;
+    /// Gives the next seat to a player whom another zone has handed over. Only a world that can be cut into strips is asked to.
+    fn adopt_player(&mut self, _own: Entity) -> Result<()> {
+        Err(Error::input("--zone", "this world takes no players from other zones"))
+    }
+
+    /// Forgets a player, and gives its entity. The last player takes over the seat.
+    fn release_player(&mut self, seat: usize) -> Result<Entity>;
 
     fn steer(&mut self, seat: usize, direction: [f32; 2]);
 

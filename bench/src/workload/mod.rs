@@ -15,6 +15,7 @@ mod scene;
 mod script;
 mod skies;
 mod station;
+mod strip;
 mod walkers;
 mod world;
 
@@ -22,6 +23,7 @@ pub(crate) use event::{Emitted, shot_signal};
 pub(crate) use game::SchemaName;
 pub use realm::{Projectiles, RealmLayout, Terrain, Wanderers};
 pub(crate) use scene::Kinds;
+pub use strip::Strip;
 pub use world::World;
 
 use crate::{Name, Names, Result, Settings};
@@ -66,15 +68,20 @@ pub struct Workload {
 impl Workload {
     /// Builds the world, with no players, and runs one tick in which the engine takes it in.
     pub fn new(world: &World, options: &Options) -> Result<Self> {
+        Self::of_strip(world, options, Strip::WHOLE).map(|(workload, _)| workload)
+    }
+
+    /// The same for one strip of it. Also gives the side of the whole world.
+    pub(crate) fn of_strip(world: &World, options: &Options, strip: Strip) -> Result<(Self, f32)> {
         let (entities, config) = world.configure(options)?;
-        let (game, names) = world.build(config, entities, options)?;
-        Ok(Self::start(game, names, entities, options))
+        let (game, names) = world.build(config, entities, options, strip)?;
+        Ok((Self::start(game, names, strip.share(entities), options), world.side(entities)))
     }
 
     /// Builds [`World::Realm`] as [`new`](Self::new) does, but laid out as given.
     pub fn realm(layout: RealmLayout, options: &Options) -> Result<Self> {
         let (entities, config) = World::Realm.configure(options)?;
-        let realm = Realm::new(config, entities, (layout, None), options.seed)?;
+        let realm = Realm::new(config, entities, (layout, None), options.seed, Strip::WHOLE)?;
         Ok(Self::start(Box::new(realm), Names::default(), entities, options))
     }
 
@@ -124,9 +131,24 @@ impl Workload {
 
     pub(crate) fn add_player(&mut self, session: Session) -> Result<()> {
         self.game.add_player(session)?;
+        self.seat_last(session);
+        Ok(())
+    }
+
+    pub(crate) fn adopt_player(&mut self, session: Session, own: Entity) -> Result<()> {
+        self.game.adopt_player(own)?;
+        self.seat_last(session);
+        Ok(())
+    }
+
+    fn seat_last(&mut self, session: Session) {
         self.seats.insert(session, self.sessions.len());
         self.sessions.push(session);
-        Ok(())
+    }
+
+    /// The players' sessions.
+    pub(crate) fn players(&self) -> &[Session] {
+        &self.sessions
     }
 
     /// Disconnects a session, and despawns its player with all that it carries.
@@ -136,13 +158,19 @@ impl Workload {
     }
 
     pub(crate) fn remove_player(&mut self, session: Session) -> Result<()> {
+        let own = self.release_player(session)?;
+        Ok(self.server_mut().despawn(own).map(drop)?)
+    }
+
+    /// Forgets a player, and gives its entity.
+    pub(crate) fn release_player(&mut self, session: Session) -> Result<Entity> {
         let seat = self.seat(session)?;
-        self.game.remove_player(seat)?;
+        let own = self.game.release_player(seat)?;
         self.seats.remove(&self.sessions.swap_remove(seat));
         if let Some(&moved) = self.sessions.get(seat) {
             self.seats.insert(moved, seat);
         }
-        Ok(())
+        Ok(own)
     }
 
     /// From now on the player walks in `direction`, along the ground axes of its map or grid, and stops at walls and

@@ -1,6 +1,7 @@
 //! What every script works on: a server with the common schema, walkers, and a tick's events.
 
 use super::{
+    Strip,
     event::{Emitted, EventSpec},
     walkers::Walkers,
 };
@@ -51,23 +52,25 @@ pub struct Scene {
     pub players: Walkers,
     pub events: Vec<Emitted>,
     emitted: u64,
+    strip: Strip,
 }
 
 impl Scene {
-    pub fn new(config: Config, seed: u64) -> Result<Self> {
-        let ((schema, kinds), axes) = (Kinds::register()?, Axes::of(&config));
+    pub fn new(config: Config, seed: u64, strip: Strip) -> Result<Self> {
+        let ((mut schema, kinds), axes) = (Kinds::register()?, Axes::of(&config));
+        strip.prepare(&mut schema)?;
         let (movers, players) = (Walkers::new(axes), Walkers::new(axes));
         let (server, rng) = (Server::new(config, schema)?, Rng::with_seed(seed));
-        Ok(Self { server, kinds, axes, rng, movers, players, events: Vec::new(), emitted: 0 })
+        Ok(Self { server, kinds, axes, rng, movers, players, events: Vec::new(), emitted: 0, strip })
     }
 
     pub fn random_state(&mut self) -> State {
         self.rng.u128(..).to_le_bytes()
     }
 
-    /// A point on the ground, in the square from the origin to `[side, side]`.
+    /// A point on the ground, in its strip of the square from the origin to `[side, side]`.
     pub fn random_point(&mut self, side: f32) -> [f32; 3] {
-        self.axes.point([self.rng.f32() * side, self.rng.f32() * side], 0.0)
+        self.axes.point([self.strip.fit(self.rng.f32() * side, side), self.rng.f32() * side], 0.0)
     }
 
     pub fn spawn_map(&mut self) -> Result<Entity> {
@@ -100,9 +103,10 @@ impl Scene {
         Ok(())
     }
 
-    /// Plans a step for movers and players, inside the square from the origin to `[side, side]`.
+    /// Plans a step for movers and players, inside the square from the origin to `[side, side]`. Only players leave its strip.
     pub fn walk_within(&mut self, side: f32) {
-        self.movers.step_within(0.0..side);
+        let strip = self.strip.range(side);
+        self.movers.step(|_, _, [x, y]| strip.contains(&x) && (0.0..side).contains(&y));
         self.players.step_within(0.0..side);
     }
 

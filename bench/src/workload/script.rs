@@ -66,10 +66,15 @@ impl Game for Scripted {
         Ok(())
     }
 
-    fn remove_player(&mut self, seat: usize) -> Result<()> {
-        self.script.dismiss(&mut self.scene, seat)?;
-        self.scene.server.despawn(self.scene.players.swap_remove(seat))?;
+    fn adopt_player(&mut self, own: Entity) -> Result<()> {
+        let scene = &mut self.scene;
+        scene.players.add(own, scene.server.entity(own)?.position(), 0.0, &mut scene.rng);
         Ok(())
+    }
+
+    fn release_player(&mut self, seat: usize) -> Result<Entity> {
+        self.script.dismiss(&mut self.scene, seat)?;
+        Ok(self.scene.players.swap_remove(seat))
     }
 
     fn steer(&mut self, seat: usize, direction: [f32; 2]) {

@@ -1,7 +1,7 @@
 //! The worlds that can be run, with their usual sizes and settings.
 
 use super::{
-    Options, Script,
+    Options, Script, Strip,
     field::Field,
     fleet::Fleet,
     fog::Fog,
@@ -196,28 +196,36 @@ impl World {
         config: Config,
         entities: usize,
         options: &Options,
+        strip: Strip,
     ) -> Result<(Box<dyn Game>, Names)> {
-        let (side, seed, walls) = (self.side(entities), options.seed, options.walls);
+        if strip != Strip::WHOLE
+            && !matches!(self, Self::Field | Self::Still | Self::Swarm | Self::Crowd | Self::Realm)
+        {
+            let cause = "only field, still, swarm, crowd and realm without --graded can be cut into strips; any world runs as 1/1";
+            return Err(Error::input("--zone", cause));
+        }
+        let (side, entities, walls) = (self.side(entities), strip.share(entities), options.walls);
+        let seed = options.seed.wrapping_add(u64::from(strip.number - 1));
         let mut names = Names::default();
         let game = match self {
-            Self::Field => scripted(config, seed, |scene| {
+            Self::Field => scripted(config, seed, strip, |scene| {
                 Field::new(scene, side, entities, entities / 10, WALKING_SPEED)
             }),
-            Self::Still => scripted(config, seed, |scene| Field::new(scene, side, entities, 0, 0.0)),
-            Self::Swarm | Self::Crowd => {
-                scripted(config, seed, |scene| Field::new(scene, side, entities, entities, WALKING_SPEED))
-            }
-            Self::Fleet => scripted(config, seed, |scene| Fleet::new(scene, side, entities)),
-            Self::Frontier => scripted(config, seed, |scene| Frontier::new(scene, side, entities)),
-            Self::Fog => scripted(config, seed, |scene| Fog::new(scene, side, entities)),
-            Self::Station => scripted(config, seed, |scene| {
+            Self::Still => scripted(config, seed, strip, |scene| Field::new(scene, side, entities, 0, 0.0)),
+            Self::Swarm | Self::Crowd => scripted(config, seed, strip, |scene| {
+                Field::new(scene, side, entities, entities, WALKING_SPEED)
+            }),
+            Self::Fleet => scripted(config, seed, strip, |scene| Fleet::new(scene, side, entities)),
+            Self::Frontier => scripted(config, seed, strip, |scene| Frontier::new(scene, side, entities)),
+            Self::Fog => scripted(config, seed, strip, |scene| Fog::new(scene, side, entities)),
+            Self::Station => scripted(config, seed, strip, |scene| {
                 let (map, orbit) = station::generate(entities, &mut scene.rng)?;
                 names = map.names();
                 Round::new(scene, &map, Some(orbit), walls)
             }),
             Self::Map(map) => {
                 names = map.names();
-                scripted(config, seed, |scene| Round::new(scene, map, None, walls))
+                scripted(config, seed, strip, |scene| Round::new(scene, map, None, walls))
             }
             Self::Skies => Ok(Box::new(Skies::new(config, entities, side, seed)?) as _),
             Self::Realm | Self::GradedRealm => {
@@ -225,7 +233,7 @@ impl World {
                     RealmLayout::usual(side, entities),
                     matches!(self, Self::GradedRealm).then(Grading::default),
                 );
-                Ok(Box::new(Realm::new(config, entities, (layout, grading), seed)?) as _)
+                Ok(Box::new(Realm::new(config, entities, (layout, grading), seed, strip)?) as _)
             }
         };
         Ok((game?, names))
@@ -236,9 +244,10 @@ impl World {
 fn scripted<S: Script + 'static>(
     config: Config,
     seed: u64,
+    strip: Strip,
     build: impl FnOnce(&mut Scene) -> Result<S>,
 ) -> Result<Box<dyn Game>> {
-    let mut scene = Scene::new(config, seed)?;
+    let mut scene = Scene::new(config, seed, strip)?;
     let script = Box::new(build(&mut scene)?);
     Ok(Box::new(Scripted { scene, script }))
 }

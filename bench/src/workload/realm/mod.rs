@@ -13,11 +13,12 @@ pub use terrain::Terrain;
 pub use wanderers::Wanderers;
 
 use super::{
+    Strip,
     event::{Emitted, EventSpec},
     game::{Game, Moves, SchemaName},
     per_tick,
 };
-use crate::{Result, names::Role};
+use crate::{Error, Result, names::Role};
 use fastrand::Rng;
 use kinds::{Field, Inventory, Stats, change_one, random_field, random_fields};
 use purview::{Config, Entity, Origin, Sense, Server, Session, Signal, Viewer};
@@ -70,6 +71,7 @@ pub struct Realm {
     kinds: Kinds,
     layout: RealmLayout,
     grading: Option<Grading>,
+    /// Its strip. Only players leave that.
     terrain: Terrain,
     rng: Rng,
     map: Entity,
@@ -108,11 +110,13 @@ impl Realm {
         entities: usize,
         (layout, grading): (RealmLayout, Option<Grading>),
         seed: u64,
+        strip: Strip,
     ) -> Result<Self> {
         let ((mut schema, kinds), terrain) = (Kinds::register()?, Terrain::hilly(layout.side, &config));
         if grading.is_some() {
             Grading::add_weights(&mut schema, kinds)?;
         }
+        strip.prepare(&mut schema)?;
         let (mut server, mut rng) = (Server::new(config, schema)?, Rng::with_seed(seed));
         let map = server.spawn_map()?;
         server.set_tag(map, Role::Map.tag())?;
@@ -121,11 +125,11 @@ impl Realm {
             kinds,
             layout,
             grading,
-            terrain,
+            terrain: Terrain { strip, ..terrain },
             projectile_kind: random_field(&mut rng),
             rng,
             map,
-            creatures: Wanderers::new(terrain, CREATURE_SPEED),
+            creatures: Wanderers::new(Terrain { strip, ..terrain }, CREATURE_SPEED),
             players: Wanderers::new(terrain, PLAYER_SPEED),
             inventories: Vec::new(),
             characters: Vec::new(),
@@ -159,7 +163,7 @@ impl Realm {
     }
 
     fn spawn_player(&mut self) -> Result<Entity> {
-        let mut place = self.terrain.random_place(&mut self.rng);
+        let mut place = Terrain { strip: Strip::WHOLE, ..self.terrain }.random_place(&mut self.rng);
         let number = self.spawned - self.creature_count();
         if self.layout.towns && number.is_multiple_of(2) {
             let corner = TOWNS[number / 2 % TOWNS.len()];
@@ -267,14 +271,29 @@ impl Game for Realm {
         }
     }
 
-    fn remove_player(&mut self, seat: usize) -> Result<()> {
+    fn adopt_player(&mut self, own: Entity) -> Result<()> {
+        let found = self.server.entity(own)?;
+        let fields = |kind| found.bytes(kind).unwrap_or_default().as_chunks().0;
+        let (Ok(stats), &[action], Ok(inventory)) = (
+            fields(self.kinds.stats).try_into(),
+            fields(self.kinds.action),
+            fields(self.kinds.inventory).try_into(),
+        ) else {
+            return Err(Error::Protocol("another zone has handed over something that is no player".into()));
+        };
+        self.players.adopt(own, found.position());
+        self.characters.push(Character { entity: own, stats, action });
+        self.inventories.push(inventory);
+        Ok(())
+    }
+
+    fn release_player(&mut self, seat: usize) -> Result<Entity> {
         let player = self.layout.bots + seat;
         let character = self.characters.swap_remove(self.creature_count() + player);
         self.players.swap_remove(player);
         self.inventories.swap_remove(player);
         self.grading.iter_mut().for_each(|grading| grading.remove_player(seat));
-        self.server.despawn(character.entity)?;
-        Ok(())
+        Ok(character.entity)
     }
 
     fn steer(&mut self, seat: usize, direction: [f32; 2]) {

@@ -1,6 +1,6 @@
 //! The ground that wanderers walk on.
 
-use crate::{Result, axes::Axes};
+use crate::{Result, Strip, axes::Axes};
 use fastrand::Rng;
 use purview::{Config, Entity, Server};
 use std::f32::consts::{PI, TAU};
@@ -11,12 +11,14 @@ pub struct Terrain {
     pub(super) axes: Axes,
     pub(super) side: f32,
     pub(super) is_hilly: bool,
+    /// The part of the square that is walked on.
+    pub(super) strip: Strip,
 }
 
 impl Terrain {
     /// Ground at height 0. The settings say which way is up.
     pub fn flat(side: f32, config: &Config) -> Self {
-        Self { axes: Axes::of(config), side, is_hilly: false }
+        Self { axes: Axes::of(config), side, is_hilly: false, strip: Strip::WHOLE }
     }
 
     /// Ground that rolls between heights of 1 and 39 m.
@@ -33,7 +35,7 @@ impl Terrain {
 
     /// Any place in the square, each as likely as another.
     pub fn random_place(self, rng: &mut Rng) -> [f32; 2] {
-        [(); 2].map(|()| rng.f32() * self.side)
+        [self.strip.fit(rng.f32() * self.side, self.side), rng.f32() * self.side]
     }
 
     /// Spawns an entity on the ground, and gives it with a random heading. Among hills it is turned to face that way.
@@ -51,7 +53,7 @@ impl Terrain {
         Ok((entity, heading))
     }
 
-    pub(super) fn holds(self, coordinate: f32) -> bool {
-        (0.0..self.side).contains(&coordinate)
+    pub(super) fn holds(self, axis: usize, coordinate: f32) -> bool {
+        [self.strip, Strip::WHOLE][axis].range(self.side).contains(&coordinate)
     }
 }

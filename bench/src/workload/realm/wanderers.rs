@@ -62,6 +62,12 @@ impl Wanderers {
         Ok(entity)
     }
 
+    /// Adds an entity that is there already. It stands until it is steered.
+    pub(super) fn adopt(&mut self, entity: Entity, position: [f32; 3]) {
+        let (place, _) = self.terrain.axes.split(position);
+        self.all.push(Wanderer { entity, place, heading: 0.0, turn: 0.0, gait: Gait::Steered(0.0) });
+    }
+
     /// The position and the heading of the one with this index.
     pub fn pose(&self, index: usize) -> ([f32; 3], f32) {
         let Wanderer { place, heading, .. } = self.all[index];
@@ -130,7 +136,7 @@ impl Wanderer {
     fn advance(&mut self, distance: f32, terrain: Terrain) {
         let ahead = self.ahead(distance);
         self.place =
-            [0, 1].map(|axis| if terrain.holds(ahead[axis]) { ahead[axis] } else { self.place[axis] });
+            [0, 1].map(|axis| if terrain.holds(axis, ahead[axis]) { ahead[axis] } else { self.place[axis] });
     }
 
     fn wander(&mut self, distance: f32, terrain: Terrain, rng: &mut Rng) {
@@ -139,8 +145,8 @@ impl Wanderer {
             self.heading += self.turn;
         }
         match self.ahead(distance) {
-            [x, _] if !terrain.holds(x) => self.bounce(PI - self.heading, distance, terrain),
-            [_, y] if !terrain.holds(y) => self.bounce(-self.heading, distance, terrain),
+            [x, _] if !terrain.holds(0, x) => self.bounce(PI - self.heading, distance, terrain),
+            [_, y] if !terrain.holds(1, y) => self.bounce(-self.heading, distance, terrain),
             place => self.place = place,
         }
         if self.heading.abs() > PI {

@@ -3,26 +3,26 @@
 use crate::{Result, workload::event::EventSpec};
 use fastrand::Rng;
 use purview::{Audience, Component, ComponentKind, Delivery, Schema, TypedComponent};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// No number in a component reaches this.
 const VALUES: u16 = 3_000;
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Sheet {
     name: String,
     stance: Stance,
     stats: [u16; 16],
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Stance {
     Idle,
     Working { task: u16 },
     Aiming(f32),
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Tool {
     model: u16,
     charges: u16,
@@ -58,6 +58,9 @@ impl Kinds {
             emote: EventSpec::register(&mut schema, "emote", Delivery::Unreliable, 1.0)?,
             say: EventSpec::register(&mut schema, "say", Delivery::Reliable, 1.0)?,
         };
+        schema.describe_typed_component(kinds.sheet)?;
+        schema.describe_typed_component(kinds.tool)?;
+        schema.describe_typed_component(kinds.inventory)?;
         Ok((schema, kinds))
     }
 }

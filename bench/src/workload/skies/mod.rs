@@ -266,11 +266,10 @@ impl Game for Skies {
         )?)
     }
 
-    fn remove_player(&mut self, seat: usize) -> Result<()> {
+    fn release_player(&mut self, seat: usize) -> Result<Entity> {
         let player = self.characters.swap_remove(self.first_player() + seat);
         self.inventories.swap_remove(seat);
-        self.server.despawn(player.entity)?;
-        Ok(())
+        Ok(player.entity)
     }
 
     fn steer(&mut self, seat: usize, direction: [f32; 2]) {
