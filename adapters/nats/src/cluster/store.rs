@@ -47,13 +47,13 @@ pub(crate) enum State {
 }
 
 impl Ownership {
-    fn order(&self) -> (u32, u8) {
-        let step = match self.state {
-            State::InTransit(_) => 0,
-            State::Held(_) => 1,
-            State::Gone => 2,
-        };
-        (self.hops, step)
+    /// If two runs have taken in the same arrival, the later has it.
+    fn order(&self) -> (u32, u8, u32) {
+        match self.state {
+            State::InTransit(_) => (self.hops, 0, 0),
+            State::Held(run) => (self.hops, 1, run),
+            State::Gone => (self.hops, 2, 0),
+        }
     }
 
     /// What a change to the store says of an entity.
@@ -124,11 +124,12 @@ impl Store {
         Ok((run.unwrap_or(now), revision))
     }
 
-    /// Whether no later run has begun. This writes, because a read might be answered by a replica that is behind.
-    pub async fn confirm_run(&self, zone: u16, run: u32) -> Result<bool, Error> {
-        let (latest, _) =
+    /// Gives a revision up to which no later run had begun, or `None` if one has. This writes, because a read might be answered by a
+    /// replica that is behind.
+    pub async fn confirm_run(&self, zone: u16, run: u32) -> Result<Option<u64>, Error> {
+        let (latest, revision) =
             self.update(&zone_key(zone), |latest| (latest <= Some(&run)).then_some(run)).await?;
-        Ok(latest == Some(run))
+        Ok((latest == Some(run)).then_some(revision))
     }
 
     /// Does nothing if the entity's key has got as far already.
@@ -194,5 +195,21 @@ fn value_of<T: DeserializeOwned>(entry: &kv::Entry) -> Result<Option<T>, Error> 
         _ => {
             Err(Error::nats(format!("the key {} is damaged, or from a newer version of Purview", entry.key)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_moves_forward_through_hops_and_runs() {
+        let in_transit = || State::InTransit(ByteBuf::new());
+        let states = [in_transit(), State::Held(7), State::Held(8), State::Gone];
+        let history = states.map(|state| (1, state)).into_iter().chain([(2, in_transit())]);
+
+        let orders = history.map(|(hops, state)| Ownership { hops, zone: 0, state }.order());
+
+        assert!(orders.is_sorted_by(|earlier, later| earlier < later));
     }
 }

@@ -321,15 +321,13 @@ impl Zone {
     /// [`Server::export`], which keeps the count of an entity's crossings, or one that has since come back under another is refused.
     pub fn restore(&mut self, server: &mut Server, entity: Entity, id: GlobalId) -> Result<bool, Error> {
         let (kind, hops) = (self.identity_kind()?, self.identity_of(server, entity)?.hops());
+        // One that has arrived in this run is this run's already.
+        if self.held.values().any(|held| held.id() == id) {
+            return Ok(false);
+        }
         let cluster = &self.member.cluster;
         let claimed = cluster.wait(cluster.store().reclaim(id, hops, self.info.number, self.info.run))?;
-        // One that has arrived in this run is this run's already.
-        let is_here = |identity: &Identity| self.held.values().any(|held| held.id() == identity.id());
-        let Some(identity) =
-            claimed.map(|hops| Identity::new(id, hops)).filter(|identity| !is_here(identity))
-        else {
-            return Ok(false);
-        };
+        let Some(identity) = claimed.map(|hops| Identity::new(id, hops)) else { return Ok(false) };
         server.set_bytes(entity, kind, bytemuck::bytes_of(&identity))?;
         self.held.insert(entity, identity);
         Ok(true)

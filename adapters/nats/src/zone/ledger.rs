@@ -110,12 +110,20 @@ impl Run {
                 .flatten()
                 .partition(|(_, ownership)| matches!(ownership.state, State::InTransit(_)));
             stream::iter(others).for_each_concurrent(WRITES_AT_ONCE, |write| self.advance(write)).await;
-            if !departures.is_empty() && !insist(|| self.store.confirm_run(self.zone, self.run)).await {
-                _ = self.tell.send(News::Replaced);
+            if !departures.is_empty() && self.confirm().await.is_none() {
                 return;
             }
             stream::iter(departures).for_each_concurrent(WRITES_AT_ONCE, |write| self.advance(write)).await;
         }
+    }
+
+    /// Gives a revision up to which this was the latest run, or tells the zone that it has been replaced.
+    async fn confirm(&self) -> Option<u64> {
+        let revision = insist(|| self.store.confirm_run(self.zone, self.run)).await;
+        if revision.is_none() {
+            _ = self.tell.send(News::Replaced);
+        }
+        revision
     }
 
     async fn advance(&self, (entity, ownership): (GlobalId, Ownership)) {
@@ -127,9 +135,11 @@ impl Run {
 
     /// Reads each revision once. The watch starts anew from the next revision after every reconnection, which its consumer does
     /// not survive.
+    ///
+    /// What is handed over after a later run has begun is left to that run, which would otherwise miss it, or take it in as well.
     async fn watch(self, client: Client, began: u64, obsolete: channel::UnboundedSender<Obsolete>) {
         let connections = || client.statistics().connects.load(Ordering::Relaxed);
-        let (mut next, mut timer) = (1, time::interval(4 * RETRY));
+        let (mut next, mut confirmed, mut timer) = (1, began, time::interval(4 * RETRY));
         loop {
             let connection = connections();
             let mut changes = insist(|| self.store.changes_from(next)).await;
@@ -142,6 +152,10 @@ impl Run {
                 next = next.max(entry.revision + 1);
                 match Ownership::of(&entry).filter(|(_, ownership)| is_new && ownership.zone == self.zone) {
                     Some((entity, Ownership { state: State::InTransit(bytes), .. })) => {
+                        if entry.revision > confirmed {
+                            let Some(revision) = self.confirm().await else { return };
+                            confirmed = revision;
+                        }
                         _ = self.tell.send(News::Arrival(entity, bytes, entry.revision < began));
                     }
                     Some((_, Ownership { state: State::Held(run), .. })) if run >= self.run => {}

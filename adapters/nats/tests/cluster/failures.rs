@@ -121,6 +121,33 @@ fn of_two_runs_that_start_together_the_earlier_is_replaced() {
     assert_eq!(game.parts.iter().flat_map(Part::arrivals).count(), 1);
 }
 
+/// Records a new run of a zone as its start does, with none of the heartbeats that would tell the old one.
+fn begin_run_unheard(game: &Game, zone: u16) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let client = async_nats::connect(game.nats.url()).await.unwrap();
+        let store = async_nats::jetstream::new(client).get_key_value("purview").await.unwrap();
+        let key = format!("zone.{zone}");
+        let (version, run): (u8, u32) =
+            postcard::from_bytes(&store.get(&key).await.unwrap().unwrap()).unwrap();
+        store.put(key, postcard::to_stdvec(&(version, run + 1)).unwrap().into()).await.unwrap();
+    });
+}
+
+#[test]
+fn a_run_that_has_not_heard_of_its_successor_leaves_arrivals_to_it() {
+    let mut game = Game::start("");
+    begin_run_unheard(&game, 1);
+
+    let thing = game.parts[0].spawn(1, 0.0);
+    game.parts[0].hand_over(thing, 1);
+    game.until("the old run has news", |game| !game.parts[1].events.is_empty());
+    assert!(matches!(game.parts[1].events[..], [ZoneEvent::Replaced]), "{:?}", game.parts[1].events);
+
+    game.parts.pop();
+    game.parts.push(Part::start(&game.nats, 1, game::schema().0).unwrap());
+    game.until("the next run has it", |game| game.parts[1].arrivals().count() == 1);
+}
+
 #[test]
 fn a_root_that_is_carried_off_is_restored_only_where_it_was_last() {
     let mut game = Game::start("");
