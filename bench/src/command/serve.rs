@@ -27,21 +27,24 @@ const MAX_GRACE_SECONDS: u64 = 24 * 3600;
 /// The upper ends of the buckets of stage times, in seconds.
 const BUCKETS: [f64; 10] = [0.0001, 0.0003, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.25];
 
+/// The flags that put a server behind gateways. clap names a flattened struct's group after the struct.
+const CLUSTER_FLAGS: [&str; 2] = ["NatsArgs", "zone"];
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     world: WorldArgs,
     /// Where to write what a client needs to join; only you can read it, and it is removed at the end
-    #[arg(long, value_name = "FILE", required_unless_present = "nats", conflicts_with = "nats")]
+    #[arg(long, value_name = "FILE", required_unless_present_any = CLUSTER_FLAGS, conflicts_with_all = CLUSTER_FLAGS)]
     invite: Option<PathBuf>,
     /// The IP address and UDP port to listen on; port 0 takes any that is free
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0", conflicts_with = "nats")]
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0", conflicts_with_all = CLUSTER_FLAGS)]
     listen: SocketAddr,
     /// Hold a session for so long after its connection is lost, for its client to resume it [default: 0, or 30 with --nats]
     #[arg(long, value_name = "SECONDS", value_parser = count(0..=MAX_GRACE_SECONDS))]
     grace: Option<usize>,
     /// The threads that encrypt and send packets
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MAX_THREADS), conflicts_with = "nats")]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1..=MAX_THREADS), conflicts_with_all = CLUSTER_FLAGS)]
     network_threads: usize,
     /// Serve counts and times to Prometheus, on a port of loopback or on IP:PORT; port 0 takes any that is free
     #[arg(long, value_name = "ADDRESS", value_parser = local_address)]
