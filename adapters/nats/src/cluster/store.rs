@@ -82,9 +82,12 @@ impl Store {
             deny_delete: true,
             ..Default::default()
         };
+        // Of members that make it at the same moment NATS may refuse some, so that counts only if it is not there afterwards.
         let made = jetstream.get_or_create_stream(stream).await;
-        made.map_err(|cause| Error::nats(format!("no key-value store; is JetStream on? {cause}")))?;
-        jetstream.get_key_value(bucket).await.map(Self).map_err(Error::nats)
+        jetstream.get_key_value(bucket).await.map(Self).map_err(|unopened| match made {
+            Err(cause) => Error::nats(format!("no key-value store; is JetStream on? {cause}")),
+            Ok(_) => Error::nats(unopened),
+        })
     }
 
     async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<(Option<T>, u64), Error> {

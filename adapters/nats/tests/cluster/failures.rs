@@ -3,11 +3,13 @@
 use std::thread;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use purview::Delivery;
 use purview_nats::{Arrival, Error, ZoneEvent};
 use purview_quic::Disconnect;
 
 use crate::game::{self, BORDER, Game, Part};
+use crate::nats::Nats;
 
 #[test]
 fn the_clients_of_a_gateway_that_stops_play_on_at_another() {
@@ -119,6 +121,27 @@ fn of_two_runs_that_start_together_the_earlier_is_replaced() {
     game.until("it arrives", |game| game.parts.iter().any(|part| part.arrivals().count() > 0));
     game.play(15);
     assert_eq!(game.parts.iter().flat_map(Part::arrivals).count(), 1);
+}
+
+/// Of two members that make the bucket at once, NATS sometimes refuses one. This passes the request on, and gives that refusal.
+#[test]
+fn a_member_that_loses_the_race_to_make_the_bucket_opens_it() {
+    let create = "$JS.API.STREAM.CREATE.KV_purview";
+    let nats = Nats::start(&format!("mappings {{ {create:?}: loser, winner: {create:?} }}"));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let client = runtime.block_on(async_nats::connect(nats.url())).unwrap();
+    let mut requests = runtime.block_on(client.subscribe("loser")).unwrap();
+    runtime.block_on(client.request("$JS.API.INFO", "".into())).unwrap();
+    let race = runtime.spawn(async move {
+        let request = requests.next().await.unwrap();
+        client.request("winner", request.payload).await.unwrap();
+        let refusal = r#"{"error": {"code": 400, "err_code": 10065, "description": "subjects overlap"}}"#;
+        client.publish(request.reply.unwrap(), refusal.into()).await.unwrap();
+        client.flush().await.unwrap();
+    });
+
+    assert_eq!(game::connect(&nats).agree("greeting", b"hello").unwrap(), b"hello");
+    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(10), race).await }).unwrap().unwrap();
 }
 
 /// Records a new run of a zone as its start does, with none of the heartbeats that would tell the old one.
