@@ -7,7 +7,7 @@ use crate::access::Access;
 use crate::log::{Encoder, Pick};
 use crate::wire::{self, Basis, Envelope, Format, Hello, Preamble, Protocol, write};
 use crate::world::World;
-use crate::{Config, Delivery, Entity, Schema, Tick};
+use crate::{Delivery, Entity, Schema, Tick};
 
 /// What one tick did to the whole world, with every secret. See [`Server::start_world_frames`].
 #[derive(Clone, Copy, Debug)]
@@ -79,8 +79,8 @@ impl Server {
     pub(super) fn make_world_frame(&mut self, tick: Tick) {
         if self.world_frames.is_on {
             let Self { world, log, schema, config, .. } = self;
-            let format = Format::of(&Config { protocol: Protocol::Two as u8, ..config.clone() });
-            self.world_frames.make(&log.encoder(world, schema, format), &self.chunks.changes.spawned, tick);
+            let encoder = log.encoder(world, schema, Format::second(config));
+            self.world_frames.make(&encoder, &self.chunks.changes.spawned, tick);
         }
     }
 }

@@ -91,10 +91,16 @@ pub(crate) struct Format {
 
 impl Format {
     pub fn of(config: &Config) -> Self {
-        let (step, angle_step) = (config.position_step, config.angle_step);
-        if config.protocol != Protocol::Two as u8 {
-            return Self::first(step);
+        if config.protocol == Protocol::Two as u8 {
+            Self::second(config)
+        } else {
+            Self::first(config.position_step)
         }
+    }
+
+    /// That of protocol 2, whichever the settings name.
+    pub fn second(config: &Config) -> Self {
+        let (step, angle_step) = (config.position_step, config.angle_step);
         let across = if step == 0.0 { 1.0 } else { f64::from(config.chunk_size) / f64::from(step) };
         let origin_bits = ((across as u64).max(1).ilog2() as u8).min(WIDEST_OFFSET);
         // Unless chunks start at origins, the far side of one may be almost three units from its origin.
