@@ -11,18 +11,13 @@ impl Axes {
     }
 
     pub fn point(self, [x, y]: [f32; 2], height: f32) -> [f32; 3] {
-        match self.0 {
-            Up::Z => [x, y, height],
-            Up::Y => [x, height, y],
-        }
+        self.0.swap_axes([x, y, height])
     }
 
     /// A point's place on the ground, and its height.
-    pub fn split(self, [x, y, z]: [f32; 3]) -> ([f32; 2], f32) {
-        match self.0 {
-            Up::Z => ([x, y], z),
-            Up::Y => ([x, z], y),
-        }
+    pub fn split(self, point: [f32; 3]) -> ([f32; 2], f32) {
+        let [x, y, height] = self.0.swap_axes(point);
+        ([x, y], height)
     }
 
     /// The rotation that turns the ground plane anticlockwise by `angle`.

@@ -44,13 +44,17 @@ impl Up {
         if N == 2 {
             [position[0], position[1], 0.0]
         } else {
-            self.swap([position[0], position[1], position[N - 1]])
+            self.swap_axes([position[0], position[1], position[N - 1]])
         }
     }
 
-    /// Turns the game's three axes into the engine's, or back.
+    /// Turns a point on the game's axes into its two ground coordinates and then its height, or back.
+    ///
+    /// ```
+    /// assert_eq!(purview::Up::Y.swap_axes([1.0, 50.0, 2.0]), [1.0, 2.0, 50.0]);
+    /// ```
     #[inline]
-    pub(crate) fn swap(self, [x, y, z]: [f32; 3]) -> [f32; 3] {
+    pub fn swap_axes(self, [x, y, z]: [f32; 3]) -> [f32; 3] {
         match self {
             Self::Z => [x, y, z],
             Self::Y => [x, z, y],

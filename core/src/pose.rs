@@ -35,7 +35,7 @@ impl Rotation {
         match self {
             Self::Yaw(angle) => angle,
             Self::Full([x, y, z, w]) => {
-                let [.., about_up] = up.swap([x, y, z]);
+                let [.., about_up] = up.swap_axes([x, y, z]);
                 2.0 * libm::atan2f(if w < 0.0 { -about_up } else { about_up }, w.abs())
             }
         }
@@ -45,7 +45,7 @@ impl Rotation {
         match self {
             Self::Yaw(angle) => {
                 let (sin, cos) = libm::sincosf(angle / 2.0);
-                let [x, y, z] = up.swap([0.0, 0.0, sin]);
+                let [x, y, z] = up.swap_axes([0.0, 0.0, sin]);
                 [x, y, z, cos]
             }
             Self::Full(quaternion) => quaternion,
@@ -80,7 +80,7 @@ impl Pose {
                 let (sin, cos) = if angle == 0.0 { (0.0, 1.0) } else { libm::sincosf(angle) };
                 Turn::Level { sin: mirrored(sin), cos }
             }
-            Rotation::Full([x, y, z, w]) => Turn::Full { axis: up.swap([x, y, z]).map(mirrored), w },
+            Rotation::Full([x, y, z, w]) => Turn::Full { axis: up.swap_axes([x, y, z]).map(mirrored), w },
         };
         Self { origin, turn }
     }

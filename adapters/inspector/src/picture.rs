@@ -99,14 +99,6 @@ pub(crate) struct Thing {
     pub(crate) tier: Option<usize>,
 }
 
-/// The game's axes as the page has them: the two of the ground, and then height.
-pub(crate) fn ground(up: Up, [x, y, z]: [f32; 3]) -> [f32; 3] {
-    match up {
-        Up::Z => [x, y, z],
-        Up::Y => [x, z, y],
-    }
-}
-
 impl Picture {
     pub(crate) fn new(run: u64, tick: Tick, config: &Config, entities: usize) -> Self {
         let caption = Caption {
@@ -129,7 +121,7 @@ impl Picture {
             EntityKind::Plain if matches!(tier, Some(0 | 1)) => FIXED,
             EntityKind::Plain => LOOSE,
         };
-        let (slot, [x, y, height]) = (id.index() as usize, ground(self.up, position).map(f32::to_bits));
+        let (slot, [x, y, height]) = (id.index() as usize, self.up.swap_axes(position).map(f32::to_bits));
         if self.rows.len() <= slot {
             self.rows.resize(slot + 1, Row::default());
             self.extras.resize(slot + 1, [0; 2]);
@@ -147,21 +139,21 @@ impl Picture {
         // Exchanging two axes is a reflection, which reverses every turn.
         let sign = if self.up == Up::Z { 1.0 } else { -1.0 };
         self.rows[grid.index() as usize][4] = (sign * rotation).to_bits();
-        let [x, y, z] = ground(self.up, [x, y, z]).map(|part| sign * part);
+        let [x, y, z] = self.up.swap_axes([x, y, z]).map(|part| sign * part);
         if x != 0.0 || y != 0.0 {
             self.tilts.push([grid.index(), x.to_bits(), y.to_bits(), z.to_bits(), w.to_bits()]);
         }
     }
 
     pub(crate) fn add_box(&mut self, anchor: Entity, corners: [[f32; 3]; 2]) {
-        let [[a, b, c], [d, e, f]] = corners.map(|corner| ground(self.up, corner).map(f32::to_bits));
+        let [[a, b, c], [d, e, f]] = corners.map(|corner| self.up.swap_axes(corner).map(f32::to_bits));
         self.boxes.push([anchor.index(), a, b, c, d, e, f]);
     }
 
     pub(crate) fn set_viewers(&mut self, sights: impl IntoIterator<Item = Sight>) {
         let eye = |sight: Sight| {
             let ([x, y, _], Sight { sides, radii, vertical_range, .. }) =
-                (ground(self.up, sight.offset), sight);
+                (self.up.swap_axes(sight.offset), sight);
             Eye { slot: sight.entity().index(), offset: [x, y], sides, radii, vertical_range }
         };
         self.caption.viewers = Some(sights.into_iter().map(eye).collect());

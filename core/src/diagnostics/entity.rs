@@ -54,7 +54,7 @@ impl<'a> EntityRef<'a> {
 
     /// Its position in its parent's coordinates.
     pub fn position(&self) -> [f32; 3] {
-        self.server.config.up.swap(self.server.world.position(self.index))
+        self.server.config.up.swap_axes(self.server.world.position(self.index))
     }
 
     /// Its position as a replica would hold it, after rounding.
@@ -63,7 +63,7 @@ impl<'a> EntityRef<'a> {
         self.server
             .config
             .up
-            .swap(format.position(format.encoder()(self.server.world.position(self.index), 0.0)))
+            .swap_axes(format.position(format.encoder()(self.server.world.position(self.index), 0.0)))
     }
 
     /// Its rotation as a replica would hold it, after rounding.
@@ -99,7 +99,9 @@ impl<'a> EntityRef<'a> {
     /// Its map and its true position there, or `None` in null space.
     pub fn map_position(&self) -> Option<(Entity, [f32; 3])> {
         let world = &self.server.world;
-        world.true_position(self.index).map(|(map, position)| (world.entity(map), world.up.swap(position)))
+        world
+            .true_position(self.index)
+            .map(|(map, position)| (world.entity(map), world.up.swap_axes(position)))
     }
 
     /// Its own mask.

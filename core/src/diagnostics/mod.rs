@@ -149,7 +149,9 @@ impl Server {
     /// The walls and floors of a map or a grid that are boxes, each with its least and its greatest corner, oldest first.
     pub fn boxes(&self, anchor: Entity) -> Result<Vec<(Wall, [[f32; 3]; 2])>> {
         let boxes = self.world.boxes.standing(self.world.index(anchor)?);
-        Ok(boxes.map(|(wall, corners)| (wall, corners.map(|corner| self.config.up.swap(corner)))).collect())
+        Ok(boxes
+            .map(|(wall, corners)| (wall, corners.map(|corner| self.config.up.swap_axes(corner))))
+            .collect())
     }
 
     /// The chunks in which any entity is located.

@@ -161,7 +161,7 @@ impl<'a> SessionRef<'a> {
         let (Server { world, log, config, .. }, access) = (self.server, self.graded_access(entity)?);
         let ((place, _), format) =
             (log.vague_moves.get(world.classes.vague_sense(access)?, entity.index()), Format::of(config));
-        Some(world.up.swap(format.position(format.encoder()(place, 0.0))))
+        Some(world.up.swap_axes(format.position(format.encoder()(place, 0.0))))
     }
 
     /// The access to a present entity, if senses are reported.

@@ -95,7 +95,7 @@ impl ActiveViewer {
         arena: &Bump,
     ) -> bool {
         let Scene { world, chunks, config, .. } = scene;
-        let offset = world.up.swap(self.settings.offset());
+        let offset = world.up.swap_axes(self.settings.offset());
         let place = world
             .true_position(self.entity)
             .map(|(map, at)| (map, [0, 1, 2].map(|axis| at[axis] + offset[axis])));

@@ -56,7 +56,7 @@ impl<'a> ReplicaEntity<'a> {
 
     /// Its position in its parent's coordinates.
     pub fn position(&self) -> [f32; 3] {
-        self.store.up.swap(self.store.format.position(self.record.pose.unwrap_or_default().transform))
+        self.store.up.swap_axes(self.store.format.position(self.record.pose.unwrap_or_default().transform))
     }
 
     /// Its rotation about the up axis, in radians. Of an orientation, that is what is left without the tilt.

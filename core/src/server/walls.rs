@@ -40,7 +40,7 @@ impl Server {
     /// ```
     pub fn add_wall(&mut self, anchor: Entity, min: [f32; 3], max: [f32; 3]) -> Result<Wall> {
         let (index, up) = (self.row(anchor, ANCHOR)?, self.config.up);
-        let (min, max) = (self.checked(up.swap(min))?, self.checked(up.swap(max))?);
+        let (min, max) = (self.checked(up.swap_axes(min))?, self.checked(up.swap_axes(max))?);
         for (axis, what) in ["a wall's far side", "a wall's far side", "a wall's top"].into_iter().enumerate()
         {
             in_range(what, max[axis], min[axis], self.config.coordinate_limit())?;

@@ -57,7 +57,7 @@ impl Server {
                 EntityKind::Grid => Kind::Grid,
             },
             tag: world.tags[row],
-            position: world.up.swap(world.position(index)),
+            position: world.up.swap_axes(world.position(index)),
             turn: match world.rotation(index) {
                 Rotation::Yaw(angle) => Turn::Rotation(angle),
                 Rotation::Full(quaternion) => Turn::Orientation(quaternion),

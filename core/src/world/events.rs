@@ -77,7 +77,7 @@ impl Place {
     }
 
     pub(crate) fn point(&self, up: Up) -> Point {
-        if self.on_ground { self.position } else { up.swap(self.position) }
+        if self.on_ground { self.position } else { up.swap_axes(self.position) }
     }
 }
 
@@ -202,7 +202,7 @@ impl World {
     /// Emits an event from a point on an anchor.
     pub fn emit_at(&mut self, schema: &Schema, place: Place, emission: Emission, payload: &[u8]) {
         if let Some((map, position)) = self.on_map(place.parent.index(), place.point(self.up)) {
-            let origin = Origin::Place { map: self.entity(map), position: self.up.swap(position) };
+            let origin = Origin::Place { map: self.entity(map), position: self.up.swap_axes(position) };
             let emitter = Emitter {
                 map: self.entity(map),
                 position,
@@ -223,7 +223,7 @@ impl World {
         match event.emitter.filter(|_| event.source.is_none() && vagueness.senses.contains(sense)) {
             None => out.extend_from_slice(encoded),
             Some(emitter) => {
-                let position = self.up.swap(emitter.as_sensed(vagueness, sense).position);
+                let position = self.up.swap_axes(emitter.as_sensed(vagueness, sense).position);
                 let origin = Origin::Place { map: emitter.map, position };
                 write::event(
                     out,

@@ -7,7 +7,6 @@ use purview::{Audience, Entity, EntityKind, EntityRef, Presence, Reason, Sense, 
 use super::Live;
 use crate::description::{Description, Reading, Settings, Verdict};
 use crate::link::{Link, List, phrase};
-use crate::picture::ground;
 use crate::value;
 
 impl<'a> Live<'a> {
@@ -49,7 +48,8 @@ impl<'a> Live<'a> {
 
     fn settings(&self, entity: EntityRef<'a>, limit: usize) -> Settings {
         let targets = |targets| List::new(limit, targets, |target| self.target(target));
-        let height = entity.map_position().map(|(_, position)| ground(self.server.config().up, position)[2]);
+        let height =
+            entity.map_position().map(|(_, position)| self.server.config().up.swap_axes(position)[2]);
         let [floor, ceiling] = self.headroom(entity).map(|distance| Some(height? + distance?));
         Settings {
             mask: self.layer_names(entity.effective_mask()),
@@ -83,11 +83,11 @@ impl<'a> Live<'a> {
         else {
             return nearest;
         };
-        let [x, y, height] = ground(up, top.position());
+        let [x, y, height] = up.swap_axes(top.position());
         for (_, corners) in
             top.parent().and_then(|anchor| self.server.boxes(anchor).ok()).into_iter().flatten()
         {
-            let [least, most] = corners.map(|corner| ground(up, corner));
+            let [least, most] = corners.map(|corner| up.swap_axes(corner));
             let is_in_line = (least[0]..=most[0]).contains(&x) && (least[1]..=most[1]).contains(&y);
             let (side, distance) = match is_in_line {
                 true if most[2] <= height => (0, most[2] - height),
@@ -142,7 +142,7 @@ impl<'a> Live<'a> {
             Reason::Occluded { viewer, anchor, wall, .. } => {
                 let found = self.server.boxes(anchor).into_iter().flatten().find(|&(other, _)| other == wall);
                 let corners =
-                    found.map(|(_, corners)| corners.map(|corner| ground(self.server.config().up, corner)));
+                    found.map(|(_, corners)| corners.map(|corner| self.server.config().up.swap_axes(corner)));
                 Verdict {
                     obstacle: corners.map(|corners| (anchor.index(), corners)),
                     ..seen_from(Some(viewer))

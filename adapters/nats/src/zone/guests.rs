@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::f32::consts::SQRT_2;
 
-use purview::{Audience, Config, Group, Sense, Server, Session, Up, Viewer};
+use purview::{Audience, Config, Group, Sense, Server, Session, Viewer};
 
 use super::players::Player;
 use super::{Zone, ZoneEvent};
@@ -13,8 +13,9 @@ use crate::identity::Identity;
 use crate::limits;
 use crate::packet::{Home, Secret};
 
-pub(super) fn ground([x, y, z]: [f32; 3], config: &Config) -> [f32; 2] {
-    if config.up == Up::Y { [x, z] } else { [x, y] }
+pub(super) fn ground(position: [f32; 3], config: &Config) -> [f32; 2] {
+    let [x, y, _] = config.up.swap_axes(position);
+    [x, y]
 }
 
 /// The farthest from its entity that a viewer can have anything in view. A square turns with a grid, and takes in whole chunks.
