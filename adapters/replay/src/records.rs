@@ -2,6 +2,7 @@
 
 use purview::{Config, Entity, Sense, Viewer};
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
 use crate::Error;
 
@@ -26,9 +27,9 @@ pub(crate) enum Record<'a> {
         /// `None` if they are as they were.
         viewers: Option<Vec<Sight>>,
         has_restarted: bool,
-        #[serde(with = "in_bulk")]
+        #[serde(with = "serde_bytes")]
         left: &'a [u8],
-        #[serde(with = "in_bulk")]
+        #[serde(with = "serde_bytes")]
         entered: &'a [u8],
     },
 }
@@ -67,22 +68,6 @@ impl Sight {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Bulk<'a>(#[serde(with = "in_bulk")] &'a [u8]);
-
-/// serde would otherwise write a slice a byte at a time.
-mod in_bulk {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'de [u8], D::Error> {
-        Deserialize::deserialize(deserializer)
-    }
-}
-
 fn append(out: &mut Vec<u8>, value: &impl Serialize) {
     *out =
         postcard::to_extend(value, std::mem::take(out)).expect("a record has no type that postcard refuses");
@@ -91,7 +76,7 @@ fn append(out: &mut Vec<u8>, value: &impl Serialize) {
 /// Contents that have a frame or a saved replica, and no records yet.
 pub(crate) fn begin(frame: &[u8], capacity: usize) -> Vec<u8> {
     let mut contents = Vec::with_capacity(capacity.max(frame.len() + 5));
-    append(&mut contents, &Bulk(frame));
+    append(&mut contents, &Bytes::new(frame));
     contents
 }
 
@@ -99,7 +84,7 @@ pub(crate) fn begin(frame: &[u8], capacity: usize) -> Vec<u8> {
 pub(crate) fn split(
     contents: &[u8],
 ) -> Result<(&[u8], impl Iterator<Item = Result<Record<'_>, Error>>), Error> {
-    let (Bulk(frame), records) = postcard::take_from_bytes(contents)?;
+    let (frame, records) = postcard::take_from_bytes::<&Bytes>(contents)?;
     Ok((frame, each(records)))
 }
 
