@@ -13,10 +13,8 @@ const LINES_FROM = 16;
 const BOXES_FROM = 10;
 const NEIGHBOURS = [[1, 0], [-1, 0], [0, 1], [0, -1]];
 
-/** @typedef {[number, number]} Cell */
+/** @typedef {number[]} Cell Its x and y. */
 
-/** @type {WeakMap<Int32Array, Map<number, Cell[]>>} */
-const grouped = new WeakMap();
 /** @type {WeakMap<Cell[], Path2D>} */
 const outlines = new WeakMap();
 
@@ -29,14 +27,13 @@ export function drawGround(world, camera, eyes) {
   const pen = penOf("#ground");
   prepare(pen, camera.width, camera.height);
   const { chunkSize, tileSize } = world.caption;
-  const [chunks, walls] = [byAnchor(world.chunks), byAnchor(world.walls)];
   const anchors = [...world.anchors].filter(([, pose]) => pose.map === camera.map);
   // The map itself lies under its grids.
   anchors.sort(([a], [b]) => Number(b === camera.map) - Number(a === camera.map));
   const reach = Math.hypot(camera.width, camera.height) / 2 / camera.scale;
 
   for (const [slot, pose] of anchors) {
-    const cells = chunks.get(slot) ?? [];
+    const cells = world.chunks.get(slot) ?? [];
     const shown = inSquare(cells, chunkSize, pose, camera, reach);
     camera.within(pen, pose, chunkSize, () => {
       fill(pen, shown, colour(slot === camera.map ? "map-chunk" : "grid-chunk"), pen.lineWidth / 2);
@@ -49,7 +46,7 @@ export function drawGround(world, camera, eyes) {
       pen.strokeStyle = colour("grid-line");
       if (slot !== camera.map && shown.length > 0) pen.stroke(outlineOf(cells));
     });
-    const tiles = inSquare(walls.get(slot) ?? [], tileSize, pose, camera, reach);
+    const tiles = inSquare(world.walls.get(slot) ?? [], tileSize, pose, camera, reach);
     camera.within(pen, pose, tileSize, () => fill(pen, tiles, colour("wall"), pen.lineWidth / 2));
     camera.within(pen, pose, 1, () => drawBoxes(pen, world.boxes.get(slot) ?? [], pose, camera, reach));
   }
@@ -58,7 +55,7 @@ export function drawGround(world, camera, eyes) {
 /**
  * Fills the walls, and only outlines the floors, which would cover them.
  * @param {CanvasRenderingContext2D} pen
- * @param {Float32Array[]} boxes
+ * @param {number[][]} boxes
  * @param {Pose} pose
  * @param {Camera} camera
  * @param {number} reach
@@ -83,21 +80,6 @@ function drawBoxes(pen, boxes, pose, camera, reach) {
 function onAnchor(pose, point) {
   const [dx, dy, sin, cos] = [point.x - pose.x, point.y - pose.y, Math.sin(pose.angle), Math.cos(pose.angle)];
   return [dx * cos + dy * sin, dy * cos - dx * sin];
-}
-
-/** @param {Int32Array} list The world's chunks or walls. */
-function byAnchor(list) {
-  const known = grouped.get(list);
-  if (known) return known;
-  /** @type {Map<number, Cell[]>} */
-  const groups = new Map();
-  for (let at = 0; at < list.length; at += 3) {
-    const cells = groups.get(list[at]) ?? [];
-    cells.push([list[at + 1], list[at + 2]]);
-    groups.set(list[at], cells);
-  }
-  grouped.set(list, groups);
-  return groups;
 }
 
 /**

@@ -30,17 +30,20 @@ function axesOf({ 0: x, 1: y, 2: z, 3: w }) {
 }
 
 /**
- * The items of a list whose words are an anchor's slot and then `length` floats, by that slot.
+ * The items of a list, by the slot of their anchor. In the list each is that slot and then `length` numbers.
  * @param {Int32Array} list
  * @param {number} length
+ * @param {Int32ArrayConstructor | Float32ArrayConstructor} Numbers How to read those.
  */
-function byAnchor(list, length) {
-  const floats = new Float32Array(list.buffer, list.byteOffset, list.length);
-  /** @type {Map<number, Float32Array[]>} */
+function byAnchor(list, length, Numbers) {
+  const numbers = new Numbers(/** @type {ArrayBuffer} */ (list.buffer), list.byteOffset, list.length);
+  /** @type {Map<number, number[][]>} */
   const groups = new Map();
   for (let at = 0; at < list.length; at += 1 + length) {
+    const item = [];
+    for (let word = 1; word <= length; word++) item.push(numbers[at + word]);
     if (!groups.has(list[at])) groups.set(list[at], []);
-    groups.get(list[at])?.push(floats.subarray(at + 1, at + 1 + length));
+    groups.get(list[at])?.push(item);
   }
   return groups;
 }
@@ -53,13 +56,13 @@ export function slotOf(id) {
 export class World {
   /** @type {Caption} */
   caption = { run: "", tick: "0", chunkSize: 1, tileSize: 1, rates: [], maps: [], session: null, viewers: null, timeline: null };
-  /** @type {Int32Array} An anchor's slot, x and y for each. Replaced when it changes. */
-  chunks = new Int32Array();
-  /** @type {Int32Array} Likewise. */
-  walls = new Int32Array();
-  /** @type {Map<number, Float32Array[]>} By anchor, the least and the greatest corner of each box. */
+  /** @type {Map<number, number[][]>} By anchor, the x and y of each. Replaced when it changes. */
+  chunks = new Map();
+  /** @type {Map<number, number[][]>} Likewise. */
+  walls = new Map();
+  /** @type {Map<number, number[][]>} By anchor, the least and the greatest corner of each box. */
   boxes = new Map();
-  /** @type {Map<number, Float32Array[]>} */
+  /** @type {Map<number, number[][]>} */
   #tilts = new Map();
   /** @type {Map<number, Pose>} */
   anchors = new Map();
@@ -137,10 +140,10 @@ export class World {
    */
   apply({ caption, rows, extras, chunks, walls, boxes, tilts }, first) {
     this.caption = caption;
-    this.chunks = chunks ?? this.chunks;
-    this.walls = walls ?? this.walls;
-    if (boxes) this.boxes = byAnchor(boxes, 6);
-    if (tilts) this.#tilts = byAnchor(tilts, 4);
+    if (chunks) this.chunks = byAnchor(chunks, 2, Int32Array);
+    if (walls) this.walls = byAnchor(walls, 2, Int32Array);
+    if (boxes) this.boxes = byAnchor(boxes, 6, Float32Array);
+    if (tilts) this.#tilts = byAnchor(tilts, 4, Float32Array);
     if (first) this.#words.fill(0);
     // Rows come in order of slot.
     this.#grow((rows.at(-1 - ROW) ?? NONE) + 1);
