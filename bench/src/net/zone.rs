@@ -72,11 +72,6 @@ impl ServeZone {
     }
 
     /// The workload, as the last tick left it.
-    pub fn workload(&self) -> &Workload {
-        &self.players.workload
-    }
-
-    /// The same, for a recorder.
     pub fn workload_mut(&mut self) -> &mut Workload {
         &mut self.players.workload
     }

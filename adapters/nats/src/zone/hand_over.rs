@@ -137,7 +137,9 @@ impl Zone {
 
         self.held.remove(&root);
         for gone in server.despawn(root)? {
-            self.held.remove(&gone.entity).into_iter().for_each(|identity| self.release(identity));
+            if let Some(identity) = self.held.remove(&gone.entity) {
+                self.record(identity, State::Gone);
+            }
         }
         let ownership =
             Ownership { hops: identity.after_hop().hops(), zone: to, state: State::InTransit(bytes.into()) };
@@ -250,7 +252,9 @@ impl Zone {
             server.set_bytes(new, kind, bytemuck::bytes_of(&identity.after_hop()))
         });
         named.inspect_err(|_| _ = server.despawn(root))?;
-        self.hold(root, self.identity_of(server, root)?);
+        let identity = self.identity_of(server, root)?;
+        self.held.insert(root, identity);
+        self.record(identity, State::Held(self.info.run));
 
         let mut sessions = Vec::new();
         for Passenger { secret, guest, resident, ended } in hand_over.players {
@@ -292,25 +296,15 @@ impl Zone {
         handles
     }
 
-    fn hold(&mut self, root: Entity, identity: Identity) {
-        self.held.insert(root, identity);
-        self.ledger.write(
-            identity.id(),
-            Ownership { hops: identity.hops(), zone: self.info.number, state: State::Held(self.info.run) },
-        );
-    }
-
-    fn release(&mut self, identity: Identity) {
-        self.ledger.write(
-            identity.id(),
-            Ownership { hops: identity.hops(), zone: self.info.number, state: State::Gone },
-        );
+    /// Tells the store what has become of an entity in this zone.
+    fn record(&mut self, identity: Identity, state: State) {
+        self.ledger.write(identity.id(), Ownership { hops: identity.hops(), zone: self.info.number, state });
     }
 
     /// Tells the store of the entities that the game has despawned.
     pub(super) fn release_despawned(&mut self, server: &Server) {
         let gone = Vec::from_iter(self.held.extract_if(|&entity, _| server.entity(entity).is_err()));
-        gone.into_iter().for_each(|(_, identity)| self.release(identity));
+        gone.into_iter().for_each(|(_, identity)| self.record(identity, State::Gone));
     }
 
     /// Gives an entity that the game has spawned from a save the id that it had in an earlier run of this zone. It returns `false` if

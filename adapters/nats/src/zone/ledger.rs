@@ -1,13 +1,12 @@
 //! A zone's traffic with the store, in the background: it writes what the zone has decided, and watches for what is handed to it.
 
 use std::sync::atomic::Ordering;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use async_nats::Client;
 use futures_util::{StreamExt, stream};
 use serde_bytes::ByteBuf;
-use tokio::sync::{mpsc as channel, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time;
 
 use crate::cluster::Task;
@@ -37,8 +36,8 @@ pub(super) struct Ledger {
     /// What the next flush hands to the writer.
     unflushed: Writes,
     /// The way to the writer, and its word that it has finished.
-    writer: Option<(channel::UnboundedSender<Writes>, oneshot::Receiver<()>)>,
-    news: std::sync::Mutex<mpsc::Receiver<News>>,
+    writer: Option<(mpsc::UnboundedSender<Writes>, oneshot::Receiver<()>)>,
+    news: mpsc::UnboundedReceiver<News>,
     _tasks: [Task; 3],
     cluster: Cluster,
 }
@@ -47,9 +46,9 @@ impl Ledger {
     /// `began` is the store's revision at the start of the run.
     pub fn start(cluster: &Cluster, zone: u16, run: u32, began: u64) -> Self {
         let ((tell, news), (writes, queue), (done, is_done)) =
-            (mpsc::channel(), channel::unbounded_channel(), oneshot::channel());
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel(), oneshot::channel());
         let run = Run { store: cluster.store(), zone, run, tell };
-        let (obsolete, to_purge) = channel::unbounded_channel();
+        let (obsolete, to_purge) = mpsc::unbounded_channel();
         let watcher = cluster.spawn(run.clone().watch(cluster.client().clone(), began, obsolete));
         let purger = cluster.spawn(purge(cluster.store(), to_purge));
         let writer = cluster.spawn(async move {
@@ -59,7 +58,7 @@ impl Ledger {
         Self {
             unflushed: Vec::new(),
             writer: Some((writes, is_done)),
-            news: news.into(),
+            news,
             _tasks: [watcher, writer, purger],
             cluster: cluster.clone(),
         }
@@ -76,7 +75,7 @@ impl Ledger {
     }
 
     pub fn news(&mut self) -> Option<News> {
-        self.news.get_mut().ok()?.try_recv().ok()
+        self.news.try_recv().ok()
     }
 }
 
@@ -96,13 +95,13 @@ struct Run {
     store: Store,
     zone: u16,
     run: u32,
-    tell: mpsc::Sender<News>,
+    tell: mpsc::UnboundedSender<News>,
 }
 
 impl Run {
     /// The order is what keeps an entity from having two owners. An arrival is recorded before anything leaves, since it may leave
     /// under another root, and a later run would otherwise take it in again. Nothing leaves once a later run has begun.
-    async fn write(self, mut queue: channel::UnboundedReceiver<Writes>) {
+    async fn write(self, mut queue: mpsc::UnboundedReceiver<Writes>) {
         let mut batches = Vec::new();
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
             let (departures, others): (Writes, Writes) = batches
@@ -137,7 +136,7 @@ impl Run {
     /// not survive.
     ///
     /// What is handed over after a later run has begun is left to that run, which would otherwise miss it, or take it in as well.
-    async fn watch(self, client: Client, began: u64, obsolete: channel::UnboundedSender<Obsolete>) {
+    async fn watch(self, client: Client, began: u64, obsolete: mpsc::UnboundedSender<Obsolete>) {
         let connections = || client.statistics().connects.load(Ordering::Relaxed);
         let (mut next, mut confirmed, mut timer) = (1, began, time::interval(4 * RETRY));
         loop {
@@ -173,7 +172,7 @@ impl Run {
 /// When to remove an entity's key, if it still has that revision.
 type Obsolete = (Instant, GlobalId, u64);
 
-async fn purge(store: Store, mut keys: channel::UnboundedReceiver<Obsolete>) {
+async fn purge(store: Store, mut keys: mpsc::UnboundedReceiver<Obsolete>) {
     while let Some((due, entity, revision)) = keys.recv().await {
         time::sleep_until(due.into()).await;
         // If that fails, the zone's next run finds the key again.
